@@ -1,0 +1,9 @@
+//! An ID server that speaks the Redis protocol and never repeats an ID.
+//!
+//! One rule keeps that promise: a bound is durable in the store before anything is issued under
+//! it. `docs/architecture.md` shows how the modules fit together. The library serves the binary
+//! and its tests, and is not a stable API.
+
+pub mod clock;
+pub mod model;
+pub mod store;

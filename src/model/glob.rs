@@ -1,0 +1,120 @@
+//! Redis's key patterns: `*`, `?`, `[a-c]`, `[^a]` and `\`, over bytes.
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "String")]
+pub struct Glob(Vec<Part>);
+
+#[derive(Clone, Debug, PartialEq)]
+enum Part {
+    AnyRun,
+    OneOf(ByteSet),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct ByteSet([u128; 2]);
+
+impl ByteSet {
+    fn add(mut self, one_end: u8, other_end: u8) -> Self {
+        for byte in one_end.min(other_end)..=one_end.max(other_end) {
+            self.0[usize::from(byte >> 7)] |= 1 << (byte & 127);
+        }
+        self
+    }
+
+    fn inverse(self) -> Self {
+        Self(self.0.map(|bits| !bits))
+    }
+
+    fn contains(&self, byte: u8) -> bool {
+        self.0[usize::from(byte >> 7)] >> (byte & 127) & 1 == 1
+    }
+}
+
+impl Glob {
+    pub fn new(mut pattern: &[u8]) -> Self {
+        let none = ByteSet::default();
+        let mut parts = Vec::new();
+        loop {
+            let (part, rest) = match pattern {
+                [] => return Self(parts),
+                [b'*', rest @ ..] => (Part::AnyRun, rest),
+                [b'?', rest @ ..] => (Part::OneOf(none.inverse()), rest),
+                [b'[', b'^', rest @ ..] => class(rest, ByteSet::inverse),
+                [b'[', rest @ ..] => class(rest, |set| set),
+                [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (Part::OneOf(none.add(*byte, *byte)), rest),
+            };
+            if part != Part::AnyRun || parts.last() != Some(&part) {
+                parts.push(part);
+            }
+            pattern = rest;
+        }
+    }
+
+    /// Only the latest `*` is ever retried, so no pattern takes exponential time.
+    pub fn matches(&self, text: &[u8]) -> bool {
+        let (mut part, mut at) = (0, 0);
+        let mut retry = None;
+        while at < text.len() {
+            match (self.0.get(part), retry) {
+                (Some(Part::AnyRun), _) => {
+                    part += 1;
+                    retry = Some((part, at));
+                }
+                (Some(Part::OneOf(set)), _) if set.contains(text[at]) => (part, at) = (part + 1, at + 1),
+                (_, Some((after_star, swallowed))) => {
+                    (part, at) = (after_star, swallowed + 1);
+                    retry = Some((part, at));
+                }
+                (_, None) => return false,
+            }
+        }
+        matches!(self.0[part..], [] | [Part::AnyRun])
+    }
+}
+
+fn class(mut pattern: &[u8], finish: fn(ByteSet) -> ByteSet) -> (Part, &[u8]) {
+    let mut set = ByteSet::default();
+    loop {
+        (set, pattern) = match pattern {
+            [] => return (Part::OneOf(finish(set)), pattern),
+            [b']', rest @ ..] => return (Part::OneOf(finish(set)), rest),
+            [b'\\', byte, rest @ ..] => (set.add(*byte, *byte), rest),
+            [from, b'-', to, rest @ ..] => (set.add(*from, *to), rest),
+            [byte, rest @ ..] => (set.add(*byte, *byte), rest),
+        };
+    }
+}
+
+impl From<String> for Glob {
+    fn from(pattern: String) -> Self {
+        Self::new(pattern.as_bytes())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_match_as_in_redis() {
+        let cases = [
+            ("*", "", true),
+            ("invoice:*", "invoice:2027", true),
+            ("invoice:*", "Invoice:2027", false),
+            ("h?llo", "hello", true),
+            ("h?llo", "hllo", false),
+            ("h[a-f]llo", "hello", true),
+            ("h[^e]llo", "hello", false),
+            ("a\\*", "a*", true),
+            ("a\\*", "ab", false),
+            ("*a**b*", "xxaxxb", true),
+            ("*ab", "aaba", false),
+        ];
+        for (pattern, text, expected) in cases {
+            assert_eq!(Glob::new(pattern.as_bytes()).matches(text.as_bytes()), expected, "{pattern} {text}");
+        }
+        assert!(!Glob::new(format!("{}b", "a*".repeat(60)).as_bytes()).matches(&[b'a'; 128]));
+    }
+}

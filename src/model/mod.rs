@@ -1,0 +1,38 @@
+//! Plain values that know nothing of sockets, stores or tasks.
+
+mod catalog;
+mod format;
+mod glob;
+mod layout;
+mod options;
+mod run;
+mod scramble;
+mod site;
+mod tag;
+mod token;
+
+pub use catalog::Catalog;
+pub use format::{Format, Period};
+pub use glob::Glob;
+pub use layout::{Field, Layout, LayoutSpec, Tick, WorkerId};
+pub use options::{Form, Options, Revision, TagRow};
+pub use run::{Run, Runs};
+pub use scramble::Scramble;
+pub use site::Site;
+pub use tag::Tag;
+pub use token::Token;
+
+/// Why a value that a user gave cannot be used, in words meant for that user.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+/// Returns [`Invalid`] with the formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::model::Invalid(format!($($message)+)).into());
+        }
+    };
+}
+pub(crate) use require;

@@ -1,0 +1,115 @@
+//! What the store knows about a tag.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Format, Invalid, Scramble, require};
+
+/// Counts the changes made to a store's tags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Revision(pub u64);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TagRow {
+    /// The last ID reserved.
+    pub max_id: u64,
+    /// No ID at or below this is issued from now on.
+    pub floor: u64,
+    /// The revision that last changed the floor or the options; 0 if none did.
+    pub stamp: Revision,
+    pub options: Options,
+}
+
+impl TagRow {
+    /// A tag that has reserved nothing yet.
+    pub fn new(options: Options) -> Self {
+        Self { max_id: options.start - 1, floor: 0, stamp: Revision(0), options }
+    }
+
+    /// Makes every later ID greater than `floor`.
+    pub fn raise(&mut self, floor: u64) {
+        self.floor = self.floor.max(floor);
+        self.max_id = self.max_id.max(floor);
+    }
+}
+
+/// The serialised form is what the store keeps. It leaves out `step`, which has its own column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Options {
+    pub start: u64,
+    #[serde(skip)]
+    pub step: u32,
+    pub max: u64,
+    pub strict: bool,
+    pub form: Form,
+}
+
+/// How a counter's value becomes the ID that a client sees.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    #[default]
+    Plain,
+    Scrambled(Arc<Scramble>),
+    Formatted(Arc<Format>),
+}
+
+impl Options {
+    /// Both a Redis integer and an SQL `bigint` end here.
+    pub const MAX_ID: u64 = i64::MAX as u64;
+    pub const MAX_STEP: u32 = i32::MAX as u32;
+
+    pub fn validate(&self) -> Result<(), Invalid> {
+        let (start, last) = (self.start, self.last_id());
+        require!((1..=Self::MAX_STEP).contains(&self.step), "STEP is from 1 to {}", Self::MAX_STEP);
+        require!((1..=Self::MAX_ID).contains(&self.max), "MAX is from 1 to {}", Self::MAX_ID);
+        require!((1..=last).contains(&start), "START is from 1 to the last ID, {last}, not {start}");
+        Ok(())
+    }
+
+    /// Where the counter ends.
+    pub fn last_id(&self) -> u64 {
+        match &self.form {
+            Form::Scrambled(scramble) => self.max.min(scramble.capacity()),
+            _ => self.max,
+        }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { start: 1, step: 1000, max: Self::MAX_ID, strict: false, form: Form::Plain }
+    }
+}
+
+/// As `IDGEN.CREATE` takes them. This never shows a key, so two options that a user would call the
+/// same have the same text.
+impl fmt::Display for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "START {} STEP {}", self.start, self.step)?;
+        if self.max != Self::MAX_ID {
+            write!(f, " MAX {}", self.max)?;
+        }
+        if self.strict {
+            write!(f, " STRICT")?;
+        }
+        match &self.form {
+            Form::Plain => Ok(()),
+            Form::Scrambled(scramble) => write!(f, " SCRAMBLE {}", scramble.digits()),
+            Form::Formatted(format) => write!(f, " FORMAT {:?} TZ {}", format.pattern(), format.zone()),
+        }
+    }
+}
+
+impl Form {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Scrambled(_) => "scrambled",
+            Self::Formatted(_) => "formatted",
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! What idgen needs of a database: the [`Store`] of tags and the [`Coordinator`] of nodes.
+//!
+//! Both are deliberately dumb. They lock, read and write; every rule lives above them, once.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::model::{Revision, Tag, TagRow, Token};
+
+/// The layout of what idgen keeps in a store or coordinator. A higher one is refused.
+pub const FORMAT_VERSION: u64 = 1;
+
+/// The longest that one exchange with a database may take.
+pub const TIMEOUT: Duration = Duration::from_millis(2500);
+
+/// The messages are for users, and never hold a password.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    /// Unreachable, slow, full or read-only. A write may have been applied, or may be yet.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Nothing was written, and asking again will not help: the fault is in the data or the setup.
+    #[error("{0}")]
+    Rejected(String),
+}
+
+/// Differs once the database server has restarted or been replaced, which is when it may have
+/// forgotten commits. Empty for SQLite and etcd, where there is no such server to watch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct ServerId(pub String);
+
+/// The table that holds the counters.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Table {
+    /// idgen's own `IdGen`
+    #[default]
+    Idgen,
+    /// An existing `leaf_alloc`, shared with running Leaf servers
+    Leaf,
+}
+
+/// What holds for the store as a whole.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Header {
+    pub revision: Revision,
+    /// How far above their start new tags begin, after a restore from a backup.
+    pub margin: u64,
+    /// The tags have moved to another store, and nothing may be issued from this one.
+    pub sealed: bool,
+}
+
+/// What a transaction touches.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scope<'a> {
+    /// Sorted, without repeats.
+    pub tags: &'a [Tag],
+    /// The node whose commit number is read, and may be written.
+    pub node: Option<Token>,
+    /// Whether the header may be written. Such transactions commit one at a time.
+    pub lock_header: bool,
+}
+
+/// What a transaction read, and after the edit what it writes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ledger {
+    pub server: ServerId,
+    pub header: Header,
+    /// The number in the node's own row; 0 if there is no such row. Writing 0 deletes the row.
+    pub commit: u64,
+    /// One for each tag of the scope. An edit may create a row, and never removes one.
+    pub rows: Vec<Option<TagRow>>,
+}
+
+pub type Edit<'a> = &'a mut (dyn FnMut(&mut Ledger) + Send);
+
+/// Where a scan of the tags begins.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Position {
+    /// Past this many rows. It costs time in proportion.
+    Offset(u64),
+    After(Tag),
+}
+
+/// Dropping any of these futures is safe, and leaves the outcome unknown.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// In one transaction: locks the scope's tags in order, reads the ledger, runs `edit` on it
+    /// and writes whatever that changed. Returns the edited ledger once the commit is durable.
+    ///
+    /// The header is read after the tags are locked. `edit` runs again on a fresh ledger if the
+    /// transaction lost a race and surely rolled back; it never does after an unknown outcome.
+    async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<Ledger, StoreError>;
+
+    /// The committed rows of these tags, in any order and with any repeats, without locking.
+    async fn read(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, StoreError>;
+
+    /// Up to `limit` rows, periods' included, in an order that never changes.
+    async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError>;
+
+    /// Up to `limit` rows stamped later than `after`, by stamp.
+    async fn changed(&self, after: Revision, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError>;
+
+    /// The number of tags, without periods.
+    async fn count(&self) -> Result<u64, StoreError>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub key: String,
+    pub value: String,
+    /// By the coordinator's clock; `None` for a permanent entry.
+    pub expires_in: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Listing {
+    pub server: ServerId,
+    /// Sorted by key, without those that have expired.
+    pub entries: Vec<Entry>,
+}
+
+/// A small, linearizable map of text. Keys are ASCII, and at most 255 bytes long.
+#[async_trait]
+pub trait Coordinator: Send + Sync {
+    async fn list(&self, prefix: &str) -> Result<Listing, StoreError>;
+
+    /// Durably sets `key` to `new`, if its whole value is `old` (`None`: there is no such key) and
+    /// the server is still `server`. Returns whether it did.
+    async fn swap(
+        &self,
+        server: &ServerId,
+        key: &str,
+        old: Option<&str>,
+        new: &str,
+    ) -> Result<bool, StoreError>;
+
+    /// Sets `key` until `ttl` has passed by the coordinator's clock. A `ttl` of zero removes it.
+    async fn put(&self, key: &str, value: &str, ttl: Duration) -> Result<(), StoreError>;
+}

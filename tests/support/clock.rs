@@ -1,0 +1,62 @@
+//! A wall clock that a test can step under a running node, through libfaketime.
+
+use std::fs;
+use std::process::Command;
+
+use jiff::{SignedDuration, Timestamp};
+use tempfile::TempDir;
+
+use super::{Idgen, Outcome};
+
+/// Runs at the normal rate between steps. The monotonic clock is left alone.
+pub struct FakeClock {
+    folder: TempDir,
+    offset: SignedDuration,
+}
+
+impl FakeClock {
+    /// Starts at the true time.
+    pub fn new() -> Self {
+        let mut clock = Self { folder: TempDir::new().unwrap(), offset: SignedDuration::ZERO };
+        clock.step(0);
+        clock
+    }
+
+    pub fn at(time: &str) -> Self {
+        let mut clock = Self::new();
+        clock.set(time);
+        clock
+    }
+
+    pub fn now(&self) -> Timestamp {
+        Timestamp::now() + self.offset
+    }
+
+    /// Steps to an RFC 3339 time.
+    pub fn set(&mut self, time: &str) {
+        self.publish(time.parse::<Timestamp>().unwrap().duration_since(Timestamp::now()));
+    }
+
+    pub fn step(&mut self, seconds: i64) {
+        self.publish(self.offset + SignedDuration::from_secs(seconds));
+    }
+
+    fn publish(&mut self, offset: SignedDuration) {
+        self.offset = offset;
+        // The node reads the file at any moment, and must never find it half written.
+        let draft = self.folder.path().join("draft");
+        fs::write(&draft, format!("{:+.3}\n", offset.as_secs_f64())).unwrap();
+        fs::rename(draft, self.folder.path().join("offset")).unwrap();
+    }
+}
+
+impl Idgen {
+    pub fn clock(self, clock: &FakeClock) -> Self {
+        let mut wrapper = Command::new("faketime");
+        let library = Outcome::of(wrapper.args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]), "").success();
+        self.env("LD_PRELOAD", library.trim())
+            .env("FAKETIME_TIMESTAMP_FILE", clock.folder.path().join("offset"))
+            .env("FAKETIME_NO_CACHE", "1")
+            .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+    }
+}

@@ -1,0 +1,68 @@
+//! What the black-box tests share: the real binary, a raw client, and real peers.
+
+// Each test crate uses a different part of this module.
+#![allow(dead_code, unused_imports)]
+
+mod client;
+#[cfg(feature = "services")]
+mod clock;
+mod idgen;
+mod log;
+mod port;
+#[cfg(feature = "services")]
+mod redis;
+mod reply;
+mod server;
+
+use std::fmt::{Debug, Display};
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub use client::{Client, Request};
+#[cfg(feature = "services")]
+pub use clock::FakeClock;
+pub use idgen::{Idgen, Outcome};
+pub use port::Port;
+#[cfg(feature = "services")]
+pub use redis::Redis;
+pub use reply::Reply;
+pub use rustix::process::{Resource, Signal};
+pub use server::Server;
+
+/// How long to wait for something that must happen. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Polls for a state that no event announces.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: impl Display, part: &str) {
+    assert!(text.to_string().contains(part), "{part:?} is missing from: {text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: impl Display, part: &str) {
+    assert!(!text.to_string().contains(part), "{part:?} shows in: {text}");
+}
+
+#[track_caller]
+pub fn assert_increasing<T: Ord + Debug>(ids: &[T]) {
+    assert!(ids.len() > 1, "too few IDs to compare");
+    if let Some(at) = ids.windows(2).position(|pair| pair[0] >= pair[1]) {
+        panic!("{:?} is followed by {:?}, at {at} of {}", ids[at], ids[at + 1], ids.len());
+    }
+}
+
+#[track_caller]
+pub fn assert_distinct<T: Ord + Debug>(ids: &[T]) {
+    let mut sorted: Vec<_> = ids.iter().collect();
+    sorted.sort();
+    assert_increasing(&sorted);
+}

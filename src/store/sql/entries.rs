@@ -1,0 +1,124 @@
+//! The [`Coordinator`], as the table `idgen_entry`.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::SqlStore;
+use super::connection::Param::{Int, Text};
+use super::connection::Row;
+use super::failure::{Failure, retry};
+use super::pool::{Lane, Transaction};
+use crate::store::{Coordinator, Entry, Listing, ServerId, StoreError};
+
+/// Expired entries that each `put` removes. It adds at most one, so they cannot pile up.
+const PURGED_PER_PUT: usize = 4;
+
+#[async_trait]
+impl Coordinator for SqlStore {
+    async fn list(&self, prefix: &str) -> Result<Listing, StoreError> {
+        let (key, now, length) = (self.key_column(), self.dialect().now(), prefix.len());
+        let sql = format!(
+            "SELECT {key}, value, expires - {now} FROM idgen_entry \
+             WHERE {key} >= ? AND substr({key}, 1, {length}) = ? AND {} ORDER BY {key}",
+            self.unexpired()
+        );
+        let mut transaction = self.pool.begin(Lane::ReadEntries).await?;
+        let rows = transaction.fetch(&sql, &[Text(prefix), Text(prefix)]).await?;
+        let server = transaction.server.clone();
+        transaction.release().await?;
+        let entries = rows.iter().map(entry).collect::<Option<_>>().ok_or_else(|| {
+            StoreError::Rejected("a row of idgen_entry is not UTF-8 text; restore it from a backup".into())
+        })?;
+        Ok(Listing { server, entries })
+    }
+
+    async fn swap(
+        &self,
+        server: &ServerId,
+        key: &str,
+        old: Option<&str>,
+        new: &str,
+    ) -> Result<bool, StoreError> {
+        match retry(|| self.try_swap(server, key, old, new)).await {
+            Err(Failure::Duplicate) => Ok(false),
+            outcome => Ok(outcome?),
+        }
+    }
+
+    async fn put(&self, key: &str, value: &str, ttl: Duration) -> Result<(), StoreError> {
+        Ok(retry(|| self.try_put(key, value, ttl)).await?)
+    }
+}
+
+impl SqlStore {
+    async fn try_swap(
+        &self,
+        server: &ServerId,
+        key: &str,
+        old: Option<&str>,
+        new: &str,
+    ) -> Result<bool, Failure> {
+        let column = self.key_column();
+        let mut transaction = self.pool.begin(Lane::WriteEntries).await?;
+        let written = if transaction.server != *server {
+            0
+        } else if let Some(old) = old {
+            let sql = format!(
+                "UPDATE idgen_entry SET value = ?, expires = NULL WHERE {column} = ? AND value = ? AND {}",
+                self.unexpired()
+            );
+            transaction.execute(&sql, &[Text(new), Text(key), Text(old)]).await?
+        } else {
+            self.remove_if_expired(&mut transaction, key).await?;
+            let sql = format!("INSERT INTO idgen_entry ({column}, value) VALUES (?, ?)");
+            transaction.execute(&sql, &[Text(key), Text(new)]).await?
+        };
+        match written {
+            0 => transaction.release().await.map(|()| false),
+            _ => transaction.commit("").await.map(|()| true),
+        }
+    }
+
+    async fn try_put(&self, key: &str, value: &str, ttl: Duration) -> Result<(), Failure> {
+        let (column, now) = (self.key_column(), self.dialect().now());
+        let mut transaction = self.pool.begin(Lane::WriteEntries).await?;
+        // One DELETE of them all would, in MySQL, wait for the lock on every row that it passes.
+        let sql = format!(
+            "SELECT {column} FROM idgen_entry WHERE expires <= {now} ORDER BY 1 LIMIT {PURGED_PER_PUT}"
+        );
+        for row in transaction.fetch(&sql, &[]).await? {
+            self.remove_if_expired(&mut transaction, row.text(0).unwrap_or_default()).await?;
+        }
+        if ttl.is_zero() {
+            transaction.execute(&format!("DELETE FROM idgen_entry WHERE {column} = ?"), &[Text(key)]).await?;
+        } else {
+            let or_update = self.dialect().or_update(&column, &["value", "expires"]);
+            let sql = format!(
+                "INSERT INTO idgen_entry ({column}, value, expires) VALUES (?, ?, {now} + ?) {or_update}"
+            );
+            let millis = ttl.as_millis().min(i64::MAX as u128 / 2) as i64;
+            transaction.execute(&sql, &[Text(key), Text(value), Int(millis)]).await?;
+        }
+        transaction.commit("").await
+    }
+
+    async fn remove_if_expired(&self, transaction: &mut Transaction<'_>, key: &str) -> Result<(), Failure> {
+        let (column, now) = (self.key_column(), self.dialect().now());
+        let sql = format!("DELETE FROM idgen_entry WHERE {column} = ? AND expires <= {now}");
+        transaction.execute(&sql, &[Text(key)]).await.map(drop)
+    }
+
+    fn key_column(&self) -> String {
+        self.dialect().quote("key")
+    }
+
+    fn unexpired(&self) -> String {
+        format!("(expires IS NULL OR expires > {})", self.dialect().now())
+    }
+}
+
+fn entry(row: &Row) -> Option<Entry> {
+    let expires_in = row.unsigned(2).map(Duration::from_millis);
+    Some(Entry { key: row.text(0)?.into(), value: row.text(1)?.into(), expires_in })
+}

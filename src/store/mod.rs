@@ -2,8 +2,6 @@
 //!
 //! Both are deliberately dumb. They lock, read and write; every rule lives above them, once.
 
-pub mod sql;
-
 use std::time::Duration;
 
 use async_trait::async_trait;

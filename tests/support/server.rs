@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, thread};
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, prlimit};
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, WaitOptions, getrlimit, kill_process, prlimit, waitpid,
+};
 
 use super::log::Log;
 use super::{Client, Idgen, Port};
@@ -52,6 +54,10 @@ impl Server {
         self.port.number()
     }
 
+    pub fn url(&self) -> String {
+        format!("redis://{}", self.address())
+    }
+
     /// Where `--http 127.0.0.1:0` ended up.
     #[track_caller]
     pub fn http_address(&self) -> SocketAddr {
@@ -81,6 +87,16 @@ impl Server {
 
     pub fn signal(&self, signal: Signal) {
         kill_process(self.pid(), signal).unwrap();
+    }
+
+    /// Returns once every thread has stopped.
+    pub fn pause(&self) {
+        self.signal(Signal::STOP);
+        waitpid(Some(self.pid()), WaitOptions::UNTRACED).unwrap();
+    }
+
+    pub fn resume(&self) {
+        self.signal(Signal::CONT);
     }
 
     /// Waits for the process to end.

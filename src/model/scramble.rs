@@ -197,7 +197,7 @@ mod tests {
     fn integer_digits_agree_with_the_crates_own_at_every_length() {
         for count in 6..=15 {
             let cipher = Scramble::new(count as u32, NIST_KEY).unwrap().cipher;
-            for value in [0, 1, 654321, POWERS_OF_TEN[count] - 1] {
+            for value in [0, 1, 654321, 10_u64.pow(count as u32) - 1] {
                 let numerals: Vec<u16> =
                     format!("{value:0count$}").bytes().map(|b| (b - b'0').into()).collect();
                 let theirs: Vec<u16> =

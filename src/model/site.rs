@@ -38,7 +38,7 @@ impl Site {
     }
 
     pub fn owns(self, number: u64) -> bool {
-        number % self.stride() == self.index.into()
+        number % self.stride() == u64::from(self.index)
     }
 
     /// How many of this site's IDs are at or below `id`.

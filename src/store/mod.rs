@@ -2,6 +2,7 @@
 //!
 //! Both are deliberately dumb. They lock, read and write; every rule lives above them, once.
 
+pub mod etcd;
 use std::time::Duration;
 
 use async_trait::async_trait;

@@ -22,6 +22,7 @@ pub const CHUNK: usize = 900;
 /// Settings are per transaction, since behind PgBouncer a session is shared with strangers.
 const POSTGRES_GUARDS: &str = "SET LOCAL lock_timeout = 2000; \
     SET LOCAL idle_in_transaction_session_timeout = 5000; \
+    SET LOCAL client_min_messages = warning; \
     SELECT current_setting('transaction_read_only'), \
         to_char(pg_postmaster_start_time() AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS.US'), \
         CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') \

@@ -16,6 +16,7 @@ mod schema;
 mod setup;
 mod tags;
 mod url;
+mod warning;
 
 use self::dialect::Dialect;
 pub use self::hazard::Hazard;

@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
-use super::StoreUrl;
 use super::connection::{Connection, Param, Row, in_time};
 use super::dialect::Access;
 use super::failure::Failure;
+use super::{Dialect, StoreUrl, warning};
 use crate::store::ServerId;
 
 /// A firewall may have forgotten a connection that was idle for longer.
@@ -112,7 +112,16 @@ impl Transaction<'_> {
     /// Commits, in the same round trip as the `last` statements, which each end in a semicolon.
     /// If one of them fails, the rest do not run.
     pub async fn commit(self, last: &str) -> Result<(), Failure> {
-        self.end(&format!("{last}COMMIT")).await
+        let sql = format!("{last}COMMIT");
+        if self.pool.url.dialect() != Dialect::Postgres {
+            return self.end(&sql).await;
+        }
+        match warning::listen(self.end(&sql)).await {
+            (Ok(()), true) => {
+                Err(Failure::Unavailable("PostgreSQL warned that the commit may not be replicated".into()))
+            }
+            (outcome, _) => outcome,
+        }
     }
 
     /// Ends a transaction that wrote nothing. To commit its row locks would cost an fsync.

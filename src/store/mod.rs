@@ -3,6 +3,8 @@
 //! Both are deliberately dumb. They lock, read and write; every rule lives above them, once.
 
 pub mod etcd;
+pub mod sql;
+
 use std::time::Duration;
 
 use async_trait::async_trait;

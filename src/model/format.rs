@@ -154,6 +154,11 @@ impl Period {
         &self.digits
     }
 
+    /// What follows the counter.
+    pub fn suffix(&self) -> &str {
+        &self.after
+    }
+
     /// The pieces of the ID for a counter with these decimal digits, in order.
     pub fn pieces<'a>(&'a self, counter: &'a str) -> [&'a str; 4] {
         const ZEROS: &str = "0000000000000000000";

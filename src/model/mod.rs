@@ -1,6 +1,7 @@
 //! Plain values that know nothing of sockets, stores or tasks.
 
 mod catalog;
+mod decode;
 mod format;
 mod glob;
 mod layout;
@@ -12,6 +13,7 @@ mod tag;
 mod token;
 
 pub use catalog::Catalog;
+pub use decode::Decoded;
 pub use format::{Format, Period};
 pub use glob::Glob;
 pub use layout::{Field, Layout, LayoutSpec, Tick, WorkerId};

@@ -3,11 +3,15 @@
 //! Both are deliberately dumb. They lock, read and write; every rule lives above them, once.
 
 pub mod etcd;
+mod health;
 pub mod sql;
+mod view;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
+pub use health::{DEADLINE, Health};
+pub use view::View;
 
 use crate::model::{Revision, Tag, TagRow, Token};
 
@@ -28,10 +32,24 @@ pub enum StoreError {
     Rejected(String),
 }
 
+impl StoreError {
+    pub fn sealed() -> Self {
+        Self::Rejected(
+            "this store was imported into another and is sealed; point --store at the new one".into(),
+        )
+    }
+}
+
 /// Differs once the database server has restarted or been replaced, which is when it may have
 /// forgotten commits. Empty for SQLite and etcd, where there is no such server to watch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct ServerId(pub String);
+
+impl ServerId {
+    pub fn is_watched(&self) -> bool {
+        !self.0.is_empty()
+    }
+}
 
 /// The table that holds the counters.
 #[derive(

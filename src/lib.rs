@@ -6,4 +6,5 @@
 
 pub mod clock;
 pub mod model;
+pub mod segment;
 pub mod store;

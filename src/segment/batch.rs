@@ -1,0 +1,180 @@
+//! The work that shares one commit: give-backs, then changes, then a lease, for each of many tags.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::edit::{self, Demand};
+use super::state::TagState;
+use super::{ChangeRequest, Outcome, SegmentError, Segments, Settings};
+use crate::model::{Options, Tag, TagRow};
+use crate::store::{Header, Ledger, StoreError};
+
+/// Bounds how long a commit holds its locks, and its thread.
+pub const MAX_TAGS: usize = 2048;
+
+/// In tag order, which is the order of locking.
+#[derive(Default)]
+pub struct Batch(BTreeMap<Tag, Work>);
+
+#[derive(Default)]
+struct Work {
+    /// Already out of the buffer, and offered to the store only once.
+    unissued: Option<Range<u64>>,
+    changes: Vec<ChangeRequest>,
+    demand: Option<Demand>,
+    last: Option<u64>,
+    remembered: Option<TagRow>,
+    /// What the latest run of the edit decided. It counts only if that run commits.
+    outcomes: Vec<Result<Outcome, SegmentError>>,
+    leased: Range<u64>,
+}
+
+impl Batch {
+    /// Takes work from the inbox.
+    pub fn gather(segments: &Segments) -> Self {
+        let (leases, changes): (Vec<_>, Vec<_>) = {
+            let mut inbox = segments.inbox.lock();
+            let counts = (inbox.leases.len().min(MAX_TAGS), inbox.changes.len().min(MAX_TAGS));
+            (inbox.leases.drain(..counts.0).collect(), inbox.changes.drain(..counts.1).collect())
+        };
+        let (mut batch, site) = (Self::default(), segments.settings.site);
+        for request in changes.into_iter().filter(|request| !request.answer.is_closed()) {
+            let work = batch.0.entry(request.tag.clone()).or_default();
+            segments.registry.with(request.tag.as_bytes(), |state| {
+                if request.change.narrows() && segments.settings.gives_back() {
+                    work.unissued = work.unissued.take().or(state.surrender());
+                }
+                (work.last, work.remembered) = (state.last(), state.remembered(site));
+            });
+            work.changes.push(request);
+        }
+        for tag in leases {
+            let noted =
+                segments.load(&tag, |state| (state.demand(site, segments.uptime()), state.remembered(site)));
+            let work = batch.0.entry(tag).or_default();
+            (work.demand, work.remembered) = (Some(noted.0), noted.1);
+        }
+        batch
+    }
+
+    /// Adds the give-back of a tag that has left the registry.
+    pub fn give_back(&mut self, state: &mut TagState, settings: &Settings) {
+        if let Some(unissued) = state.surrender().filter(|_| settings.gives_back()) {
+            self.0.entry(state.tag().clone()).or_default().unissued = Some(unissued);
+        }
+    }
+
+    pub fn tags(&self) -> Vec<Tag> {
+        self.0.keys().cloned().collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.0.values().any(|work| !work.changes.is_empty())
+    }
+
+    /// Moves half of the tags to a new batch, unless there is only one.
+    pub fn split(&mut self) -> Option<Self> {
+        let middle = self.0.keys().nth(self.0.len() / 2).filter(|_| self.0.len() > 1)?.clone();
+        Some(Self(self.0.split_off(&middle)))
+    }
+
+    pub fn edit(&mut self, ledger: &mut Ledger, settings: &Settings) {
+        for ((tag, work), row) in self.0.iter_mut().zip(&mut ledger.rows) {
+            work.edit(tag, row, &mut ledger.header, settings);
+        }
+    }
+
+    /// Hands out what the commit granted.
+    pub fn land(self, committed: &Ledger, segments: &Segments) {
+        let (site, now) = (segments.settings.site, segments.uptime());
+        for ((tag, work), row) in self.0.into_iter().zip(&committed.rows) {
+            let Some(row) = row else {
+                work.reject(&tag, SegmentError::Unknown(tag.clone()), segments);
+                continue;
+            };
+            if work.demand.is_some() || !work.changes.is_empty() {
+                segments.load(&tag, |state| {
+                    match &work.demand {
+                        Some(demand) => state.land(row, work.leased, demand, site, now),
+                        None => state.read(row, site),
+                    }
+                    segments.lease_if_due(state);
+                });
+            }
+            for (request, outcome) in work.changes.into_iter().zip(work.outcomes) {
+                let _ = request.answer.send(outcome);
+            }
+        }
+    }
+
+    /// Fails the requests of a batch that the store will never take.
+    pub fn reject(self, error: &StoreError, segments: &Segments) {
+        for (tag, mut work) in self.0 {
+            work.outcomes.clear();
+            work.reject(&tag, error.clone().into(), segments);
+        }
+    }
+
+    /// Queues the work again after a failure, but for what may have been applied: a give-back is
+    /// dropped, since another node may by now have leased those IDs, and a change is left to its client.
+    pub fn requeue(self, error: &StoreError, segments: &Segments) {
+        let mut inbox = segments.inbox.lock();
+        for (tag, work) in self.0 {
+            inbox.leases.extend(work.demand.map(|_| tag));
+            if work.outcomes.is_empty() {
+                inbox.changes.extend(work.changes);
+            } else {
+                for request in work.changes {
+                    let _ = request.answer.send(Err(error.clone().into()));
+                }
+            }
+        }
+    }
+}
+
+impl Work {
+    fn edit(&mut self, tag: &Tag, slot: &mut Option<TagRow>, header: &mut Header, settings: &Settings) {
+        if let (Some(row), Some(unissued)) = (slot.as_mut(), &self.unissued) {
+            edit::give_back(row, unissued, settings.site);
+        }
+        if slot.is_none() {
+            *slot = match self.demand.as_ref().and_then(|demand| demand.inherited.as_ref()) {
+                Some(parent) => {
+                    let max_id = edit::create(parent.clone(), 0, header).max_id;
+                    Some(TagRow { max_id, ..TagRow::new(Options::default()) })
+                }
+                // Somebody deleted the row. Starting again from 1 would repeat every ID.
+                None => self.remembered.clone(),
+            };
+        }
+        self.outcomes = self
+            .changes
+            .iter()
+            .map(|request| request.change.apply(tag, slot, self.last, header, settings))
+            .collect();
+        if let Some(demand) = &self.demand {
+            if slot.is_none() && settings.auto_creates(tag) {
+                *slot = Some(edit::create(settings.options_for(tag), 0, header));
+            }
+            self.leased = slot.as_mut().map_or(0..0, |row| edit::lease(row, demand, settings.site));
+        }
+    }
+
+    fn reject(self, tag: &Tag, error: SegmentError, segments: &Segments) {
+        if let Some(demand) = &self.demand {
+            segments.load(tag, |state| {
+                state.reject(demand, &error);
+                segments.lease_if_due(state);
+            });
+            segments.registry.remove_if(tag, |state| state.is_idle() && state.row().is_none());
+        }
+        let outcomes = self.outcomes.into_iter().chain(std::iter::repeat(Err(error)));
+        for (request, outcome) in self.changes.into_iter().zip(outcomes) {
+            let _ = request.answer.send(outcome);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Every way in which a tag's row changes. These run inside a transaction, with the row locked.
+//!
+//! 1. A lease is the IDs between the old `max_id` and the new.
+//! 2. `max_id` falls only by [`give_back`], over IDs that their one holder has surrendered.
+//! 3. `max_id` is never below the floor, and the floor never falls.
+
+use std::ops::Range;
+
+use super::{Want, step};
+use crate::model::{Form, Options, Revision, Site, TagRow};
+use crate::store::Header;
+
+/// A new row. After a restore, the tag may have existed before, so it begins above the margin.
+pub fn create(options: Options, floor: u64, header: &Header) -> TagRow {
+    let mut row = TagRow::new(options);
+    row.raise(floor);
+    row.max_id = row.max_id.saturating_add(header.margin).min(Options::MAX_ID);
+    row
+}
+
+/// Marks the row as changed, so that every node rereads it. The header must be locked.
+pub fn stamp(row: &mut TagRow, header: &mut Header) -> Revision {
+    header.revision.0 += 1;
+    row.stamp = header.revision;
+    row.stamp
+}
+
+/// How many IDs a site can still lease above `max_id`.
+pub fn room(max_id: u64, options: &Options, site: Site) -> u64 {
+    site.ordinal(options.last_id()).saturating_sub(site.ordinal(max_id))
+}
+
+/// What one node needs of one tag, noted before the transaction begins.
+#[derive(Debug)]
+pub struct Demand {
+    pub waiting: Vec<Want>,
+    pub buffered: u64,
+    pub recent: u64,
+    /// The node's own highest bound. No lease begins below it, whatever the store says.
+    pub issued_or_held: u64,
+    /// A period leases by its formatted tag's options.
+    pub inherited: Option<Options>,
+}
+
+/// Reserves IDs for a demand, and returns their ordinals.
+pub fn lease(row: &mut TagRow, demand: &Demand, site: Site) -> Range<u64> {
+    row.max_id = row.max_id.max(demand.issued_or_held);
+    let options = demand.inherited.as_ref().unwrap_or(&row.options);
+    if demand.inherited.is_none() && matches!(options.form, Form::Formatted(_)) {
+        return 0..0;
+    }
+    let room = room(row.max_id, options, site);
+    // A request that cannot be met leases nothing, so that it does not use up the tag.
+    let mut needed = 0;
+    let mut available = room + demand.buffered;
+    for want in demand.waiting.iter().filter(|want| want.suits(&options.form, site).is_ok()) {
+        if want.least() <= available {
+            let share = want.count.min(available);
+            (needed, available) = (needed + share, available - share);
+        }
+    }
+    let ahead = !options.strict && step::is_due(demand.buffered, demand.recent, options.step, room);
+    let size = needed.max(if ahead { step::size(demand.recent, options.step, room) } else { 0 }).min(room);
+    let first = site.ordinal(row.max_id) + 1;
+    if size > 0 {
+        row.max_id = site.id(first + size - 1);
+    }
+    first..first + size
+}
+
+/// Returns unissued ordinals, if nobody has leased past them.
+pub fn give_back(row: &mut TagRow, unissued: &Range<u64>, site: Site) {
+    if site.ordinal(row.max_id) + 1 == unissued.end {
+        row.max_id = site.id(unissued.start - 1).max(row.floor);
+    }
+}
+
+/// Puts back what a node remembers and the store has forgotten.
+pub fn restore(row: &mut Option<TagRow>, remembered: &TagRow) {
+    let row = row.get_or_insert_with(|| remembered.clone());
+    row.raise(remembered.floor);
+    row.max_id = row.max_id.max(remembered.max_id);
+    if remembered.stamp > row.stamp {
+        (row.stamp, row.options) = (remembered.stamp, remembered.options.clone());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::segment::Shape;
+
+    fn demand(waiting: &[(Shape, u64)]) -> Demand {
+        let waiting =
+            waiting.iter().map(|&(shape, count)| Want { count, shape, takes_text: false }).collect();
+        Demand { waiting, buffered: 0, recent: 0, issued_or_held: 0, inherited: None }
+    }
+
+    fn row(options: Options) -> TagRow {
+        create(options, 0, &Header::default())
+    }
+
+    #[test]
+    fn a_lease_is_the_step_or_what_waiting_requests_need() {
+        let mut row = row(Options { step: 10, ..Options::default() });
+        assert_eq!(lease(&mut row, &demand(&[(Shape::Each, 1)]), Site::ONLY), 1..11);
+        assert_eq!(lease(&mut row, &demand(&[(Shape::Each, 7), (Shape::All, 500)]), Site::ONLY), 11..518);
+        assert_eq!((row.max_id, row.options.step), (517, 10));
+    }
+
+    #[test]
+    fn a_strict_tag_leases_only_what_is_queued() {
+        let mut row = row(Options { strict: true, ..Options::default() });
+        assert_eq!(lease(&mut row, &demand(&[(Shape::Each, 3)]), Site::ONLY), 1..4);
+        assert!(lease(&mut row, &demand(&[]), Site::ONLY).is_empty());
+    }
+
+    #[test]
+    fn a_lease_ends_at_max_and_an_impossible_request_takes_nothing() {
+        let mut row = row(Options { max: 10, ..Options::default() });
+        assert!(lease(&mut row, &demand(&[(Shape::Consecutive, 11)]), Site::ONLY).is_empty());
+        assert_eq!(lease(&mut row, &demand(&[(Shape::All, 6), (Shape::All, 6)]), Site::ONLY), 1..7);
+        assert_eq!(lease(&mut row, &demand(&[(Shape::Each, 50)]), Site::ONLY), 7..11);
+        assert!(lease(&mut row, &demand(&[(Shape::Each, 1)]), Site::ONLY).is_empty());
+        assert_eq!(row.max_id, 10);
+    }
+
+    #[test]
+    fn a_site_starts_at_its_next_id() {
+        let site = Site::new(2, 3).unwrap();
+        let mut row = row(Options { start: 100, step: 2, ..Options::default() });
+        let ids: Vec<_> = lease(&mut row, &demand(&[]), site).map(|ordinal| site.id(ordinal)).collect();
+        assert_eq!((ids, row.max_id), (vec![101, 104], 104));
+    }
+
+    #[test]
+    fn a_lease_begins_above_what_the_node_holds() {
+        let held = Demand { issued_or_held: 70, ..demand(&[]) };
+        assert_eq!(lease(&mut row(Options::default()), &held, Site::ONLY), 71..1071);
+    }
+
+    #[test]
+    fn giving_back_stops_at_a_later_lease_and_at_the_floor() {
+        let after = |max_id, floor| {
+            let mut row = TagRow { max_id, floor, ..row(Options::default()) };
+            give_back(&mut row, &(6..101), Site::ONLY);
+            row.max_id
+        };
+        assert_eq!([after(100, 0), after(101, 0), after(99, 0), after(100, 50)], [5, 101, 99, 50]);
+    }
+
+    #[test]
+    fn after_a_restore_new_tags_begin_above_the_margin() {
+        let header = Header { margin: 500, ..Header::default() };
+        assert_eq!(create(Options { start: 11, ..Options::default() }, 0, &header).max_id, 510);
+        assert_eq!(create(Options::default(), 70, &header).max_id, 570);
+    }
+
+    #[test]
+    fn restoring_only_raises_and_keeps_the_later_options() {
+        let version = |max_id, floor, stamp, step| TagRow {
+            max_id,
+            floor,
+            stamp: Revision(stamp),
+            options: Options { step, ..Options::default() },
+        };
+        let mut row = None;
+        for (remembered, expected) in [
+            (version(50, 9, 2, 20), version(50, 9, 2, 20)),
+            (version(90, 0, 1, 10), version(90, 9, 2, 20)),
+            (version(60, 40, 3, 30), version(90, 40, 3, 30)),
+            (version(60, 40, 3, 99), version(90, 40, 3, 30)),
+        ] {
+            restore(&mut row, &remembered);
+            assert_eq!(row, Some(expected));
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Why a request about a tag failed.
+
+use crate::model::{Invalid, Options, Tag};
+use crate::store::StoreError;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum SegmentError {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error("unknown tag '{0}'; create it with IDGEN.CREATE")]
+    Unknown(Tag),
+    #[error("this tag is exhausted: too few IDs are left up to its MAX of {0}")]
+    Exhausted(u64),
+    #[error("increment or decrement would overflow")]
+    Overflow,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl SegmentError {
+    pub fn exhausted(options: &Options) -> Self {
+        if options.last_id() == Options::MAX_ID { Self::Overflow } else { Self::Exhausted(options.last_id()) }
+    }
+}

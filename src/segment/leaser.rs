@@ -1,0 +1,279 @@
+//! The one task that writes a node's tags to the store, and reads other nodes' changes from it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use rand::{Rng, RngExt};
+use tokio::time::{sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+use tracing::{debug, warn};
+
+use super::batch::{self, Batch};
+use super::fence::{Fence, Setback};
+use super::registry::Registry;
+use super::state::TagState;
+use super::{Progress, Segments, Settings, edit};
+use crate::clock::{Clock, Monotonic};
+use crate::model::{Revision, Tag, Token};
+use crate::store::{Health, Ledger, Scope, ServerId, Store, StoreError};
+
+pub const POLL_INTERVAL: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Leaser {
+    segments: Arc<Segments>,
+    fence: Fence,
+    started: Monotonic,
+    next_poll: Monotonic,
+    needs_repair: bool,
+    /// Every change up to here has reached the buffers.
+    applied: Progress,
+    /// Idle tags chosen to leave memory.
+    victims: Vec<Tag>,
+}
+
+impl Leaser {
+    /// Reads the store once. Nothing is leased before [`Segments::trust`] names its server.
+    pub async fn open(
+        store: Arc<dyn Store>,
+        settings: Settings,
+        clock: Clock,
+        rng: &mut (impl Rng + Send),
+    ) -> Result<Self, StoreError> {
+        let mut fence = Fence::new(Token::random(rng));
+        let (ledger, _) = fence.poll(&*store).await?;
+        let applied = Progress { server: ledger.server, revision: ledger.header.revision };
+        let segments = Arc::new(Segments {
+            store,
+            settings,
+            clock,
+            registry: Registry::new(rng.random()),
+            health: Health::new("store"),
+            uptime: 0.into(),
+            inbox: Default::default(),
+            inbox_filled: Default::default(),
+            progress: applied.clone().into(),
+            progressed: Default::default(),
+        });
+        let started = Monotonic::now();
+        Ok(Self {
+            segments,
+            fence,
+            started,
+            next_poll: started,
+            needs_repair: false,
+            applied,
+            victims: Vec::new(),
+        })
+    }
+
+    pub fn segments(&self) -> &Arc<Segments> {
+        &self.segments
+    }
+
+    /// Works until `stop`, lets the commit in flight land, and gives back what was not issued.
+    pub async fn run(mut self, stop: &CancellationToken) {
+        while !stop.is_cancelled() {
+            let started = Monotonic::now();
+            self.segments.uptime.store((started - self.started).as_secs() as u32, Ordering::Relaxed);
+            match self.turn().await {
+                Ok(true) => tokio::task::yield_now().await,
+                Ok(false) => tokio::select! {
+                    biased;
+                    () = self.segments.inbox_filled.notified() => {}
+                    () = sleep_until(self.next_poll) => {}
+                    () = stop.cancelled() => {}
+                },
+                Err(error) => {
+                    self.segments.health.failed(started, &error);
+                    self.next_poll = started;
+                    sleep(RETRY_PAUSE).await;
+                }
+            }
+        }
+        if let Err(error) = self.close().await {
+            warn!(cause = ?error.to_string(), "could not give back the unissued IDs, so they are skipped");
+        }
+    }
+
+    /// Returns whether there may be more to do.
+    async fn turn(&mut self) -> Result<bool, StoreError> {
+        let trusted = self.is_trusted();
+        if Monotonic::now() >= self.next_poll || (trusted && self.applied.server != *self.fence.server()) {
+            self.poll().await?;
+        }
+        if !self.is_trusted() {
+            self.segments.health.failed(Monotonic::now(), &settling());
+            return Ok(false);
+        }
+        let mut batch = Batch::gather(&self.segments);
+        self.choose_victims().await;
+        self.evict(&mut batch, TagState::is_idle);
+        // Only a write shows that a store has recovered: one with a full disk can still be read.
+        if batch.is_empty() && self.segments.health.trouble().is_none() {
+            return Ok(!self.victims.is_empty() || !self.segments.inbox.lock().changes.is_empty());
+        }
+        self.commit(batch).await.map(|()| true)
+    }
+
+    fn is_trusted(&self) -> bool {
+        self.segments.inbox.lock().trusted.as_ref() == Some(self.fence.server())
+    }
+
+    /// Commits a batch. If the store rejects it, halves it until the tag at fault is alone.
+    async fn commit(&mut self, batch: Batch) -> Result<(), StoreError> {
+        let segments = self.segments.clone();
+        let mut parts = vec![batch];
+        while let Some(mut batch) = parts.pop() {
+            let (tags, started) = (batch.tags(), Monotonic::now());
+            let scope = Scope { tags: &tags, lock_header: batch.has_changes(), node: None };
+            match self
+                .fence
+                .commit(&*segments.store, scope, |ledger| batch.edit(ledger, &segments.settings))
+                .await
+            {
+                Ok(committed) => {
+                    metrics::histogram!("idgen_lease_seconds").record(started.elapsed());
+                    segments.health.succeeded();
+                    batch.land(&committed, &segments);
+                }
+                Err(Setback::Failed(error @ StoreError::Rejected(_))) if !tags.is_empty() => {
+                    match batch.split() {
+                        Some(half) => parts.extend([half, batch]),
+                        None => {
+                            debug!(tag = ?tags[0].as_str(), cause = ?error.to_string(), "the store rejected a tag");
+                            batch.reject(&error, &segments);
+                        }
+                    }
+                }
+                Err(setback) => {
+                    let error = setback.into();
+                    parts.into_iter().chain([batch]).for_each(|part| part.requeue(&error, &segments));
+                    return Err(error);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn poll(&mut self) -> Result<(), StoreError> {
+        self.next_poll = Monotonic::now() + POLL_INTERVAL;
+        let (ledger, forgot) = self.fence.poll(&*self.segments.store).await?;
+        self.needs_repair |= forgot;
+        if self.needs_repair {
+            self.repair().await?;
+            self.needs_repair = false;
+        }
+        // Peers' repairs bring back old stamps, so once they are done every stamp is read anew.
+        if self.applied.server != ledger.server && self.is_trusted() {
+            self.applied = Progress { server: ledger.server.clone(), revision: Revision(0) };
+        }
+        if self.applied.revision < ledger.header.revision {
+            self.apply_changes().await?;
+        }
+        self.publish(ledger.server);
+        Ok(())
+    }
+
+    async fn apply_changes(&mut self) -> Result<(), StoreError> {
+        let segments = &self.segments;
+        loop {
+            let changed = segments.store.changed(self.applied.revision, batch::MAX_TAGS).await?;
+            for (tag, row) in &changed {
+                segments.registry.with(tag.as_bytes(), |state| {
+                    state.read(row, segments.settings.site);
+                    segments.lease_if_due(state);
+                });
+                self.applied.revision = row.stamp;
+                self.fence.saw(row.stamp);
+            }
+            if changed.len() < batch::MAX_TAGS {
+                return Ok(());
+            }
+        }
+    }
+
+    fn publish(&self, server: ServerId) {
+        let progress = Progress { server, revision: self.applied.revision };
+        if std::mem::replace(&mut *self.segments.progress.lock(), progress.clone()) != progress {
+            self.segments.progressed.notify_one();
+        }
+    }
+
+    /// Writes back every bound in memory, the busiest tags first, and rereads their rows.
+    async fn repair(&mut self) -> Result<(), StoreError> {
+        warn!("the store has forgotten commits; writing back the bounds that this node holds");
+        metrics::counter!("idgen_store_repairs_total").increment(1);
+        let Segments { registry, store, settings, .. } = &*self.segments;
+        let mut rest = registry.by_age(|state| state.row().is_some()).await;
+        loop {
+            let mut tags = rest.split_off(rest.len().saturating_sub(batch::MAX_TAGS));
+            tags.sort();
+            let remembered: Vec<_> = tags
+                .iter()
+                .map(|tag| registry.with(tag.as_bytes(), |state| state.remembered(settings.site)))
+                .collect();
+            let restore = |ledger: &mut Ledger| {
+                for (row, remembered) in ledger.rows.iter_mut().zip(&remembered) {
+                    remembered.iter().flatten().for_each(|remembered| edit::restore(row, remembered));
+                }
+            };
+            let repaired =
+                self.fence.repair(&**store, Scope { tags: &tags, ..Scope::default() }, restore).await?;
+            for (tag, row) in tags.iter().zip(&repaired.rows) {
+                row.as_ref()
+                    .and_then(|row| registry.with(tag.as_bytes(), |state| state.read(row, settings.site)));
+            }
+            if rest.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Past the limit, picks the tags unused for longest, and some to spare so that it is seldom.
+    async fn choose_victims(&mut self) {
+        let Segments { registry, settings, .. } = &*self.segments;
+        if self.victims.is_empty() && registry.len() > settings.max_tags {
+            self.victims = registry.by_age(TagState::is_idle).await;
+            self.victims.truncate(registry.len() - settings.max_tags + settings.max_tags / 16);
+        }
+    }
+
+    fn evict(&mut self, batch: &mut Batch, condition: fn(&TagState) -> bool) {
+        for tag in self.victims.split_off(self.victims.len().saturating_sub(batch::MAX_TAGS)) {
+            if let Some(mut state) = self.segments.registry.remove_if(&tag, condition) {
+                batch.give_back(&mut state, &self.segments.settings);
+            }
+        }
+    }
+
+    async fn close(&mut self) -> Result<(), StoreError> {
+        self.poll().await?;
+        if !self.is_trusted() {
+            return Err(settling());
+        }
+        self.victims = self.segments.registry.by_age(|_| true).await;
+        while !self.victims.is_empty() {
+            let mut batch = Batch::default();
+            self.evict(&mut batch, |_| true);
+            self.commit(batch).await?;
+        }
+        self.fence.leave(&*self.segments.store).await
+    }
+}
+
+fn settling() -> StoreError {
+    StoreError::Unavailable(
+        "the database server has changed, and leases wait until every node has checked it".into(),
+    )
+}
+
+impl From<Setback> for StoreError {
+    fn from(setback: Setback) -> Self {
+        match setback {
+            Setback::Unsound => settling(),
+            Setback::Failed(error) => error,
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Counters that draw on segments leased from the store.
+//!
+//! [`Segments`] serves requests from memory. The [`Leaser`] is the one task that writes to the
+//! store, so a lease, a change, a give-back and a repair never overlap on one node.
+
+mod batch;
+mod buffer;
+mod change;
+pub mod edit;
+mod error;
+mod fence;
+mod inspect;
+mod leaser;
+mod registry;
+mod settings;
+mod state;
+mod step;
+mod want;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+pub use change::{Change, Outcome, Presence, Progress};
+pub use error::SegmentError;
+pub use inspect::{Survey, TagStatus};
+pub use leaser::{Leaser, POLL_INTERVAL};
+use parking_lot::Mutex;
+use registry::Registry;
+pub use settings::{Rule, Settings};
+use state::{Answer, Dated, TagState};
+use step::Uptime;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{timeout, timeout_at};
+pub use want::{Grant, Look, Redeemed, Shape, Want};
+
+use crate::clock::{Clock, Monotonic};
+use crate::model::{Tag, TagRow};
+use crate::store::{DEADLINE, Health, ServerId, Store};
+
+pub struct Segments {
+    store: Arc<dyn Store>,
+    settings: Settings,
+    clock: Clock,
+    registry: Registry,
+    health: Health,
+    /// Kept by the leaser, so that a request reads no clock.
+    uptime: AtomicU32,
+    inbox: Mutex<Inbox>,
+    inbox_filled: Notify,
+    progress: Mutex<Progress>,
+    progressed: Notify,
+}
+
+/// The leaser's work.
+#[derive(Default)]
+struct Inbox {
+    leases: VecDeque<Tag>,
+    changes: VecDeque<ChangeRequest>,
+    /// Nothing but a repair is written to any other database server.
+    trusted: Option<ServerId>,
+}
+
+struct ChangeRequest {
+    tag: Tag,
+    change: Change,
+    answer: oneshot::Sender<Result<Outcome, SegmentError>>,
+}
+
+pub enum Drawn {
+    Now(Grant),
+    Later(Ticket),
+}
+
+/// A place in a tag's queue, to be redeemed with [`Segments::redeem`].
+pub struct Ticket {
+    tag: Tag,
+    want: Want,
+    deadline: Monotonic,
+    answer: oneshot::Receiver<Answer>,
+}
+
+/// Whether a request may be served from the buffer while larger ones wait for a lease.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Turn {
+    Any,
+    /// The caller holds a ticket, and needs its IDs in order.
+    AfterWaiters,
+    /// The caller cannot come back for more, so it waits even if the buffer has some.
+    Last,
+}
+
+enum Found {
+    Drawn(Drawn),
+    Period(Dated, TagRow),
+}
+
+impl Segments {
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn health(&self) -> &Health {
+        &self.health
+    }
+
+    /// Takes IDs from the tag's buffer, or else joins its queue. Never blocks.
+    pub fn draw(&self, name: &[u8], want: Want, turn: Turn) -> Result<Drawn, SegmentError> {
+        let found = match self.with_tag(name, |state| self.draw_from(state, want, turn)) {
+            Some(found) => found?,
+            None => {
+                let tag = Tag::parse(name)?;
+                self.health.check()?;
+                self.load(&tag, |state| self.draw_from(state, want, turn))?
+            }
+        };
+        match found {
+            Found::Drawn(drawn) => Ok(drawn),
+            Found::Period(dated, parent) => self.load(&dated.counter.clone(), |state| {
+                state.inherit(dated, parent, self.settings.site);
+                self.issue_or_wait(state, want, turn)
+            }),
+        }
+    }
+
+    pub async fn redeem(&self, mut ticket: Ticket) -> Result<Redeemed, SegmentError> {
+        loop {
+            let Ok(Ok(answer)) = timeout_at(ticket.deadline, &mut ticket.answer).await else {
+                return Err(self.health.overdue().into());
+            };
+            if let Some(redeemed) = answer? {
+                return Ok(redeemed);
+            }
+            match self.draw(ticket.tag.as_bytes(), ticket.want, Turn::Last)? {
+                Drawn::Now(grant) => return Ok(Redeemed { grant, shortfall: None }),
+                Drawn::Later(next) => ticket.answer = next.answer,
+            }
+        }
+    }
+
+    /// Stores a change. When this returns, this node's buffer already follows it.
+    pub async fn change(&self, tag: Tag, change: Change) -> Result<Outcome, SegmentError> {
+        self.health.check()?;
+        let (answer, receiver) = oneshot::channel();
+        self.inbox.lock().changes.push_back(ChangeRequest { tag, change, answer });
+        self.inbox_filled.notify_one();
+        match timeout(DEADLINE, receiver).await {
+            Ok(Ok(outcome)) => outcome,
+            _ => Err(self.health.overdue().into()),
+        }
+    }
+
+    /// Allows leases from this database server, and from no other.
+    pub fn trust(&self, server: Option<&ServerId>) {
+        let mut inbox = self.inbox.lock();
+        if inbox.trusted.as_ref() != server {
+            inbox.trusted = server.cloned();
+            self.inbox_filled.notify_one();
+        }
+    }
+
+    pub fn progress(&self) -> Progress {
+        self.progress.lock().clone()
+    }
+
+    /// Completes when [`Self::progress`] has changed. For one listener.
+    pub async fn progressed(&self) {
+        self.progressed.notified().await;
+    }
+
+    fn draw_from(&self, state: &mut TagState, want: Want, turn: Turn) -> Result<Found, SegmentError> {
+        if let Some(row) = state.row() {
+            want.suits(&row.options.form, self.settings.site)?;
+        }
+        if state.format().is_some()
+            && let Some((dated, parent)) = state.period(self.clock.wall(), self.uptime())
+        {
+            return Ok(Found::Period(dated, parent));
+        }
+        self.issue_or_wait(state, want, turn).map(Found::Drawn)
+    }
+
+    fn issue_or_wait(&self, state: &mut TagState, want: Want, turn: Turn) -> Result<Drawn, SegmentError> {
+        let may_issue = turn == Turn::Any || (turn == Turn::AfterWaiters && !state.has_waiters());
+        let drawn = match may_issue.then(|| state.issue(want, self.settings.site, self.uptime())).flatten() {
+            Some(grant) => Drawn::Now(grant),
+            None => Drawn::Later(self.enqueue(state, want)?),
+        };
+        self.lease_if_due(state);
+        Ok(drawn)
+    }
+
+    #[cold]
+    fn enqueue(&self, state: &mut TagState, want: Want) -> Result<Ticket, SegmentError> {
+        self.health.check()?;
+        metrics::counter!("idgen_waits_total").increment(1);
+        Ok(Ticket {
+            tag: state.tag().clone(),
+            want,
+            deadline: Monotonic::now() + DEADLINE,
+            answer: state.wait(want),
+        })
+    }
+
+    fn lease_if_due(&self, state: &mut TagState) {
+        if state.claim_lease(self.uptime()) {
+            self.inbox.lock().leases.push_back(state.tag().clone());
+            self.inbox_filled.notify_one();
+        }
+    }
+
+    /// Visits the tag that a client named, if it is in memory. No such name reaches a period.
+    fn with_tag<T>(&self, name: &[u8], visit: impl FnOnce(&mut TagState) -> T) -> Option<T> {
+        if name.starts_with(&[Tag::PERIOD_MARK as u8]) { None } else { self.registry.with(name, visit) }
+    }
+
+    fn load<T>(&self, tag: &Tag, visit: impl FnOnce(&mut TagState) -> T) -> T {
+        self.registry.with_or_insert(tag, || TagState::new(tag.clone(), self.uptime()), visit)
+    }
+
+    fn uptime(&self) -> Uptime {
+        Uptime(self.uptime.load(Ordering::Relaxed))
+    }
+}

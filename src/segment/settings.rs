@@ -1,0 +1,87 @@
+//! What the configuration says about tags.
+
+use serde::Deserialize;
+
+use crate::model::{Form, Glob, Invalid, Options, Site, Tag, require};
+use crate::store::Table;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub auto_create: bool,
+    pub rules: Vec<Rule>,
+    /// How many tags a node keeps in memory.
+    pub max_tags: usize,
+    pub site: Site,
+    pub table: Table,
+}
+
+/// The options of the tags that match, when a request creates them in passing.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    #[serde(rename = "match")]
+    pub pattern: Glob,
+    pub start: Option<u64>,
+    pub step: Option<u32>,
+    pub max: Option<u64>,
+    pub strict: Option<bool>,
+    pub auto_create: Option<bool>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            auto_create: true,
+            rules: Vec::new(),
+            max_tags: 1_000_000,
+            site: Site::ONLY,
+            table: Table::Idgen,
+        }
+    }
+}
+
+impl Rule {
+    pub fn options(&self) -> Options {
+        let default = Options::default();
+        Options {
+            start: self.start.unwrap_or(default.start),
+            step: self.step.unwrap_or(default.step),
+            max: self.max.unwrap_or(default.max),
+            strict: self.strict.unwrap_or(default.strict),
+            form: default.form,
+        }
+    }
+}
+
+impl Settings {
+    pub fn options_for(&self, tag: &Tag) -> Options {
+        self.rule_for(tag).map(Rule::options).unwrap_or_default()
+    }
+
+    pub fn auto_creates(&self, tag: &Tag) -> bool {
+        self.rule_for(tag).and_then(|rule| rule.auto_create).unwrap_or(self.auto_create)
+    }
+
+    /// Leaf servers read `max_id` as they please, so on their table it only ever rises.
+    pub fn gives_back(&self) -> bool {
+        self.table != Table::Leaf
+    }
+
+    /// Refuses the options that this deployment could not honour.
+    pub fn permit(&self, options: &Options) -> Result<(), Invalid> {
+        let basic = !options.strict && options.max == Options::MAX_ID && options.form == Form::Plain;
+        require!(
+            basic || self.table != Table::Leaf,
+            "Leaf servers would ignore STRICT, MAX, SCRAMBLE and FORMAT, so their table takes none of them"
+        );
+        require!(
+            self.site == Site::ONLY || !matches!(options.form, Form::Scrambled(_)),
+            "SCRAMBLE does not work with sites: each site would have its own key, and their IDs would collide"
+        );
+        Ok(())
+    }
+
+    fn rule_for(&self, tag: &Tag) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.pattern.matches(tag.as_bytes()))
+    }
+}

@@ -7,4 +7,5 @@
 pub mod clock;
 pub mod model;
 pub mod segment;
+pub mod snowflake;
 pub mod store;

@@ -1,0 +1,71 @@
+//! A worker ID's permanent record in the coordinator, and how far ahead its ceiling runs.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::clock::UnixMs;
+use crate::model::{Layout, Token, WorkerId};
+
+/// Every key that begins so holds a [`Record`].
+pub const RECORDS: &str = "worker/";
+
+/// The record that a worker ID without one is taken to have. It exists only after a restore, when
+/// such worker IDs may have been used since the backup.
+pub const UNRECORDED: &str = "worker/unrecorded";
+
+/// Every key that begins so pins a layout's name to its shape.
+pub const PINS: &str = "layout/";
+
+const FIRST_LEAD: Duration = Duration::from_secs(2);
+const LONGEST_LEAD: Duration = Duration::from_secs(15 * 60);
+const LONGEST_RESERVE: Duration = Duration::from_secs(10 * 60);
+
+/// Ceilings are looked at about once a second, so one is extended that much early, and as much again.
+const SLACK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// New for every claim, so that no record is ever mistaken for an earlier one.
+    pub owner: Token,
+    /// No ID of this worker is in a later tick than the one that holds this time.
+    pub ceiling: UnixMs,
+}
+
+pub fn prefix(layout: &Layout) -> String {
+    format!("{RECORDS}{}/", layout.shape())
+}
+
+pub fn key(layout: &Layout, worker: WorkerId) -> String {
+    format!("{}{}", prefix(layout), worker.0)
+}
+
+/// How far ahead to set a ceiling. It grows with the time held, so that a node in a crash loop
+/// ties up each worker ID only briefly.
+pub fn lead(held: Duration) -> Duration {
+    (2 * held + FIRST_LEAD).min(LONGEST_LEAD)
+}
+
+pub fn needs_extending(remaining: Duration, held: Duration) -> bool {
+    remaining <= held.min(LONGEST_RESERVE) + SLACK
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ceiling_stays_ahead_by_the_time_held_up_to_ten_minutes() {
+        let seconds = Duration::from_secs;
+        let (mut ceiling, mut writes) = (lead(Duration::ZERO), 0);
+        assert_eq!(ceiling, seconds(2));
+        for held in (1..7200).map(seconds) {
+            assert!(ceiling - held >= held.min(seconds(600)));
+            if needs_extending(ceiling - held, held) {
+                (ceiling, writes) = (held + lead(held), writes + 1);
+            }
+            assert!(ceiling - held <= (2 * held + seconds(2)).min(seconds(900)));
+        }
+        assert!(writes < 50, "{writes}");
+    }
+}

@@ -1,0 +1,169 @@
+//! Turns time into snowflakes, for one layout on one node. It reads no clock and never waits.
+//!
+//! 1. A tick is used only above the floor and at or below the ceiling of the current grant.
+//! 2. Ticks only rise, under any worker ID, and within a tick so does the sequence.
+//!
+//! The first makes IDs unique, and the second keeps them in order.
+
+use std::time::Duration;
+
+use rand::RngExt;
+use rand::rngs::SmallRng;
+
+use crate::clock::{Monotonic, Now, UnixMs};
+use crate::model::{Layout, Run, Tick, WorkerId};
+
+/// How far the clock may fall behind the last tick used before requests are refused.
+const TOLERATED_STEP_BACK: Duration = Duration::from_secs(10);
+
+/// How old a tick may be and still be used by a burst. Timers are coarser than a millisecond, so
+/// without this the ticks that pass during a wait would be lost.
+const CATCH_UP: Duration = Duration::from_millis(8);
+
+/// The ticks that are this node's alone under one worker ID, as the coordinator has recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grant {
+    pub worker: WorkerId,
+    pub floor: Tick,
+    pub ceiling: Tick,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blocked {
+    /// The tick is full.
+    Until(Monotonic),
+    /// There is no grant, or the next tick is above it.
+    Ceiling,
+    ClockBehind(Duration),
+    Expired,
+}
+
+pub struct Sequencer {
+    layout: Layout,
+    grant: Option<Grant>,
+    /// The last tick used, or the floor if that is later.
+    tick: Tick,
+    /// The sequence values `first..next` of `tick` are issued.
+    first: u64,
+    next: u64,
+    /// When `tick` began, as far as this node is concerned.
+    opened: Option<Monotonic>,
+    /// `tick` was already over when a burst began to use it.
+    catching_up: bool,
+    rng: SmallRng,
+}
+
+impl Sequencer {
+    pub fn new(layout: Layout, rng: SmallRng) -> Self {
+        let full = layout.ids_per_tick();
+        Self {
+            layout,
+            grant: None,
+            tick: Tick(-1),
+            first: full,
+            next: full,
+            opened: None,
+            catching_up: false,
+            rng,
+        }
+    }
+
+    pub fn grant(&self) -> Option<Grant> {
+        self.grant
+    }
+
+    /// When the last tick used began.
+    pub fn reached(&self) -> UnixMs {
+        self.layout.start_of(self.tick)
+    }
+
+    /// Takes up a new or an extended grant.
+    pub fn accept(&mut self, grant: Grant) {
+        if self.grant.is_none_or(|old| (old.worker, old.floor) != (grant.worker, grant.floor)) {
+            let full = self.layout.ids_per_tick();
+            (self.tick, self.first, self.next) = (self.tick.max(grant.floor), full, full);
+        }
+        self.grant = Some(grant);
+    }
+
+    /// Stops issuing, and returns when the last tick used began.
+    pub fn revoke(&mut self) -> UnixMs {
+        self.grant = None;
+        self.reached()
+    }
+
+    /// Lets the next grant begin below the ticks already used, which gives up order once.
+    pub fn rewind(&mut self) {
+        (self.grant, self.tick) = (None, Tick(-1));
+    }
+
+    /// How far the clock is behind the last tick used, if that is too far to carry on.
+    pub fn behind(&self, wall: UnixMs) -> Option<Duration> {
+        Some(self.reached().since(wall)).filter(|gap| *gap > TOLERATED_STEP_BACK + self.layout.borrow())
+    }
+
+    /// Up to `wanted` neighbouring IDs, or why there are none yet.
+    pub fn take(&mut self, now: Now, wanted: u64) -> Result<Run, Blocked> {
+        let tick = self.choose_tick(now)?;
+        if tick > self.layout.last_tick() {
+            return Err(Blocked::Expired);
+        }
+        let grant = self.grant.filter(|grant| tick <= grant.ceiling).ok_or(Blocked::Ceiling)?;
+        assert!(tick > grant.floor, "a tick at or below the floor belongs to the previous owner");
+        if tick != self.tick {
+            self.open(tick, now);
+        }
+        let count = wanted.min(self.layout.ids_per_tick() - self.next);
+        let first = self.layout.compose(tick, grant.worker, self.next);
+        self.next += count;
+        Ok(Run { first, count, stride: self.layout.stride() })
+    }
+
+    fn choose_tick(&self, now: Now) -> Result<Tick, Blocked> {
+        if let Some(gap) = self.behind(now.wall) {
+            return Err(Blocked::ClockBehind(gap));
+        }
+        let (present, following) = (self.layout.tick_at(now.wall), Tick(self.tick.0 + 1));
+        let full = self.next == self.layout.ids_per_tick();
+        if present > self.tick {
+            let unfinished = !full && self.catching_up;
+            let burst =
+                if self.filled_by_burst() { Some(following) } else { unfinished.then_some(self.tick) };
+            return Ok(burst
+                .filter(|&tick| now.wall.since(self.layout.start_of(tick)) <= CATCH_UP)
+                .unwrap_or(present));
+        }
+        if !full {
+            return Ok(self.tick);
+        }
+        // Were the clock behind, waiting for it would stall; so a tick lasts its length at most.
+        let by_wall =
+            now.monotonic + self.layout.start_of(following).since(now.wall.plus(self.layout.borrow()));
+        let due = self.opened.map_or(now.monotonic, |opened| by_wall.min(opened + self.layout.tick()));
+        if due <= now.monotonic { Ok(following) } else { Err(Blocked::Until(due)) }
+    }
+
+    fn filled_by_burst(&self) -> bool {
+        self.next == self.layout.ids_per_tick() && self.first < self.next
+    }
+
+    /// Starts at a random sequence value, so that `id % n` is even when ticks see few IDs each.
+    fn open(&mut self, tick: Tick, now: Now) {
+        let used = (self.next - self.first).max(1);
+        let unused = if self.filled_by_burst() { 0 } else { self.layout.ids_per_tick() - used };
+        self.first = self.rng.random_range(0..=unused / 2);
+        self.next = self.first;
+        let present = self.layout.tick_at(now.wall);
+        self.catching_up = tick < present;
+        // Ahead of the clock, time lost to a late timer is made up, but none is ever gained.
+        let on_schedule = self
+            .opened
+            .map(|opened| opened + self.layout.tick())
+            .filter(|&due| tick > present && due <= now.monotonic && now.monotonic - due <= CATCH_UP);
+        self.opened = Some(on_schedule.unwrap_or(now.monotonic));
+        self.tick = tick;
+    }
+}
+
+#[cfg(test)]
+mod tests;

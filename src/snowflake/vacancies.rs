@@ -1,0 +1,103 @@
+//! Which of a layout's worker IDs could be claimed: those whose ceiling is behind the clock.
+
+use std::collections::BTreeMap;
+
+use super::SnowflakeError;
+use super::record::{self, Record};
+use crate::clock::UnixMs;
+use crate::model::{Layout, Site, Tick, WorkerId};
+use crate::store::{StoreError, View};
+
+/// Enough to try in one go while other nodes claim too.
+const CANDIDATES: usize = 16;
+
+pub struct Vacancies {
+    total: u64,
+    pub free: u64,
+    /// The lowest free worker IDs, so that few ever get a record, each with its ceiling.
+    pub candidates: Vec<(WorkerId, UnixMs)>,
+    earliest_ceiling: UnixMs,
+}
+
+/// The worker IDs of a layout that a site may claim, as the site's ordinals of `worker + count`.
+/// The shift is there because worker IDs, unlike IDs, begin at 0.
+fn ordinals(layout: &Layout, site: Site) -> std::ops::Range<u64> {
+    let workers = layout.workers().map_or(0..0, |workers| *workers.start()..*workers.end() + 1);
+    let ordinal = |bound| site.ordinal(bound + site.stride() - 1) + 1;
+    ordinal(workers.start)..ordinal(workers.end)
+}
+
+pub fn has_workers(layout: &Layout, site: Site) -> bool {
+    !ordinals(layout, site).is_empty()
+}
+
+impl Vacancies {
+    /// Takes time in proportion to the records, however many worker IDs the layout has.
+    pub fn find(view: &View, layout: &Layout, site: Site, now: UnixMs) -> Result<Self, StoreError> {
+        let mut recorded = BTreeMap::new();
+        for entry in view.under::<Record>(&record::prefix(layout)) {
+            let (name, record) = entry?;
+            let ours =
+                |worker: &u64| site.owns(*worker) && layout.workers().is_some_and(|all| all.contains(worker));
+            recorded.extend(name.parse().ok().filter(ours).map(|worker| (WorkerId(worker), record.ceiling)));
+        }
+        let before_epoch = layout.start_of(Tick(-1));
+        let unrecorded =
+            view.get::<Record>(record::UNRECORDED)?.map_or(before_epoch, |record| record.ceiling);
+        let unrecorded = unrecorded.max(before_epoch);
+        let is_free = |ceiling: &UnixMs| layout.tick_at(*ceiling) < layout.tick_at(now);
+
+        let ordinals = ordinals(layout, site);
+        let total = ordinals.end - ordinals.start;
+        let fresh = total - recorded.len() as u64;
+        let unused = ordinals.map(|ordinal| WorkerId(site.id(ordinal) - site.stride()));
+        let unused =
+            unused.filter(|worker| !recorded.contains_key(worker)).map(|worker| (worker, unrecorded));
+        let all = || recorded.iter().map(|(&worker, &ceiling)| (worker, ceiling));
+        let mut candidates: Vec<_> =
+            all().chain(unused.take(CANDIDATES)).filter(|(_, at)| is_free(at)).collect();
+        candidates.truncate(CANDIDATES);
+        Ok(Self {
+            total,
+            free: recorded.values().filter(|at| is_free(at)).count() as u64
+                + if is_free(&unrecorded) { fresh } else { 0 },
+            candidates,
+            earliest_ceiling: recorded
+                .values()
+                .copied()
+                .chain((fresh > 0).then_some(unrecorded))
+                .min()
+                .unwrap_or(now),
+        })
+    }
+
+    pub fn refusal(&self, layout: &Layout) -> SnowflakeError {
+        SnowflakeError::NoFreeWorker {
+            layout: layout.name().into(),
+            count: self.total,
+            until: self.earliest_ceiling,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Catalog;
+
+    #[test]
+    fn a_site_claims_the_worker_ids_that_it_owns_within_the_range() {
+        for (range, index, count, expected) in [
+            ("0-3", 0, 1, vec![0, 1, 2, 3]),
+            ("0-7", 0, 3, vec![0, 3, 6]),
+            ("4-10", 1, 3, vec![4, 7, 10]),
+            ("5-6", 1, 3, vec![]),
+        ] {
+            let spec = toml::from_str(&format!("[a]\npreset = 'js'\nworkers = '{range}'")).unwrap();
+            let (catalog, site) = (Catalog::new(&spec, "a").unwrap(), Site::new(index, count).unwrap());
+            let workers =
+                ordinals(catalog.default_layout(), site).map(|ordinal| site.id(ordinal) - site.stride());
+            assert_eq!(workers.collect::<Vec<_>>(), expected);
+        }
+    }
+}

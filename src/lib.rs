@@ -6,6 +6,7 @@
 
 pub mod clock;
 pub mod model;
+pub mod node;
 pub mod segment;
 pub mod snowflake;
 pub mod store;

@@ -1,0 +1,181 @@
+//! Ties a store to its settings and its coordinator, so that a node set up differently from its
+//! peers refuses to start.
+//!
+//! The store records its site, its table and, when a node first serves from it, who coordinates.
+//! An etcd records the store that it belongs to. Each is written once.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Site, Token};
+use crate::store::{Coordinator, FORMAT_VERSION, StoreError, Table, View};
+
+const PREFIX: &str = "identity/";
+const STORE: &str = "identity/store";
+const COORDINATOR: &str = "identity/coordinator";
+const ETCD: &str = "identity/etcd";
+
+/// Present in a coordinator whose ceilings have moved to another. No node serves from it.
+pub const SEALED: &str = "identity/sealed";
+
+/// The settings that are fixed when a store is made.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoreIdentity {
+    pub id: Token,
+    pub site: Site,
+    pub table: Table,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Choice {
+    Store,
+    Etcd(Token),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct EtcdIdentity {
+    format: u64,
+    id: Token,
+    store: StoreIdentity,
+}
+
+/// A store with the coordinator that belongs to it.
+#[derive(Clone)]
+pub struct Pairing {
+    coordinator: Arc<dyn Coordinator>,
+    store: StoreIdentity,
+    choice: Choice,
+}
+
+/// Gives a new store its identity, or checks that of an old one.
+pub async fn init(store: &Arc<dyn Coordinator>, wanted: StoreIdentity) -> Result<(), StoreError> {
+    check_settings(write_once(store, STORE, wanted).await?, wanted.site, wanted.table)
+}
+
+pub async fn read(store: &Arc<dyn Coordinator>) -> Result<StoreIdentity, StoreError> {
+    let identity = View::list(store, PREFIX).await?.get(STORE)?;
+    identity.ok_or_else(|| refuse("the store is only partly initialised; run `idgen init` on it again"))
+}
+
+pub fn check_settings(stored: StoreIdentity, site: Site, table: Table) -> Result<(), StoreError> {
+    if stored.site != site {
+        let stored = stored.site;
+        return Err(refuse(format!("the store belongs to site {stored}, not {site}; pass --site {stored}")));
+    }
+    if stored.table != table {
+        let name = format!("{:?}", stored.table).to_lowercase();
+        return Err(refuse(format!("the store was initialised with another table; pass --table {name}")));
+    }
+    Ok(())
+}
+
+impl Pairing {
+    /// Pairs the store with `etcd`, or without one with itself, unless it is paired already.
+    /// A paired store needs no answer from etcd here: [`Self::view`] checks that each time.
+    pub async fn establish(
+        store: &Arc<dyn Coordinator>,
+        etcd: Option<&Arc<dyn Coordinator>>,
+        fresh: Token,
+    ) -> Result<Self, StoreError> {
+        if let Some(pairing) = Self::find(store, etcd).await? {
+            return Ok(pairing);
+        }
+        let mut choice = Choice::Store;
+        if let Some(etcd) = etcd {
+            let wanted = EtcdIdentity { format: FORMAT_VERSION, id: fresh, store: read(store).await? };
+            let found = write_once(etcd, ETCD, wanted).await?;
+            check_etcd(&found, &wanted.store)?;
+            choice = Choice::Etcd(found.id);
+        }
+        write_once(store, COORDINATOR, choice).await?;
+        Self::find(store, etcd)
+            .await?
+            .ok_or_else(|| StoreError::Unavailable("the store forgot a commit".into()))
+    }
+
+    /// Writes nothing. `None` if the two are not paired yet, and could be.
+    pub async fn find(
+        store: &Arc<dyn Coordinator>,
+        etcd: Option<&Arc<dyn Coordinator>>,
+    ) -> Result<Option<Self>, StoreError> {
+        let identity = read(store).await?;
+        match (View::list(store, PREFIX).await?.get(COORDINATOR)?, etcd) {
+            (Some(Choice::Store), Some(_)) => Err(refuse(
+                "this store is its own coordinator; leave out --coordinator, or move to etcd with `idgen import`",
+            )),
+            (Some(Choice::Etcd(_)), None) => Err(refuse(
+                "this store is coordinated by etcd; pass the same --coordinator as its other nodes",
+            )),
+            (Some(choice), _) => {
+                Ok(Some(Self { coordinator: etcd.unwrap_or(store).clone(), store: identity, choice }))
+            }
+            (None, Some(etcd)) => {
+                let found = View::list(etcd, PREFIX).await?.get(ETCD)?;
+                found.map_or(Ok(()), |found| check_etcd(&found, &identity)).map(|()| None)
+            }
+            (None, None) => Ok(None),
+        }
+    }
+
+    pub fn coordinator(&self) -> &Arc<dyn Coordinator> {
+        &self.coordinator
+    }
+
+    /// Lists the whole coordinator, provided that it is the one paired and is not sealed.
+    pub async fn view(&self) -> Result<View, StoreError> {
+        let view = self.view_even_if_sealed().await?;
+        match view.get::<bool>(SEALED)? {
+            Some(_) => Err(StoreError::sealed()),
+            None => Ok(view),
+        }
+    }
+
+    pub async fn view_even_if_sealed(&self) -> Result<View, StoreError> {
+        let view = View::list(&self.coordinator, "").await?;
+        if let Choice::Etcd(id) = self.choice {
+            let found = view.get::<EtcdIdentity>(ETCD)?.filter(|found| found.id == id).ok_or_else(|| {
+                refuse("this etcd does not hold the store's ceilings; check the endpoints and the prefix in --coordinator")
+            })?;
+            check_etcd(&found, &self.store)?;
+        }
+        Ok(view)
+    }
+}
+
+fn check_etcd(found: &EtcdIdentity, store: &StoreIdentity) -> Result<(), StoreError> {
+    if found.format > FORMAT_VERSION {
+        return Err(refuse(format!(
+            "etcd holds format {}, which is newer than this idgen's; upgrade idgen",
+            found.format
+        )));
+    }
+    if found.store != *store {
+        return Err(refuse(
+            "this etcd prefix belongs to another store; all of its nodes must share one --store",
+        ));
+    }
+    Ok(())
+}
+
+/// Returns the value that the key has, or gets.
+async fn write_once<T>(coordinator: &Arc<dyn Coordinator>, key: &str, value: T) -> Result<T, StoreError>
+where
+    T: Serialize + DeserializeOwned + Sync,
+{
+    loop {
+        let mut view = View::list(coordinator, PREFIX).await?;
+        if let Some(found) = view.get(key)? {
+            return Ok(found);
+        }
+        if view.swap(key, &value).await? {
+            return Ok(value);
+        }
+    }
+}
+
+fn refuse(why: impl Into<String>) -> StoreError {
+    StoreError::Rejected(why.into())
+}

@@ -1,0 +1,93 @@
+//! What nodes tell each other, through the coordinator.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::{sleep, timeout};
+
+use crate::clock::{Monotonic, Now, UnixMs};
+use crate::model::{Token, WorkerId};
+use crate::segment::Progress;
+use crate::store::{Coordinator, DEADLINE, StoreError, View};
+
+const PREFIX: &str = "node/";
+
+/// A node is live until it leaves, or its report is this old.
+pub const LIFETIME: Duration = Duration::from_secs(30);
+pub const INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub node: Token,
+    pub host: String,
+    pub address: String,
+    /// The node's wall time when it wrote this.
+    pub clock: UnixMs,
+    /// Whether the node trusts its own clock to make snowflakes.
+    pub serving: bool,
+    pub workers: BTreeMap<String, WorkerId>,
+    /// The node has repaired this database server, and follows the changes up to this revision.
+    pub progress: Progress,
+}
+
+/// A live node.
+#[derive(Clone, Debug)]
+pub struct Peer {
+    pub report: Report,
+    /// Its wall time, as of when the report was listed.
+    pub clock: Now,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Unconfirmed {
+    #[error("the change is stored, but node {} at {} on {} has not confirmed it; send it again", .0.node, .0.address, .0.host)]
+    Silent(Box<Report>),
+    #[error("the change is stored, but the nodes' reports cannot be read ({0}); send it again")]
+    Blind(StoreError),
+}
+
+pub fn key(node: Token) -> String {
+    format!("{PREFIX}{node}")
+}
+
+/// The live nodes in a view that has just been listed.
+pub fn live(view: &View) -> Result<Vec<Peer>, StoreError> {
+    let monotonic = Monotonic::now();
+    let peer = |(_, report): (&str, Report)| {
+        let age = LIFETIME.saturating_sub(view.expires_in(&key(report.node)).unwrap_or(LIFETIME));
+        Peer { clock: Now { wall: report.clock.plus(age), monotonic }, report }
+    };
+    view.under(PREFIX).map(|entry| entry.map(peer)).collect()
+}
+
+pub async fn list_live(coordinator: &Arc<dyn Coordinator>) -> Result<Vec<Peer>, StoreError> {
+    live(&View::list(coordinator, PREFIX).await?)
+}
+
+/// Waits until every live node but `except` has reported `change`.
+pub async fn confirm(
+    coordinator: &Arc<dyn Coordinator>,
+    change: &Progress,
+    except: Option<Token>,
+) -> Result<(), Unconfirmed> {
+    const PAUSE: Duration = Duration::from_millis(50);
+    let lags = |Report { node, progress, .. }: &Report| {
+        Some(*node) != except && (progress.server != change.server || progress.revision < change.revision)
+    };
+    let mut obstacle = Unconfirmed::Blind(StoreError::Unavailable("no answer".into()));
+    let wait = async {
+        loop {
+            obstacle = match list_live(coordinator).await {
+                Ok(peers) => match peers.into_iter().map(|peer| peer.report).find(lags) {
+                    Some(report) => Unconfirmed::Silent(report.into()),
+                    None => return,
+                },
+                Err(error) => Unconfirmed::Blind(error),
+            };
+            sleep(PAUSE).await;
+        }
+    };
+    timeout(DEADLINE, wait).await.map_err(|_| obstacle)
+}

@@ -7,6 +7,7 @@
 pub mod clock;
 pub mod model;
 pub mod node;
+pub mod resp;
 pub mod segment;
 pub mod snowflake;
 pub mod store;

@@ -1,0 +1,202 @@
+//! Finds one request at the front of some bytes, without copying it.
+
+use std::ops::Range;
+
+use memchr::memchr;
+
+use super::inline;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limits {
+    Authenticated,
+    Unauthenticated,
+}
+
+impl Limits {
+    pub fn bytes(self) -> usize {
+        if self == Self::Authenticated { 64 * 1024 } else { 16 * 1024 }
+    }
+
+    pub fn arguments(self) -> usize {
+        if self == Self::Authenticated { 1024 } else { 10 }
+    }
+}
+
+/// In Redis's words, where Redis has the error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProtocolError {
+    #[error("invalid multibulk length")]
+    ArrayLength,
+    #[error("invalid bulk length")]
+    BulkLength,
+    #[error("unauthenticated multibulk length")]
+    UnauthenticatedArrayLength,
+    #[error("unauthenticated bulk length")]
+    UnauthenticatedBulkLength,
+    #[error("expected '$', got '{}'", char::from(*.0))]
+    NotBulk(u8),
+    #[error("too big mbulk count string")]
+    LongArrayHeader,
+    #[error("too big bulk count string")]
+    LongBulkHeader,
+    #[error("too big inline request")]
+    LongInline,
+    #[error("unbalanced quotes in request")]
+    Quotes,
+    #[error("a command has at most {} arguments", .0.arguments())]
+    TooManyArguments(Limits),
+    #[error("a command is at most {} bytes long", .0.bytes())]
+    TooLong(Limits),
+}
+
+/// A command's name and arguments. There are none for an empty line.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    bytes: &'a [u8],
+    spans: &'a [Range<usize>],
+}
+
+impl<'a> Request<'a> {
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.spans.is_empty()
+    }
+
+    pub fn get(&self, index: usize) -> Option<&'a [u8]> {
+        self.spans.get(index).map(|span| &self.bytes[span.clone()])
+    }
+
+    /// The words from `index` on.
+    pub fn from(&self, index: usize) -> impl ExactSizeIterator<Item = &'a [u8]> + use<'a> {
+        let bytes = self.bytes;
+        self.spans.iter().skip(index).map(move |span| &bytes[span.clone()])
+    }
+}
+
+/// Holds only space to work in, so input may be offered again with more at its end.
+#[derive(Default)]
+pub struct Parser {
+    spans: Vec<Range<usize>>,
+    unquoted: Vec<u8>,
+}
+
+impl Parser {
+    /// The first request and its length in bytes, or `None` if it is not all there yet.
+    #[inline]
+    pub fn parse<'a>(
+        &'a mut self,
+        input: &'a [u8],
+        limits: Limits,
+    ) -> Result<Option<(Request<'a>, usize)>, ProtocolError> {
+        self.spans.clear();
+        // Nothing past the limit is looked at, so the outcome does not depend on how input arrives.
+        let input = &input[..input.len().min(limits.bytes())];
+        let (length, bytes) = match input.first() {
+            None => return Ok(None),
+            Some(b'*') => (self.array(input, limits)?, input),
+            Some(_) => (self.inline(input, limits)?, &self.unquoted[..]),
+        };
+        Ok(length.map(|length| (Request { bytes, spans: &self.spans }, length)))
+    }
+
+    /// Frees the space that an unusually large request took.
+    pub fn shrink(&mut self) {
+        if self.spans.capacity() > 32 || self.unquoted.capacity() > 1024 {
+            *self = Self::default();
+        }
+    }
+
+    #[inline]
+    fn array(&mut self, input: &[u8], limits: Limits) -> Result<Option<usize>, ProtocolError> {
+        let unfinished = |error| if input.len() < limits.bytes() { Ok(None) } else { Err(error) };
+        let Some((count, mut at)) = header(input, 0) else {
+            return unfinished(ProtocolError::LongArrayHeader);
+        };
+        let count = match count {
+            Some(count) if count <= limits.arguments() as i64 => count,
+            None | Some(0x8000_0000..) => return Err(ProtocolError::ArrayLength),
+            _ if limits == Limits::Unauthenticated => return Err(ProtocolError::UnauthenticatedArrayLength),
+            _ => return Err(ProtocolError::TooManyArguments(limits)),
+        };
+        for _ in 0..count {
+            let Some((length, start)) = header(input, at) else {
+                return unfinished(ProtocolError::LongBulkHeader);
+            };
+            if input[at] != b'$' {
+                return Err(ProtocolError::NotBulk(input[at]));
+            }
+            let Some(length @ 0..=0x2000_0000) = length else { return Err(ProtocolError::BulkLength) };
+            let end = start + length as usize;
+            at = end + 2;
+            if at > input.len() {
+                return match limits {
+                    _ if at <= limits.bytes() => Ok(None),
+                    Limits::Authenticated => Err(ProtocolError::TooLong(limits)),
+                    Limits::Unauthenticated => Err(ProtocolError::UnauthenticatedBulkLength),
+                };
+            }
+            self.spans.push(start..end);
+        }
+        Ok(Some(at))
+    }
+
+    fn inline(&mut self, input: &[u8], limits: Limits) -> Result<Option<usize>, ProtocolError> {
+        let Some(end) = memchr(b'\n', input) else {
+            return if input.len() < limits.bytes() { Ok(None) } else { Err(ProtocolError::LongInline) };
+        };
+        self.unquoted.clear();
+        inline::split(&input[..end], &mut self.unquoted, &mut self.spans).ok_or(ProtocolError::Quotes)?;
+        if self.spans.len() > limits.arguments() {
+            return Err(ProtocolError::TooManyArguments(limits));
+        }
+        Ok(Some(end + 1))
+    }
+}
+
+/// The number on the line that begins at `at` with a type byte, and where the next line begins.
+#[inline]
+fn header(input: &[u8], at: usize) -> Option<(Option<i64>, usize)> {
+    let digit = |byte: u8| i64::from(byte - b'0');
+    match input[at..] {
+        [b'*' | b'$', ones @ b'0'..=b'9', b'\r', _, ..] => Some((Some(digit(ones)), at + 4)),
+        [b'*' | b'$', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, ..] => {
+            Some((Some(10 * digit(tens) + digit(ones)), at + 5))
+        }
+        _ => {
+            let end = at + memchr(b'\r', &input[at..])?;
+            (end + 2 <= input.len()).then(|| (input.get(at + 1..end).and_then(integer), end + 2))
+        }
+    }
+}
+
+/// A decimal integer as Redis reads one: no plus sign, space or leading zero.
+pub fn integer(text: &[u8]) -> Option<i64> {
+    match text {
+        [digit @ b'0'..=b'9'] => Some((digit - b'0').into()),
+        [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] => str::from_utf8(text).ok()?.parse().ok(),
+        _ => None,
+    }
+}
+
+/// How many times, up to `most`, the first `length` bytes of `input` occur back to back.
+#[inline]
+pub fn repeats(input: &[u8], length: usize, most: usize) -> usize {
+    if input.get(length..2 * length) != Some(&input[..length]) {
+        return 1;
+    }
+    // Input that repeats is equal to itself shifted by one request, so many are compared at once.
+    let (mut count, most) = (1, most.min(input.len() / length));
+    for stride in [64, 8, 1] {
+        let span = |from: usize| &input[from * length..(from + stride) * length];
+        while count + stride <= most && span(count) == span(count - 1) {
+            count += stride;
+        }
+    }
+    count
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,168 @@
+//! Writes replies in the protocol version that the client chose.
+
+use std::fmt::Display;
+use std::io::Write;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    #[default]
+    Resp2 = 2,
+    Resp3 = 3,
+}
+
+#[derive(Default)]
+pub struct Replies {
+    pub bytes: Vec<u8>,
+    pub protocol: Protocol,
+}
+
+impl Replies {
+    /// How much is gathered before it is sent.
+    pub const BATCH_BYTES: usize = 64 * 1024;
+
+    pub fn is_full(&self) -> bool {
+        self.bytes.len() >= Self::BATCH_BYTES
+    }
+
+    #[inline]
+    pub fn status(&mut self, text: &'static str) {
+        self.bytes.push(b'+');
+        self.line(text.as_bytes());
+    }
+
+    /// `text` may quote a client, so it is kept to one line.
+    pub fn error(&mut self, text: &str) {
+        self.bytes.push(b'-');
+        self.line(text.replace(['\r', '\n'], " ").as_bytes());
+    }
+
+    #[inline]
+    pub fn integer(&mut self, value: impl itoa::Integer) {
+        self.header(b':', value);
+    }
+
+    #[inline]
+    pub fn bulk(&mut self, bytes: &[u8]) {
+        self.header(b'$', bytes.len());
+        self.line(bytes);
+    }
+
+    /// One bulk string, of all the pieces joined.
+    #[inline]
+    pub fn bulk_of(&mut self, pieces: &[&str]) {
+        self.header(b'$', pieces.iter().map(|piece| piece.len()).sum::<usize>());
+        pieces.iter().for_each(|piece| self.bytes.extend_from_slice(piece.as_bytes()));
+        self.line(b"");
+    }
+
+    /// A bulk string of a value that is shown in at most 64 bytes.
+    pub fn bulk_short(&mut self, value: impl Display) {
+        let mut text = std::io::Cursor::new([0; 64]);
+        write!(text, "{value}").expect("the value is short");
+        self.bulk(&text.get_ref()[..text.position() as usize]);
+    }
+
+    /// Text for people, which RESP3 marks as such.
+    pub fn text(&mut self, text: &str) {
+        if self.protocol == Protocol::Resp2 {
+            return self.bulk(text.as_bytes());
+        }
+        self.header(b'=', "txt:".len() + text.len());
+        self.bytes.extend_from_slice(b"txt:");
+        self.line(text.as_bytes());
+    }
+
+    pub fn null(&mut self) {
+        self.line(if self.protocol == Protocol::Resp2 { b"$-1" } else { b"_" });
+    }
+
+    pub fn array(&mut self, length: usize) {
+        self.header(b'*', length);
+    }
+
+    pub fn set(&mut self, length: usize) {
+        self.header(if self.protocol == Protocol::Resp2 { b'*' } else { b'~' }, length);
+    }
+
+    pub fn map(&mut self, pairs: usize) {
+        if self.protocol == Protocol::Resp2 { self.array(2 * pairs) } else { self.header(b'%', pairs) }
+    }
+
+    /// `count` replies for the numbers from `first` up, each as `write` would write it.
+    ///
+    /// Ten neighbours differ only in their last digit, so each is copied from the one before.
+    /// `write` must put that digit last but `trailing` bytes and the line's end.
+    #[inline]
+    pub fn count_up(&mut self, first: u64, count: u64, trailing: usize, write: impl Fn(&mut Self, u64)) {
+        const COPY: usize = 32;
+        let (mut number, end) = (first, first + count);
+        while number < end {
+            let start = self.bytes.len();
+            write(self, number);
+            let (length, copies) =
+                (self.bytes.len() - start, (9 - number % 10).min(end - number - 1) as usize);
+            number += 1;
+            if copies == 0 || length > COPY {
+                continue;
+            }
+            // Whole blocks are quicker to copy than exact lengths; each overwrites the last one's excess.
+            self.bytes.resize(start + copies * length + COPY, 0);
+            let written = &mut self.bytes[start..];
+            let block: [u8; COPY] = written[..COPY].try_into().expect("as long as a block");
+            let digit = length - trailing - "0\r\n".len();
+            for copy in 1..=copies {
+                let target = &mut written[copy * length..][..COPY];
+                target.copy_from_slice(&block);
+                target[digit] = block[digit] + copy as u8;
+            }
+            self.bytes.truncate(start + (copies + 1) * length);
+            number += copies as u64;
+        }
+    }
+
+    #[inline]
+    fn header(&mut self, kind: u8, value: impl itoa::Integer) {
+        self.bytes.push(kind);
+        self.line(itoa::Buffer::new().format(value).as_bytes());
+    }
+
+    #[inline]
+    fn line(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+        self.bytes.extend_from_slice(b"\r\n");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counting_up_writes_what_writing_each_would() {
+        type Write = fn(&mut Replies, u64);
+        let writers: [(usize, Write); 4] = [
+            (0, |out, number| out.integer(number)),
+            (0, |out, number| out.bulk_short(number)),
+            (2, |out, number| out.bulk_short(format_args!("N{number:04}/x"))),
+            (0, |out, number| out.bulk_short(format_args!("{number:040}"))),
+        ];
+        let firsts = (0..19).flat_map(|power| [10_u64.pow(power), 10_u64.pow(power).saturating_sub(13)]);
+        for first in firsts.chain([i64::MAX as u64 - 30]) {
+            for ((trailing, write), count) in
+                writers.into_iter().flat_map(|writer| [0, 1, 2, 31].map(|n| (writer, n)))
+            {
+                let (mut quick, mut plain) = (Replies::default(), Replies::default());
+                quick.count_up(first, count, trailing, write);
+                (first..first + count).for_each(|number| write(&mut plain, number));
+                assert_eq!(quick.bytes, plain.bytes, "{first} {count}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_error_cannot_forge_a_reply() {
+        let mut out = Replies::default();
+        out.error("ERR 'a\r\n:1'");
+        assert_eq!(out.bytes, b"-ERR 'a  :1'\r\n");
+    }
+}

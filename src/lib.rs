@@ -5,6 +5,7 @@
 //! and its tests, and is not a stable API.
 
 pub mod clock;
+pub mod command;
 pub mod model;
 pub mod node;
 pub mod resp;

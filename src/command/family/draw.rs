@@ -1,0 +1,69 @@
+//! `INCR`, `INCRBY` and `IDGEN.SEG`: IDs from a tag.
+
+use super::ids::{Ids, Style, count_at};
+use crate::command::Kind;
+use crate::command::call::{Body, Call, Handled, Written, errors, integer};
+use crate::command::error::Error;
+use crate::model::Run;
+use crate::segment::{Drawn, Grant, Redeemed, Shape, Ticket, Turn, Want};
+
+pub fn incr(call: &mut Call<'_>) -> Handled {
+    let count = call.take_repeats();
+    draw(call, Want { count, shape: Shape::Each, takes_text: false })
+}
+
+pub fn incrby(call: &mut Call<'_>) -> Handled {
+    match integer(call.word(2))? {
+        1 => incr(call),
+        count @ 2.. => draw(call, Want { count: count as u64, shape: Shape::Consecutive, takes_text: false }),
+        _ => Err(Error::request("the increment must be at least 1: anything less could issue IDs twice")),
+    }
+}
+
+pub fn seg(call: &mut Call<'_>) -> Handled {
+    let (count, shape) = match count_at(call, 2, u64::MAX)? {
+        Some(count) => (count, Shape::All),
+        None => (call.take_repeats(), Shape::Each),
+    };
+    draw(call, Want { count, shape, takes_text: true })
+}
+
+#[inline]
+fn draw(call: &mut Call<'_>, want: Want) -> Handled {
+    let turn = if call.owed.is_empty() { Turn::Any } else { Turn::AfterWaiters };
+    match call.node().segments.draw(call.word(1), want, turn)? {
+        Drawn::Now(grant) => {
+            let count = grant.count();
+            call.count_issued(Kind::Segment, count);
+            // The copies that the buffer could not serve stay in the input, and come round again.
+            call.copies = call.copies.min(count);
+            let mut ids = reply(grant, want);
+            call.stream(move |out| ids.write(out))
+        }
+        Drawn::Later(ticket) => wait(call, ticket, want),
+    }
+}
+
+#[cold]
+fn wait(call: &mut Call<'_>, ticket: Ticket, want: Want) -> Handled {
+    let service = call.service.clone();
+    call.stream_later(async move {
+        let Redeemed { grant, shortfall } = service.node.segments.redeem(ticket).await?;
+        service.count_issued(Kind::Segment, grant.count());
+        let mut refusals = shortfall.map(|error| errors(error.into(), want.count - grant.count()));
+        let mut ids = reply(grant, want);
+        Ok(Box::new(move |out: &mut _| match (ids.write(out), &mut refusals) {
+            (Written::All, Some(refusals)) => refusals(out),
+            (written, _) => written,
+        }) as Body)
+    })
+}
+
+#[inline]
+fn reply(grant: Grant, want: Want) -> Ids {
+    let Grant { mut runs, look } = grant;
+    if want.shape == Shape::Consecutive {
+        runs[0] = Run { first: runs[0].last(), count: 1, stride: 1 };
+    }
+    Ids { array: (want.shape == Shape::All).then_some(want.count), runs, style: Style::Tag(look) }
+}

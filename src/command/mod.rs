@@ -1,0 +1,78 @@
+//! What each command does. A [`Session`] turns one connection's bytes into replies, without
+//! touching a socket; [`table`] lists the commands, and `family/` holds their handlers.
+
+mod call;
+mod clients;
+mod error;
+mod family;
+mod passwords;
+mod session;
+pub mod table;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+pub use clients::{Client, Clients, Order};
+pub use error::CAUSES;
+use family::scan::Cursors;
+use metrics::Counter;
+pub use passwords::Passwords;
+pub use session::{Pause, Session};
+
+use crate::clock::Monotonic;
+use crate::node::Node;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// The most IDs in one reply.
+    pub max_count: u64,
+    pub max_connections: usize,
+    /// Unprocessed input and queued `MULTI`, of one connection and of all.
+    pub max_input_bytes: usize,
+    pub max_total_input_bytes: usize,
+    /// What `CONFIG GET` shows. Nothing here is secret.
+    pub shown: Vec<(String, String)>,
+}
+
+/// What all sessions share.
+pub struct Service {
+    pub node: Arc<Node>,
+    pub clients: Clients,
+    pub passwords: Passwords,
+    pub started: Monotonic,
+    settings: Settings,
+    cursors: Cursors,
+    commands: AtomicU64,
+    issued: [Counter; 3],
+    expiry_logged: AtomicBool,
+}
+
+/// An index into the counts of IDs issued.
+#[derive(Clone, Copy)]
+enum Kind {
+    Segment,
+    Snowflake,
+    Uuid,
+}
+
+impl Service {
+    /// A recorder for metrics, if there is to be one, must be installed first.
+    pub fn new(node: Arc<Node>, passwords: Passwords, settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            node,
+            clients: Clients::new(&settings),
+            passwords,
+            started: Monotonic::now(),
+            settings,
+            cursors: Cursors::default(),
+            commands: 0.into(),
+            issued: ["segment", "snowflake", "uuid"]
+                .map(|kind| metrics::counter!("idgen_ids_issued_total", "kind" => kind)),
+            expiry_logged: false.into(),
+        })
+    }
+
+    fn count_issued(&self, kind: Kind, count: u64) {
+        self.issued[kind as usize].increment(count);
+    }
+}

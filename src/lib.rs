@@ -10,5 +10,6 @@ pub mod model;
 pub mod node;
 pub mod resp;
 pub mod segment;
+pub mod server;
 pub mod snowflake;
 pub mod store;

@@ -1,0 +1,38 @@
+//! Large buffers, lent to whichever connection a thread is serving, so that an idle one holds none.
+
+use std::cell::RefCell;
+
+use crate::resp::Replies;
+
+/// Room for a batch of replies and the slice that completes it.
+const LARGE: usize = 2 * Replies::BATCH_BYTES;
+
+/// More than this is not worth copying out of a large buffer.
+const SMALL: usize = 4096;
+
+thread_local! {
+    static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Makes `bytes` a large buffer.
+pub fn borrow(bytes: &mut Vec<u8>) {
+    if bytes.capacity() < LARGE {
+        let mut large = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(|| Vec::with_capacity(LARGE));
+        large.extend_from_slice(bytes);
+        *bytes = large;
+    }
+}
+
+/// Returns the buffer, unless much of it is in use. What lies before `start` is done with.
+pub fn give_back(bytes: &mut Vec<u8>, start: &mut usize) {
+    if bytes.capacity() >= LARGE && bytes.len() - *start <= SMALL {
+        let rest = bytes[std::mem::take(start)..].to_vec();
+        let mut large = std::mem::replace(bytes, rest);
+        large.clear();
+        SPARE.with_borrow_mut(|spare| {
+            if spare.len() < 2 && large.capacity() <= 4 * LARGE {
+                spare.push(large);
+            }
+        });
+    }
+}

@@ -4,8 +4,10 @@
 //! it. `docs/architecture.md` shows how the modules fit together. The library serves the binary
 //! and its tests, and is not a stable API.
 
+pub mod cli;
 pub mod clock;
 pub mod command;
+pub mod config;
 pub mod model;
 pub mod node;
 pub mod resp;

@@ -1,0 +1,52 @@
+//! `idgen decode`.
+
+use std::io::{self, BufRead, Write};
+use std::process::ExitCode;
+
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::model::Decoded;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The IDs; without any, one a line from standard input
+    ids: Vec<String>,
+    /// Their layout: standard, js, twitter, leaf, discord, instagram, mastodon, sonyflake, or one
+    /// from --config [default: guessed from each ID]
+    #[arg(long, value_name = "NAME")]
+    layout: Option<String>,
+}
+
+/// An ID that cannot be read is named on standard error, and the rest are still shown.
+pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<ExitCode> {
+    let (catalog, clock) = (&config.snowflakes.catalog, Clock::system());
+    let layout = arguments.layout.as_ref().map(String::as_bytes);
+    layout.map(|name| catalog.find(name)).transpose()?;
+    let lines: Box<dyn Iterator<Item = io::Result<String>>> = match &arguments.ids[..] {
+        [] => Box::new(io::stdin().lock().lines()),
+        ids => Box::new(ids.iter().cloned().map(Ok)),
+    };
+    let (mut out, mut status) = (io::stdout().lock(), ExitCode::SUCCESS);
+    for line in lines {
+        let line = line?;
+        let id = line.trim_start_matches('\u{feff}').trim().trim_matches('"');
+        match catalog.decode(id.as_bytes(), layout, clock.wall()) {
+            _ if id.is_empty() => {}
+            Ok(decoded) => match writeln!(out, "{id} {}", describe(&decoded)) {
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
+                written => written?,
+            },
+            Err(error) => {
+                eprintln!("idgen: {error}");
+                status = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(status)
+}
+
+fn describe(decoded: &Decoded<'_>) -> String {
+    let time = decoded.time.map(|time| format!(" time={time} unix_ms={}", time.0)).unwrap_or_default();
+    let fields: String = decoded.fields.iter().map(|(name, value)| format!(" {name}={value}")).collect();
+    format!("layout={}{time}{fields}", decoded.layout)
+}

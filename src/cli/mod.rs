@@ -1,0 +1,86 @@
+//! The program: its subcommands, and the wiring that chooses a concrete store for each.
+
+mod backend;
+mod check;
+mod decode;
+mod logging;
+mod serve;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Args, FromArgMatches, Parser, Subcommand};
+
+use crate::config::{Config, Flags};
+
+const ABOUT: &str = "An ID server that speaks the Redis protocol and never repeats an ID.
+
+With no subcommand it serves. A flag beats its IDGEN_* variable, which beats the --config file.";
+
+const EXAMPLES: &str = "Examples:
+  idgen                                         serve 127.0.0.1:6379 from an embedded SQLite
+  idgen init --store postgres://user@db/ids     prepare a database, once
+  idgen --store postgres://user@db/ids          serve from it, on any number of nodes";
+
+#[derive(Parser)]
+struct Cli {
+    /// Create the store if need be, and serve. Only for a throwaway store: a lost one would restart at 1
+    #[arg(long, help_heading = crate::config::STORE_HEADING)]
+    init: bool,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Prepare a store for its first node. Safe to repeat
+    Init,
+    /// Validate the configuration and reach the store, without serving
+    Check,
+    /// Show the time and fields of snowflakes and UUIDs. Needs no server
+    Decode(decode::Arguments),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("idgen: {}", format!("{error:#}").replace(['\r', '\n'], " "));
+        ExitCode::FAILURE
+    })
+}
+
+fn command() -> clap::Command {
+    Cli::augment_args(Flags::command())
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(ABOUT)
+        .long_about(None)
+        .after_help(EXAMPLES)
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    let (config, matches) = Config::load(command())?;
+    let cli = Cli::from_arg_matches(&matches)?;
+    logging::install(config.log_level, config.log_format);
+    let runtime = runtime(config.threads)?;
+    match cli.action {
+        None => runtime.block_on(serve::run(config, cli.init))?,
+        Some(Action::Init) => runtime.block_on(backend::init(&config))?,
+        Some(Action::Check) => runtime.block_on(check::run(&config))?,
+        Some(Action::Decode(arguments)) => return decode::run(&arguments, &config),
+        Some(Action::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut command(), "idgen", &mut script);
+            std::io::stdout().write_all(&script)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn runtime(threads: usize) -> std::io::Result<tokio::runtime::Runtime> {
+    use tokio::runtime::Builder;
+    match if threads == 0 { std::thread::available_parallelism()?.get() } else { threads } {
+        1 => Builder::new_current_thread().enable_all().build(),
+        threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+    }
+}

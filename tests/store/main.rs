@@ -1,0 +1,107 @@
+//! One contract for every store and coordinator, and then the traps of each.
+
+#[path = "../support/services/mod.rs"]
+mod services;
+
+mod common;
+mod coordinator;
+#[cfg(feature = "services")]
+mod etcd;
+#[cfg(feature = "services")]
+mod mysql;
+#[cfg(feature = "services")]
+mod network;
+#[cfg(feature = "services")]
+mod postgres;
+mod setup;
+mod sqlite;
+mod tags;
+mod urls;
+
+/// Makes a test of each function of a module, which is given `$subject`.
+macro_rules! tests {
+    ($subject:expr, $module:ident: $($test:ident)*) => {$(
+        #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+        async fn $test() {
+            crate::$module::$test(&$subject).await;
+        }
+    )*};
+}
+
+macro_rules! coordinator_contract {
+    ($subject:expr) => {
+        tests!($subject, coordinator:
+            a_swap_compares_the_whole_value
+            one_of_many_rival_swaps_wins
+            a_listing_is_sorted_and_keeps_to_its_prefix
+            an_entry_expires_or_is_removed
+        );
+    };
+}
+
+macro_rules! sql_contract {
+    ($database:expr) => {
+        coordinator_contract!($database);
+        tests!($database, coordinator: expired_rows_are_purged);
+        tests!($database, tags:
+            every_part_of_a_row_is_kept
+            tags_are_text_and_compare_byte_for_byte
+            a_batch_spans_many_statements
+            rival_leases_never_overlap
+            a_transaction_sees_what_it_waited_for
+            the_header_changes_one_transaction_at_a_time
+            a_commit_number_belongs_to_its_node
+            scans_and_changes_come_in_pages
+            a_damaged_row_is_refused_by_name
+            a_cancelled_transaction_leaves_nothing_behind
+        );
+        tests!($database, setup:
+            only_init_creates_a_store
+            inits_can_race_and_repeat
+            a_newer_format_is_refused
+            a_users_table_works_as_it_is
+            a_table_needs_its_columns_and_a_unique_key
+            a_tag_that_the_collation_confuses_is_refused
+            leaf_and_idgen_share_a_row
+        );
+    };
+}
+
+#[cfg(feature = "services")]
+macro_rules! network_contract {
+    ($database:expr) => {
+        tests!($database, network:
+            a_paused_node_loses_its_locks
+            a_commit_without_an_answer_is_not_tried_again
+            a_deadlock_is_tried_again
+            stuck_reads_hold_up_nothing_else
+            serving_needs_only_rights_on_rows
+        );
+    };
+}
+
+mod on_sqlite {
+    sql_contract!(crate::services::Database::sqlite());
+}
+
+#[cfg(feature = "services")]
+mod on_postgres {
+    sql_contract!(crate::services::Database::postgres());
+    network_contract!(crate::services::Database::postgres());
+}
+
+#[cfg(feature = "services")]
+mod on_pgbouncer {
+    sql_contract!(crate::services::Database::pgbouncer());
+}
+
+#[cfg(feature = "services")]
+mod on_mysql {
+    sql_contract!(crate::services::Database::mysql());
+    network_contract!(crate::services::Database::mysql());
+}
+
+#[cfg(feature = "services")]
+mod on_etcd {
+    coordinator_contract!(crate::services::Etcd::start(1));
+}

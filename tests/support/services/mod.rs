@@ -1,0 +1,22 @@
+//! Real databases and etcd, in temporary folders on loopback, stopped when they are dropped.
+//!
+//! Every call blocks, and works within an async test as well as outside one.
+
+#![allow(dead_code, unused_imports)]
+
+mod certificates;
+mod daemon;
+mod database;
+mod etcd;
+mod pgbouncer;
+mod proxy;
+mod server;
+mod session;
+
+pub use certificates::Certificates;
+pub use daemon::wait_until;
+pub use database::{Database, Engine};
+pub use etcd::Etcd;
+pub use proxy::Proxy;
+pub use server::SqlServer;
+pub use session::Session;

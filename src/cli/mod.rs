@@ -9,9 +9,9 @@ mod serve;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Args, FromArgMatches, Parser, Subcommand};
+use clap::{Arg, Args, FromArgMatches, Parser, Subcommand};
 
-use crate::config::{Config, Flags};
+use crate::config::{Config, Flags, STORE_HEADING};
 
 const ABOUT: &str = "An ID server that speaks the Redis protocol and never repeats an ID.
 
@@ -25,7 +25,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Parser)]
 struct Cli {
     /// Create the store if need be, and serve. Only for a throwaway store: a lost one would restart at 1
-    #[arg(long, help_heading = crate::config::STORE_HEADING)]
+    #[arg(long, help_heading = STORE_HEADING)]
     init: bool,
     #[command(subcommand)]
     action: Option<Action>,
@@ -58,7 +58,29 @@ fn command() -> clap::Command {
         .after_help(EXAMPLES)
 }
 
+/// Every subcommand takes every setting, so that one set of flags serves for all, but its help shows
+/// only those that matter to it.
+fn exit_if_asked_for_help() {
+    let mut command = command();
+    command.build();
+    let command = command.mut_subcommands(|action| {
+        let matters = match action.get_name() {
+            "check" => |_: &Arg| true,
+            "decode" => |flag: &Arg| ["config", "default_layout"].contains(&flag.get_id().as_str()),
+            "completions" => |_: &Arg| false,
+            _ => |flag: &Arg| flag.get_help_heading() == Some(STORE_HEADING),
+        };
+        action.mut_args(|flag| if flag.is_global_set() && !matters(&flag) { flag.hide(true) } else { flag })
+    });
+    if let Err(help) = command.try_get_matches()
+        && !help.use_stderr()
+    {
+        help.exit();
+    }
+}
+
 fn run() -> anyhow::Result<ExitCode> {
+    exit_if_asked_for_help();
     let (config, matches) = Config::load(command())?;
     let cli = Cli::from_arg_matches(&matches)?;
     logging::install(config.log_level, config.log_format);

@@ -1,5 +1,5 @@
 //! What each command does. A [`Session`] turns one connection's bytes into replies, without
-//! touching a socket; [`table`] lists the commands, and `family/` holds their handlers.
+//! touching a socket; `table/` lists the commands, and `family/` holds their handlers.
 
 mod call;
 mod clients;
@@ -7,7 +7,7 @@ mod error;
 mod family;
 mod passwords;
 mod session;
-pub mod table;
+mod table;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};

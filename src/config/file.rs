@@ -93,3 +93,40 @@ fn word(value: &Value) -> anyhow::Result<String> {
 fn typed<T: DeserializeOwned>(value: Value) -> anyhow::Result<T> {
     value.try_into().map_err(|error: toml::de::Error| anyhow!(error.to_string().trim().replace('\n', " ")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Catalog;
+
+    const SAMPLE: &str = include_str!("../../conf/idgen.toml");
+
+    #[test]
+    fn the_sample_sets_exactly_the_real_defaults() {
+        let (mut sample, mut flags) = (File::parse(SAMPLE).unwrap(), Flags::command());
+        assert!(sample.layouts.is_empty() && sample.rules.is_empty());
+        flags.build();
+        for flag in flags.get_arguments() {
+            let real: Vec<_> =
+                flag.get_default_values().iter().map(|value| value.to_str().unwrap()).collect();
+            assert_eq!(sample.defaults.remove(flag.get_id().as_str()).unwrap_or_default(), real, "{flag}");
+        }
+    }
+
+    #[test]
+    fn the_samples_examples_work_and_complete_the_list_of_settings() {
+        let lines = SAMPLE
+            .lines()
+            .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line));
+        let file = File::parse(&lines.collect::<Vec<_>>().join("\n")).unwrap();
+        for flag in Flags::command().get_arguments().filter(|flag| flag.get_id() != "config") {
+            assert!(file.defaults.contains_key(flag.get_id().as_str()), "{}", flag.get_id());
+        }
+        let catalog = Catalog::new(&file.layouts, "legacy").unwrap();
+        assert_eq!(
+            (catalog.default_layout().bits(), catalog.default_layout().workers()),
+            (52, Some(512..=1023))
+        );
+        file.rules[0].options().validate().unwrap();
+    }
+}

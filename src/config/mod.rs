@@ -8,7 +8,7 @@ mod passwords;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::{ArgMatches, FromArgMatches};
 pub use file::File;
 pub use flags::{Flags, LogFormat, LogLevel, STORE_HEADING};
@@ -46,10 +46,8 @@ pub struct Config {
 impl Config {
     /// Parses the process's arguments with `command`, which must have been built on [`Flags::command`].
     pub fn load(command: clap::Command) -> anyhow::Result<(Self, ArgMatches)> {
-        let parse = |command: clap::Command| match command.try_get_matches() {
-            Ok(matches) => Ok(matches),
-            Err(help) if !help.use_stderr() => help.exit(),
-            Err(error) => bail!("{}; see `idgen --help`", one_line(&error)),
+        let parse = |command: clap::Command| {
+            command.try_get_matches().map_err(|error| anyhow!("{}; see `idgen --help`", one_line(&error)))
         };
         let path = parse(command.clone())?.remove_one::<PathBuf>("config");
         let file = path.map_or_else(|| Ok(File::default()), |path| File::read(&path))?;
@@ -165,9 +163,10 @@ fn shown(matches: &ArgMatches) -> Vec<(String, String)> {
     names.map(|name| (name.into(), value(name).join(","))).collect()
 }
 
-/// Clap's complaint, without its usage.
+/// Clap's complaint, without its usage, and without any URL that it quotes, which may hold a password.
 fn one_line(error: &clap::Error) -> String {
     let text = error.to_string();
     let lines = text.lines().take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
-    lines.flat_map(str::split_whitespace).skip(1).collect::<Vec<_>>().join(" ")
+    let words = lines.flat_map(str::split_whitespace).skip(1);
+    words.map(|word| if word.contains("://") { "<URL>" } else { word }).collect::<Vec<_>>().join(" ")
 }

@@ -6,6 +6,8 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -61,16 +63,27 @@ pub async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, session: Option<
     close(stream, out.bytes.split_off(sent)).await
 }
 
-/// Closing a socket that has unread input resets it, which can destroy replies on their way.
-async fn close(mut stream: impl AsyncRead + AsyncWrite + Unpin, last_words: Vec<u8>) -> io::Result<()> {
-    let close = async {
-        stream.write_all(&last_words).await?;
-        stream.shutdown().await?;
-        let mut discarded = vec![0; 16 * 1024];
-        while let Ok(Ok(1..)) = timeout(QUIET, stream.read(&mut discarded)).await {}
-        Ok(())
+/// Input is read and thrown away throughout: the client may be stuck in a write, and closing a
+/// socket that has unread input resets it, which can destroy replies on their way.
+async fn close(stream: impl AsyncRead + AsyncWrite, last_words: Vec<u8>) -> io::Result<()> {
+    let (mut reader, mut writer) = tokio::io::split(stream);
+    let sent = AtomicBool::new(false);
+    let send = async {
+        writer.write_all(&last_words).await?;
+        sent.store(true, Relaxed);
+        writer.shutdown().await
     };
-    timeout(CLOSING_LIMIT, close).await?
+    let discard = async {
+        let mut unwanted = vec![0; 16 * 1024];
+        loop {
+            match timeout(QUIET, reader.read(&mut unwanted)).await {
+                Ok(Ok(1..)) => {}
+                Err(_) if !sent.load(Relaxed) => {}
+                _ => return Ok(()),
+            }
+        }
+    };
+    timeout(CLOSING_LIMIT, async { tokio::try_join!(send, discard) }).await?.map(drop)
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {

@@ -1,32 +1,8 @@
 //! The table as `COMMAND` and the manual show it.
 
-use std::fmt::Write;
-
 use super::{COMMANDS, Command, Group, Mode, named};
 use crate::command::call::{Call, Handled};
 use crate::resp::Value;
-
-/// The command reference, in Markdown. A test holds `docs/commands.md` to it.
-pub fn reference() -> String {
-    let headings = [
-        (Group::Ids, "IDs"),
-        (Group::Options, "Options of tags"),
-        (Group::Keys, "Tags as Redis keys"),
-        (Group::Transactions, "Transactions"),
-        (Group::Connection, "Connection"),
-        (Group::Server, "Server"),
-        (Group::Refused, "Refused"),
-    ];
-    let mut page = String::new();
-    for (group, heading) in headings {
-        let _ = write!(page, "### {heading}\n\n| command | reply |\n|---|---|\n");
-        for command in COMMANDS.iter().filter(|command| command.group == group).flat_map(Command::leaves) {
-            let _ = writeln!(page, "| `{}` | {} |", command.usage().replace('|', "\\|"), command.summary);
-        }
-        page.push('\n');
-    }
-    page
-}
 
 pub fn count(call: &mut Call<'_>) -> Handled {
     call.reply(COMMANDS.len() as u64)
@@ -59,10 +35,6 @@ fn asked_for(call: &Call<'_>) -> Vec<Option<&'static Command>> {
 }
 
 impl Command {
-    fn leaves(&self) -> &[Command] {
-        if self.subcommands.is_empty() { std::slice::from_ref(self) } else { self.subcommands }
-    }
-
     fn usage(&self) -> String {
         format!("{} {}", self.name.replace('|', " ").to_uppercase(), self.syntax).trim_end().into()
     }
@@ -162,4 +134,42 @@ fn argument(words: &[&str], optional: bool, repeats: bool) -> Value {
     fields.push(("flags", Value::Set(flags.map(Value::Status).collect())));
     fields.extend(children.map(|children| ("arguments", children)));
     Value::map(fields)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use super::*;
+
+    fn leaves(command: &Command) -> &[Command] {
+        if command.subcommands.is_empty() { std::slice::from_ref(command) } else { command.subcommands }
+    }
+
+    fn reference() -> String {
+        let headings = [
+            (Group::Ids, "IDs"),
+            (Group::Options, "Options of tags"),
+            (Group::Keys, "Tags as Redis keys"),
+            (Group::Transactions, "Transactions"),
+            (Group::Connection, "Connection"),
+            (Group::Server, "Server"),
+            (Group::Refused, "Refused"),
+        ];
+        let mut page = String::new();
+        for (group, heading) in headings {
+            let _ = write!(page, "### {heading}\n\n| command | reply |\n|---|---|\n");
+            for command in COMMANDS.iter().filter(|command| command.group == group).flat_map(leaves) {
+                let _ = writeln!(page, "| `{}` | {} |", command.usage().replace('|', "\\|"), command.summary);
+            }
+            page.push('\n');
+        }
+        page
+    }
+
+    #[test]
+    fn the_manual_holds_the_reference() {
+        let (page, reference) = (include_str!("../../../docs/commands.md"), reference());
+        assert!(page.contains(&reference), "docs/commands.md must hold this:\n\n{reference}");
+    }
 }

@@ -4,7 +4,6 @@ mod commands;
 pub(super) mod docs;
 
 use commands::{COMMANDS, HTTP};
-pub use docs::reference;
 
 use super::call::{Call, Handled, shown, upper};
 use super::error::Error;

@@ -1,0 +1,225 @@
+//! Every scenario and its goal. A load is 50 connections by 128 commands unless it says otherwise.
+
+use crate::figure::Figure::*;
+use crate::figure::{KIB, MIB, MS};
+use crate::load::Load;
+use crate::load::Reply::{self, Array, Echo, Exactly, Id, Kind, TextId};
+use crate::scenario::Goal::*;
+use crate::scenario::{Scenario, row};
+use crate::server::Setup::*;
+use crate::server::{Program, Store};
+use crate::work::{Client, Watch, Work};
+
+const MILLION: usize = 1_000_000;
+const OK: Reply = Exactly("+OK\r\n");
+const NIL: Reply = Exactly("$-1\r\n");
+const INTEGER: Reply = Kind(b':');
+const BULK: Reply = Kind(b'$');
+const LIST: Reply = Kind(b'*');
+const BUFFERED: &str = "IDGEN.CREATE order";
+const STRICT: &str = "IDGEN.CREATE order STRICT";
+const FORMATTED: &str = "IDGEN.CREATE order FORMAT INV-{yyyy}{MM}{dd}-{n:6}";
+const SCRAMBLED: &str = "IDGEN.CREATE order SCRAMBLE 12";
+
+pub fn groups() -> Vec<(&'static str, Vec<Scenario>)> {
+    vec![
+        ("Headline", headline()),
+        ("Kinds of ID", kinds()),
+        ("Pipelines", pipelines()),
+        ("Scale", scale()),
+        ("Latency", latency()),
+        ("Stores", stores()),
+        ("Operating", operating()),
+        ("Clients", clients()),
+        ("Other commands", other_commands()),
+    ]
+}
+
+fn incr() -> Load {
+    Load::of("INCR order", Id)
+}
+
+fn incr_over(tags: usize) -> Load {
+    Load::of("INCR tag:{n}", Id).over(tags)
+}
+
+/// For what has no goal.
+fn brief(name: &'static str, load: Load) -> Scenario {
+    row(name, load).length(0.25)
+}
+
+#[rustfmt::skip]
+fn headline() -> Vec<Scenario> {
+    vec![
+        row("INCR, 50 x 1", incr().at(50, 1)).peers().times(1.05),
+        row("INCR, 50 x 1, peers with appendfsync always", incr().at(50, 1)).peers().with(Durable).times(2.0),
+        row("INCR, 50 x 16", incr().at(50, 16)).peers().times(2.0),
+        row("INCR, 50 x 128", incr()).peers().times(6.0),
+        row("INCR, 8 x 1024", incr().at(8, 1024)).peers().times(15.0),
+        row("INCR, 50 x 128, 1,000 random tags", incr_over(1000)).peers().times(3.0),
+        row("IDGEN.SNOW, 50 x 128", Load::of("IDGEN.SNOW", TextId)).goal(Rate, AtLeast(0.97 * 4_096_000.0)),
+    ]
+}
+
+#[rustfmt::skip]
+fn kinds() -> Vec<Scenario> {
+    let against_incr = |name, load| row(name, load).peers_on("INCR", incr());
+    let prepared = |name, tag, reply| row(name, Load::of("IDGEN.SEG order", reply)).with(Prepared(tag));
+    let counted = |name, command, reply| brief(name, Load::of(command, reply).at(50, 1));
+    vec![
+        against_incr("IDGEN.UUID", Load::of("IDGEN.UUID", TextId)).times(2.0),
+        against_incr("IDGEN.UUID V4", Load::of("IDGEN.UUID V4", BULK)).times(2.0),
+        prepared("formatted", FORMATTED, BULK).peers_on("INCR", incr()).times(3.0),
+        prepared("scrambled", SCRAMBLED, INTEGER).peers_on("INCR", incr()).times(0.6),
+        against_incr("IDGEN.DECODE", Load::of("IDGEN.DECODE 13227157{n}4096", LIST).over(1000)).times(1.0),
+        against_incr("IDGEN.SEG order 1000", Load::of("IDGEN.SEG order 1000", Array(1000, &Id))).peers_on("INCR 8 x 1024", incr().at(8, 1024)).times(20.0),
+        brief("IDGEN.SEG", Load::of("IDGEN.SEG order", Id)),
+        brief("IDGEN.SEG, 50 x 1", Load::of("IDGEN.SEG order", Id).at(50, 1)),
+        brief("IDGEN.SNOW, 50 x 1", Load::of("IDGEN.SNOW", TextId).at(50, 1)),
+        brief("IDGEN.UUID, 50 x 1", Load::of("IDGEN.UUID", TextId).at(50, 1)),
+        brief("IDGEN.SNOW js at 20,000/s, 50 x 1", Load::of("IDGEN.SNOW js", INTEGER).at(50, 1).paced(20_000)).goal(P99, Shown),
+        counted("IDGEN.SEG order 1000, 50 x 1", "IDGEN.SEG order 1000", Array(1000, &Id)),
+        counted("IDGEN.SNOW 1000, 50 x 1", "IDGEN.SNOW 1000", Array(1000, &TextId)),
+        counted("IDGEN.UUID 1000, 50 x 1", "IDGEN.UUID 1000", Array(1000, &TextId)),
+        counted("formatted, 1000 at a time, 50 x 1", "IDGEN.SEG order 1000", Array(1000, &BULK)).with(Prepared(FORMATTED)),
+        counted("scrambled, 1000 at a time, 50 x 1", "IDGEN.SEG order 1000", Array(1000, &INTEGER)).with(Prepared(SCRAMBLED)),
+    ]
+}
+
+#[rustfmt::skip]
+fn pipelines() -> Vec<Scenario> {
+    let incrby = || Load::of("INCRBY order 1", Id);
+    let mixed = incr().then("INCRBY user 5", Id).then("GET order", BULK).then("INCR item", Id).then("PING", Exactly("+PONG\r\n"));
+    let kinds = incr().then("IDGEN.SNOW", TextId).then("IDGEN.UUID", TextId).then("IDGEN.SEG user", Id);
+    vec![
+        row("INCRBY order 1", incrby()).peers().times(6.0),
+        row("INCRBY order 1 in MULTI", incrby().multi()).peers().times(3.0),
+        row("INCR alternating with SET NX", incr().then("SET order 0 NX", NIL)).peers().times(3.0),
+        brief("INCR in MULTI, 50 x 1", incr().multi().at(50, 1)).peers(),
+        brief("INCR in RESP3", incr().resp3()).peers(),
+        brief("INCR on two tags in turn", incr().then("INCR user", Id)).peers(),
+        brief("INCR, INCRBY, GET and PING mixed", mixed).peers(),
+        brief("INCR, SNOW, UUID and SEG mixed", kinds.clone()),
+        brief("INCR, SNOW, UUID and SEG mixed, in MULTI and RESP3", kinds.multi().resp3()),
+        brief("IDGEN.DECODE in RESP3", Load::of("IDGEN.DECODE 13227157{n}4096", Kind(b'%')).over(1000).resp3()),
+    ]
+}
+
+#[rustfmt::skip]
+fn scale() -> Vec<Scenario> {
+    let two_threads = |name, load| brief(name, load).with(TwoThreads).versus_itself("one thread", Plain);
+    vec![
+        brief("1 connection x 1", incr().at(1, 1)).peers(),
+        brief("1 connection x 128", incr().at(1, 128)).peers(),
+        brief("1,000 connections x 1", incr().at(1000, 1)).peers(),
+        row("10,000 connections x 1", incr().at(10_000, 1)).peers().rounds(1),
+        row("10,000 connections x 16", incr().at(10_000, 16)).peers().rounds(1),
+        brief("10 tags", incr_over(10)).peers(),
+        brief("100,000 tags", incr_over(100_000)).peers(),
+        row("1,000,000 tags", incr_over(MILLION)).peers().goal(Rate, Shown).goal(MemoryPerTag, Under(400.0)),
+        row("new tags, 1 x 1024", Work::NewTags(30_000, 1024)).goal(Rate, AtLeast(50_000.0)),
+        two_threads("two threads, 50 x 1", incr().at(50, 1)),
+        two_threads("two threads, 50 x 128", incr()),
+        row("idle", Work::Idle(1)).peers().rounds(1).goal(Memory, Under(20.0 * MIB)),
+        row("9,000 idle connections", Work::Idle(9000)).peers().rounds(1).goal(MemoryPerConnection, Under(10.0 * KIB)),
+        row("start to first ID, after kill -9 with 1,000,000 tags", Work::Start(MILLION)).goal(Time, Under(200.0 * MS)),
+    ]
+}
+
+#[rustfmt::skip]
+fn latency() -> Vec<Scenario> {
+    let echo = |name, count| row(name, incr().at(count, 1)).versus("echo", Program::Echo, Plain, Load::of("INCR order", Echo).at(count, 1));
+    let bulk = Load::of("IDGEN.SEG bulk 100000", Array(100_000, &Id)).at(1, 1);
+    vec![
+        echo("1 x 1, against a bare echo server", 1),
+        echo("50 x 1, against a bare echo server", 50),
+        row("INCR at 50,000/s", steady()).peers().length(4.0).goal(P999, AtMostTimes(1.0)),
+        row("INCR at 5,000/s, beside a client that fetches 100,000 at a time", Work::Beside(incr().at(10, 1).paced(5000), bulk)).length(2.0).goal(P99, Under(2.0 * MS)),
+    ]
+}
+
+fn steady() -> Load {
+    incr().at(50, 1).paced(50_000)
+}
+
+#[rustfmt::skip]
+fn stores() -> Vec<Scenario> {
+    let on = |name, store| row(name, incr()).with(On(store, BUFFERED)).versus_itself("on SQLite", Plain);
+    let prompt = On(Store::Postgres, BUFFERED);
+    vec![
+        on("INCR on PostgreSQL", Store::Postgres).times(0.95),
+        on("INCR on MariaDB", Store::Mariadb).times(0.95),
+        // "Unmoved" allows for the noise of a p99.9; one wait for the store would multiply it by 100.
+        row("INCR at 50,000/s, with a store that takes 50 ms", steady()).with(On(Store::SlowPostgres, BUFFERED)).versus_itself("prompt store", prompt).length(4.0).goal(P999, AtMostTimes(1.25)),
+        row("STRICT on SQLite, peers with appendfsync always", incr()).peers().with(Durable).ours(Prepared(STRICT)).times(2.0),
+        row("STRICT on PostgreSQL, 50 x 1", incr().at(50, 1)).with(On(Store::Postgres, STRICT)).versus("UPDATE .. RETURNING", Program::Idgen, Plain, Work::Update(50)).times(10.0),
+    ]
+}
+
+#[rustfmt::skip]
+fn operating() -> Vec<Scenario> {
+    let quick = Under(100.0 * MS);
+    vec![
+        row("INCR over TLS", incr()).peers().with(Tls).times(3.0),
+        row("INCR with metrics and the status page", Work::Watched(incr(), 1, Watch::Dashboard)).with(Http).versus("without --http", Program::Idgen, Plain, incr()).length(5.0).times(0.98),
+        row("watching 1,000,000 tags", Work::Watched(incr().at(1, 1), MILLION, Watch::Everything)).with(Http).goal(Metrics, quick).goal(Status, quick).goal(Scan, quick).goal(LongestWait, Under(10.0 * MS)),
+        row("import of 1,000,000 keys from Redis", Work::Import(MILLION)).rounds(1).goal(Time, Under(60.0)).goal(Memory, Under(200.0 * MIB)),
+    ]
+}
+
+fn clients() -> Vec<Scenario> {
+    let through = |name, client, depth| row(name, Work::Client(client, depth)).peers().length(0.5).rounds(3);
+    vec![
+        through("redis-py, incr()", Client::RedisPy, 1),
+        through("redis-py, pipeline() of 128", Client::RedisPy, 128),
+        through("ioredis, incr()", Client::Ioredis, 1),
+        through("ioredis, pipeline() of 128", Client::Ioredis, 128),
+        through("redis-benchmark", Client::RedisBenchmark, 1),
+        through("redis-benchmark -P 16", Client::RedisBenchmark, 16),
+        through("redis-benchmark -P 128", Client::RedisBenchmark, 128),
+    ]
+}
+
+/// Each on a server that holds the tag `order`. Some read the store, so the pipelines are short.
+fn other_commands() -> Vec<Scenario> {
+    let shared = [
+        ("INCRBY order 1000", Id),
+        ("GET order", BULK),
+        ("GET unknown", NIL),
+        ("MGET order order", LIST),
+        ("SET order 0 NX", NIL),
+        ("SETNX order 0", INTEGER),
+        ("SET floor 1000000000", OK),
+        ("EXISTS order", INTEGER),
+        ("TYPE order", Kind(b'+')),
+        ("EXPIRE order 3600", INTEGER),
+        ("PERSIST order", INTEGER),
+        ("TTL order", INTEGER),
+        ("SCAN 0", LIST),
+        ("KEYS *", LIST),
+        ("DBSIZE", INTEGER),
+        ("PING", Kind(b'+')),
+        ("ECHO hello", BULK),
+        ("TIME", LIST),
+        ("ROLE", LIST),
+        ("SELECT 0", OK),
+        ("HELLO 2", LIST),
+        ("RESET", Kind(b'+')),
+        ("CLIENT ID", INTEGER),
+        ("CLIENT SETNAME app", OK),
+        ("COMMAND COUNT", INTEGER),
+        ("CONFIG GET save", LIST),
+        ("INFO", BULK),
+    ];
+    let own = [
+        ("IDGEN.CREATE user", OK),
+        ("IDGEN.ALTER order STEP 2000", OK),
+        ("IDGEN.INFO order", LIST),
+        ("IDGEN.RANGE 2026-01-01T00:00:00Z 2026-01-02T00:00:00Z", LIST),
+        ("IDGEN.LAYOUTS", LIST),
+        ("IDGEN.NODES", LIST),
+    ];
+    let alone = |(command, reply)| brief(command, Load::of(command, reply).at(8, 16)).rounds(1);
+    let rows = shared.map(|command| alone(command).peers()).into_iter().chain(own.map(alone));
+    rows.map(|row| row.with(Prepared("INCR order"))).collect()
+}

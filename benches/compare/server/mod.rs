@@ -1,0 +1,185 @@
+//! Starts the server of one side on the server's core, in a folder of its own.
+
+mod database;
+mod delay;
+pub mod echo;
+#[allow(dead_code)]
+#[path = "../../../tests/support/log.rs"]
+mod log;
+#[path = "../../../tests/support/port.rs"]
+mod port;
+mod process;
+#[path = "../../../tests/support/services/mod.rs"]
+mod services;
+mod tls;
+
+use std::net::SocketAddr;
+use std::path::{self, Path};
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+pub use self::database::{Database, Store};
+use self::port::Port;
+pub use self::process::Process;
+use crate::Bench;
+use crate::load::{Endpoint, Link, PATIENCE};
+use crate::machine::cpu_time;
+
+pub const SQLITE_URL: &str = "sqlite://ids.db";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Program {
+    Idgen,
+    Redis,
+    Valkey,
+    Echo,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Setup {
+    /// idgen is durable, on SQLite; the peers have persistence off.
+    Plain,
+    /// The peers run with `appendfsync always`.
+    Durable,
+    Tls,
+    /// The server is given this command before the load.
+    Prepared(&'static str),
+    /// The same, on a database server that shares its core.
+    On(Store, &'static str),
+    Http,
+    /// idgen also runs on the load's core.
+    TwoThreads,
+}
+
+pub struct Server<'a> {
+    process: Process,
+    pub endpoint: Endpoint,
+    launch: Launch<'a>,
+}
+
+/// What outlasts a restart.
+struct Launch<'a> {
+    bench: &'a Bench,
+    program: Program,
+    setup: Setup,
+    database: Option<Database>,
+    port: Port,
+    http_port: Port,
+    folder: TempDir,
+}
+
+impl<'a> Server<'a> {
+    pub fn start(bench: &'a Bench, program: Program, setup: Setup) -> Result<Self> {
+        let (port, http_port, folder) = (Port::reserve(), Port::reserve(), TempDir::new()?);
+        let tls = (setup == Setup::Tls).then(|| tls::certify(folder.path())).transpose()?;
+        let endpoint = Endpoint { address: port.address(), tls };
+        let database = match setup {
+            Setup::On(store, _) => Some(Database::start(bench.cores, store)?),
+            _ => None,
+        };
+        let launch = Launch { bench, program, setup, database, port, http_port, folder };
+        let server = Self { process: launch.spawn(&["--init"])?, endpoint, launch };
+        if let Setup::Prepared(command) | Setup::On(_, command) = setup {
+            server.link()?.call(command)?;
+        }
+        Ok(server)
+    }
+
+    /// A clean shutdown.
+    pub fn stop(&mut self) -> Result<()> {
+        kill_process(Pid::from_child(&self.process.child), Signal::TERM)?;
+        Ok(self.process.child.wait().map(drop)?)
+    }
+
+    pub fn kill(&mut self) {
+        self.process.kill();
+    }
+
+    pub fn start_again(&mut self) -> Result<()> {
+        self.process = self.launch.spawn(&[])?;
+        Ok(())
+    }
+
+    pub fn link(&self) -> Result<Link> {
+        Link::open(&self.endpoint)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.child.id()
+    }
+
+    pub fn http_address(&self) -> SocketAddr {
+        self.launch.http_port.address()
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.launch.folder.path()
+    }
+
+    /// Waits for what the server still does after a load, which would else slow the next side.
+    pub fn settle(&self) -> Result<()> {
+        for _ in 0..200 {
+            let before = cpu_time(self.pid())?;
+            thread::sleep(Duration::from_millis(10));
+            if cpu_time(self.pid())?.saturating_sub(before) < Duration::from_micros(500) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Launch<'_> {
+    fn spawn(&self, idgen_flags: &[&str]) -> Result<Process> {
+        let Bench { options, cores } = self.bench;
+        let (program, flags, ready) = match self.program {
+            Program::Idgen => (&options.idgen, self.idgen_flags(), "listening"),
+            Program::Redis => (&options.redis, self.peer_flags(), "Ready to accept"),
+            Program::Valkey => (&options.valkey, self.peer_flags(), "Ready to accept"),
+            Program::Echo => (&std::env::current_exe()?, self.echo_flags(), "listening"),
+        };
+        let mut command = Command::new(path::absolute(program)?);
+        command.args(flags.split(' ')).current_dir(&self.folder);
+        if self.program == Program::Idgen {
+            command.args(idgen_flags);
+        }
+        let both = [cores.server, cores.load];
+        let allowed = if self.setup == Setup::TwoThreads { &both[..] } else { &both[..1] };
+        cores.start_on(allowed, || Process::spawn(command))?.wait_for(ready)
+    }
+
+    /// The number of threads is left to idgen, which counts the cores that it may use.
+    fn idgen_flags(&self) -> String {
+        let store = self.database.as_ref().map_or(SQLITE_URL, |database| &database.url);
+        let more = match self.setup {
+            Setup::Tls => format!(" --tls-cert {} --tls-key {}", tls::CERTIFICATE, tls::KEY),
+            Setup::Http => format!(" --http {}", self.http_port.address()),
+            _ => String::new(),
+        };
+        format!("--listen {} --store {store}{more}", self.port.address())
+    }
+
+    fn peer_flags(&self) -> String {
+        let port = self.port.number();
+        let more = match self.setup {
+            Setup::Tls => format!(
+                "--port 0 --tls-port {port} --tls-auth-clients no --tls-cert-file {} --tls-key-file {}",
+                tls::CERTIFICATE,
+                tls::KEY
+            ),
+            Setup::Durable => format!("--port {port} --appendonly yes --appendfsync always"),
+            _ => format!("--port {port}"),
+        };
+        // The last word is empty: no snapshots.
+        format!("--bind 127.0.0.1 {more} --save ")
+    }
+
+    fn echo_flags(&self) -> String {
+        format!("--bench --echo {}", self.port.address())
+    }
+}

@@ -13,6 +13,8 @@ mod port;
 mod redis;
 mod reply;
 mod server;
+#[cfg(feature = "services")]
+pub mod services;
 
 use std::fmt::{Debug, Display};
 use std::thread;

@@ -1,0 +1,30 @@
+//! One node on SQLite, seen from outside: the real binary, over real sockets.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod backpressure;
+mod cli;
+#[cfg(feature = "services")]
+mod clocks;
+mod config;
+mod connection;
+mod counters;
+mod database;
+mod decoding;
+mod durability;
+mod formatted;
+mod introspection;
+mod keys;
+mod layouts;
+mod leasing;
+#[cfg(feature = "services")]
+mod like_redis;
+mod limits;
+mod listeners;
+mod passwords;
+mod scrambled;
+mod snowflakes;
+mod startup;
+mod tls;
+mod uuids;

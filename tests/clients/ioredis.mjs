@@ -1,0 +1,17 @@
+import assert from "node:assert/strict";
+import Redis from "ioredis";
+
+const idgen = new Redis(process.env.URL);
+const run = async (queue) => (await queue.exec()).map(([error, reply]) => error ?? reply);
+
+assert.equal(await idgen.incr("order"), 1);
+assert.deepEqual(await run(idgen.pipeline().incr("order").call("IDGEN.SEG", "order", 2)), [2, [3, 4]]);
+assert.deepEqual(await run(idgen.multi().incr("order").call("IDGEN.SEG", "order", 2)), [5, [6, 7]]);
+await assert.rejects(idgen.del("order"), /twice/);
+
+for (const layout of ["standard", "js"]) {
+  const singly = idgen.pipeline(Array(4096).fill(["call", "IDGEN.SNOW", layout]));
+  assert.equal(new Set(await run(singly)).size, 4096);
+  assert.equal(new Set(await idgen.call("IDGEN.SNOW", layout, 4096)).size, 4096);
+}
+await idgen.quit();

@@ -1,0 +1,11 @@
+//! Real clients with their default settings, and the examples of `docs/clients.md`.
+#![cfg(feature = "services")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod examples;
+mod libraries;
+mod redis_tools;
+mod rust_example;
+mod script;

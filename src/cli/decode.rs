@@ -22,13 +22,13 @@ pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<ExitCode> {
     let (catalog, clock) = (&config.snowflakes.catalog, Clock::system());
     let layout = arguments.layout.as_ref().map(String::as_bytes);
     layout.map(|name| catalog.find(name)).transpose()?;
-    let lines: Box<dyn Iterator<Item = io::Result<String>>> = match &arguments.ids[..] {
-        [] => Box::new(io::stdin().lock().lines()),
-        ids => Box::new(ids.iter().cloned().map(Ok)),
+    let lines: Box<dyn Iterator<Item = io::Result<Vec<u8>>>> = match &arguments.ids[..] {
+        [] => Box::new(io::stdin().lock().split(b'\n')),
+        ids => Box::new(ids.iter().map(|id| Ok(id.clone().into_bytes()))),
     };
     let (mut out, mut status) = (io::stdout().lock(), ExitCode::SUCCESS);
     for line in lines {
-        let line = line?;
+        let line = String::from_utf8_lossy(&line?).into_owned();
         let id = line.trim_start_matches('\u{feff}').trim().trim_matches('"');
         match catalog.decode(id.as_bytes(), layout, clock.wall()) {
             _ if id.is_empty() => {}

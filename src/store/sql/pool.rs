@@ -100,6 +100,18 @@ impl Pool {
     }
 }
 
+/// SQLite moves its log into the main file as the last connection closes. Left to their threads,
+/// the closes would race the process's exit, and a copy of that file would lack the latest leases.
+impl Drop for Pool {
+    fn drop(&mut self) {
+        for (connection, _) in self.idle.get_mut().drain(..) {
+            if let Connection::Sqlite(connection) = connection {
+                let _ = futures_executor::block_on(sqlx::Connection::close(connection));
+            }
+        }
+    }
+}
+
 impl Transaction<'_> {
     pub async fn fetch(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>, Failure> {
         self.pool.watch(self.connection.fetch(sql, params).await)

@@ -1,7 +1,7 @@
 //! Short ways to use a store.
 
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use idgen::model::{Options, Tag, TagRow};
 use idgen::store::sql::{Settings, SqlStore};
@@ -74,17 +74,6 @@ pub fn unavailable<T>(outcome: Result<T, StoreError>, part: &str) {
         matches!(&error, Some(StoreError::Unavailable(why)) if why.contains(part)),
         "{part:?}: {error:?}"
     );
-}
-
-/// Repeats a call until the store is available.
-pub async fn patiently<T>(call: impl AsyncFn() -> Result<T, StoreError>) -> T {
-    let began = Instant::now();
-    loop {
-        match call().await {
-            Err(StoreError::Unavailable(_)) if began.elapsed() < Duration::from_secs(60) => pause().await,
-            outcome => return outcome.unwrap(),
-        }
-    }
 }
 
 pub async fn pause() {

@@ -6,8 +6,9 @@ use etcd_client::{Client, Permission};
 use idgen::store::etcd;
 use idgen::store::{Coordinator, ServerId};
 
-use crate::common::{patiently, refused, unavailable};
+use crate::common::{refused, unavailable};
 use crate::coordinator::{MINUTE, keys};
+use crate::network::patiently;
 use crate::services::{Certificates, Etcd, Proxy};
 
 const SERVER: &ServerId = &ServerId(String::new());

@@ -1,9 +1,10 @@
 //! What holds for every database server.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use idgen::store::sql::{Hazard, Settings, SqlStore};
-use idgen::store::{Coordinator, Ledger, Scope, Store};
+use idgen::store::{Coordinator, Ledger, Scope, Store, StoreError};
 
 use crate::common::*;
 use crate::coordinator::MINUTE;
@@ -156,4 +157,15 @@ pub async fn assert_hazards(database: &Database, hazards: &[(Hazard, &str, &str)
         assert_eq!(serde_json::from_value::<Hazard>((*name).into()).unwrap(), *hazard);
     }
     store
+}
+
+/// Repeats a call until the store is available.
+pub async fn patiently<T>(call: impl AsyncFn() -> Result<T, StoreError>) -> T {
+    let began = Instant::now();
+    loop {
+        match call().await {
+            Err(StoreError::Unavailable(_)) if began.elapsed() < MINUTE => pause().await,
+            outcome => return outcome.unwrap(),
+        }
+    }
 }

@@ -3,7 +3,11 @@
 mod backend;
 mod check;
 mod decode;
+mod export;
+mod import;
 mod logging;
+mod migration;
+mod raise;
 mod serve;
 
 use std::io::Write;
@@ -37,6 +41,12 @@ enum Action {
     Init,
     /// Validate the configuration and reach the store, without serving
     Check,
+    /// After a restore from a backup, lift every tag and ceiling past what the store forgot
+    Raise(raise::Arguments),
+    /// Take over the counters of Redis, Leaf, Tinyid, CosId or another idgen store. Safe to repeat
+    Import(import::Arguments),
+    /// Write the counters as commands for `redis-cli --pipe` that only ever raise a key
+    Export(export::Arguments),
     /// Show the time and fields of snowflakes and UUIDs. Needs no server
     Decode(decode::Arguments),
     /// Print a completion script for a shell
@@ -89,6 +99,9 @@ fn run() -> anyhow::Result<ExitCode> {
         None => runtime.block_on(serve::run(config, cli.init))?,
         Some(Action::Init) => runtime.block_on(backend::init(&config))?,
         Some(Action::Check) => runtime.block_on(check::run(&config))?,
+        Some(Action::Raise(arguments)) => runtime.block_on(raise::run(&arguments, &config))?,
+        Some(Action::Import(arguments)) => runtime.block_on(import::run(&arguments, &config))?,
+        Some(Action::Export(arguments)) => runtime.block_on(export::run(&arguments, &config))?,
         Some(Action::Decode(arguments)) => return decode::run(&arguments, &config),
         Some(Action::Completions { shell }) => {
             let mut script = Vec::new();

@@ -7,6 +7,7 @@ mod connection;
 mod dialect;
 mod entries;
 mod failure;
+pub mod foreign;
 mod hazard;
 mod load;
 mod pool;

@@ -1,0 +1,57 @@
+//! `idgen raise`.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use jiff::SignedDuration;
+
+use super::migration::{self, DryRun};
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::migrate::raise::{self, Margins, Raised};
+
+/// A ceiling cannot be lowered again, so a slip of the unit must not stop snowflakes for months.
+const LONGEST_TIME: Duration = Duration::from_secs(48 * 3600);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// How many IDs to skip: more than the busiest tag can have reserved since the backup
+    #[arg(long, value_name = "N", value_parser = migration::id_count(), required_unless_present = "end")]
+    ids: Option<u64>,
+    /// How long snowflakes pause, such as 20m: the 15 minutes that a ceiling runs ahead, plus the
+    /// worst error of any node's clock
+    #[arg(long, value_name = "TIME", value_parser = time, required_unless_present = "end")]
+    time: Option<Duration>,
+    /// Let new tags and periods begin at their start again, once no forgotten one can come back
+    #[arg(long, conflicts_with_all = ["ids", "time"])]
+    end: bool,
+    #[command(flatten)]
+    dry_run: DryRun,
+}
+
+pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
+    let (target, mode) = (migration::configured(config).await?, arguments.dry_run.mode());
+    let Some((ids, time)) = arguments.ids.zip(arguments.time) else {
+        let margin = raise::end(&target, mode).await?;
+        arguments.dry_run.announce();
+        println!("new tags and periods begin at their start; the margin was {margin}");
+        return Ok(());
+    };
+    let Raised { tags, margin, snowflakes_resume: [first, all] } =
+        raise::run(&target, &config.segments, &Margins { ids, time }, Clock::system().wall(), mode).await?;
+    arguments.dry_run.announce();
+    println!("counters: {} raised, {} refused", tags.raised, tags.refused);
+    println!("new tags and periods begin {margin} above their start, until `idgen raise --end`");
+    println!("snowflakes resume after {first}, and every worker ID is free after {all}");
+    println!(
+        "a scrambled tag made after the backup has lost its key: made again, it would repeat IDs, so retire its \
+         name and its number of digits"
+    );
+    ensure!(tags.refused == 0, "the {} refused above could repeat IDs; raise each with SET", tags.refused);
+    Ok(())
+}
+
+fn time(text: &str) -> Result<Duration, String> {
+    let time = text.parse::<SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
+    time.filter(|time| *time <= LONGEST_TIME).ok_or_else(|| "it is a time from 0s to 48h, such as 20m".into())
+}

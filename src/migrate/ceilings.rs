@@ -1,0 +1,67 @@
+//! Rewrites a coordinator's worker records from outside its nodes.
+//!
+//! Every record written has a new owner. So its node stops using the worker ID at its next
+//! heartbeat, and can neither extend the ceiling nor lower it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::clock::UnixMs;
+use crate::node::identity::Pairing;
+use crate::snowflake::record::{RECORDS, Record, UNRECORDED};
+use crate::store::{StoreError, View};
+
+/// The ceilings in a coordinator, by key.
+#[derive(Default)]
+pub struct Ceilings(BTreeMap<String, UnixMs>);
+
+impl Ceilings {
+    pub fn of(view: &View) -> Result<Self, StoreError> {
+        let keyed = |(name, record): (&str, Record)| (format!("{RECORDS}{name}"), record.ceiling);
+        view.under(RECORDS).map(|entry| entry.map(keyed)).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// What binds the worker ID of this key, whether it has a record or not.
+    pub fn get(&self, key: &str) -> Option<UnixMs> {
+        self.0.get(key).or(self.0.get(UNRECORDED)).copied()
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// Gives each record, and each key of `also`, the ceiling that `wanted` makes of its present one,
+/// or leaves it alone for `None`. No ceiling falls. Records that nodes add meanwhile are included.
+pub async fn rewrite(
+    pairing: &Pairing,
+    also: &[&str],
+    wanted: impl Fn(&str, Option<UnixMs>) -> Option<UnixMs>,
+) -> Result<(), StoreError> {
+    let mut done = BTreeSet::new();
+    loop {
+        let mut view = pairing.view_even_if_sealed().await?;
+        let present = Ceilings::of(&view)?;
+        let mut keys: Vec<_> = present.keys().chain(also.iter().copied()).collect();
+        // The unrecorded first, so that a node which loses its worker ID finds no way round.
+        keys.sort_by_key(|key| (*key != UNRECORDED, *key));
+        keys.dedup();
+        keys.retain(|key| !done.contains(*key));
+        if keys.is_empty() {
+            return Ok(());
+        }
+        for key in keys {
+            let old = present.get(key);
+            if let Some(new) = wanted(key, old) {
+                let record = Record { owner: super::fresh_token(), ceiling: new.max(old.unwrap_or(new)) };
+                if !view.swap(key, &record).await? {
+                    continue;
+                }
+            }
+            done.insert(key.to_string());
+        }
+    }
+}

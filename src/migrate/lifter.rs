@@ -1,0 +1,176 @@
+//! Applies lifts to a store in batches, and sees that they reach its running nodes.
+//!
+//! 1. A row that existed and changes is stamped in the same transaction. A new row is in no buffer.
+//! 2. [`Lifter::finish`] waits for the store's latest revision, not for this run's, so the repeat of
+//!    an interrupted run confirms what that one stored.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+use super::deployment::BATCH_TAGS;
+use super::lift::Lift;
+use super::{Deployment, Summary};
+use crate::clock::Monotonic;
+use crate::model::{Invalid, Tag, TagRow};
+use crate::node::report;
+use crate::segment::{Progress, Settings, edit};
+use crate::store::{Ledger, Scope, StoreError};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Write,
+    /// Writes nothing, and logs each change that it would make.
+    DryRun,
+    /// Writes nothing, and logs only what it would refuse.
+    Check,
+}
+
+pub struct Lifter<'a> {
+    pub summary: Summary,
+    target: &'a Deployment,
+    settings: &'a Settings,
+    mode: Mode,
+    /// As of the start.
+    ledger: Ledger,
+    has_nodes: bool,
+    shown_at: Monotonic,
+}
+
+/// A row before its lift, or why the lift was refused.
+type Before = Result<Option<TagRow>, Invalid>;
+
+impl<'a> Lifter<'a> {
+    pub async fn start(
+        target: &'a Deployment,
+        settings: &'a Settings,
+        mode: Mode,
+    ) -> Result<Self, StoreError> {
+        let (ledger, has_nodes) = (target.ledger().await?, !target.live_nodes().await?.is_empty());
+        let (summary, shown_at) = (Summary::default(), Monotonic::now());
+        Ok(Self { summary, target, settings, mode, ledger, has_nodes, shown_at })
+    }
+
+    /// The tags are sorted, without repeats.
+    pub async fn lift(&mut self, mut lifts: impl Iterator<Item = (Tag, Lift)>) -> anyhow::Result<()> {
+        loop {
+            let (tags, batch): (Vec<_>, Vec<_>) = lifts.by_ref().take(BATCH_TAGS).unzip();
+            if tags.is_empty() {
+                return Ok(());
+            }
+            let began = Monotonic::now();
+            self.commit_or_halve(&tags, &batch).await?;
+            // SQLite has no queue of writers, so commits back to back would starve the nodes.
+            if self.has_nodes && self.mode == Mode::Write && tags.len() > BATCH_TAGS / 2 {
+                sleep(began.elapsed() / 2).await;
+            }
+            if self.shown_at.elapsed() >= PROGRESS_INTERVAL {
+                self.shown_at = Monotonic::now();
+                let verb = if self.mode == Mode::Write { "written" } else { "checked" };
+                info!("{} counters {verb} so far", self.summary.total());
+            }
+        }
+    }
+
+    /// Waits until every live node follows what is stored.
+    pub async fn finish(self) -> anyhow::Result<Summary> {
+        if self.mode == Mode::Write {
+            let ledger = self.target.ledger().await?;
+            self.check_store(&ledger)?;
+            if let Some(pairing) = self.target.pairing().await? {
+                let stored = Progress { server: ledger.server, revision: ledger.header.revision };
+                report::confirm(pairing.coordinator(), &stored, None).await?;
+            }
+        }
+        Ok(self.summary)
+    }
+
+    /// A batch that the store rejects is halved until the tag at fault is alone.
+    async fn commit_or_halve(&mut self, tags: &[Tag], lifts: &[Lift]) -> anyhow::Result<()> {
+        let mut parts = vec![(tags, lifts)];
+        while let Some((tags, lifts)) = parts.pop() {
+            match self.commit(tags, lifts).await {
+                Ok((befores, ledger)) => {
+                    self.check_store(&ledger)?;
+                    for (at, before) in befores.into_iter().enumerate() {
+                        match (before, &ledger.rows[at]) {
+                            (Ok(old), Some(new)) => self.count(&tags[at], &lifts[at], old.as_ref(), new),
+                            (Ok(_), None) => unreachable!("a lift leaves a row"),
+                            (Err(why), _) => self.summary.refuse(tags[at].as_bytes(), why),
+                        }
+                    }
+                }
+                Err(StoreError::Rejected(why)) if tags.len() == 1 => {
+                    self.summary.refuse(tags[0].as_bytes(), why)
+                }
+                Err(StoreError::Rejected(_)) => {
+                    let (tags, lifts) = (tags.split_at(tags.len() / 2), lifts.split_at(tags.len() / 2));
+                    parts.extend([(tags.1, lifts.1), (tags.0, lifts.0)]);
+                }
+                Err(error) => anyhow::bail!("the store failed midway ({error}); run this again"),
+            }
+        }
+        Ok(())
+    }
+
+    async fn commit(&self, tags: &[Tag], lifts: &[Lift]) -> Result<(Vec<Before>, Ledger), StoreError> {
+        let mut befores = Vec::new();
+        let mut edit = |ledger: &mut Ledger| befores = apply(tags, lifts, ledger, self.settings);
+        let ledger = if self.mode == Mode::Write {
+            self.target.store.transact(Scope { tags, lock_header: true, node: None }, &mut edit).await?
+        } else {
+            let mut ledger = Ledger { rows: self.target.store.read(tags).await?, ..self.ledger.clone() };
+            edit(&mut ledger);
+            ledger
+        };
+        Ok((befores, ledger))
+    }
+
+    fn check_store(&self, ledger: &Ledger) -> anyhow::Result<()> {
+        ensure!(!ledger.header.sealed, StoreError::sealed());
+        ensure!(
+            ledger.server == self.ledger.server,
+            "the database server changed midway, and may have forgotten some of the work; run this again"
+        );
+        Ok(())
+    }
+
+    fn count(&mut self, tag: &Tag, lift: &Lift, old: Option<&TagRow>, new: &TagRow) {
+        match old {
+            None => self.summary.created += 1,
+            Some(old) if old != new => self.summary.raised += 1,
+            Some(_) => self.summary.unchanged += 1,
+        }
+        if old == Some(new) || self.mode == Mode::Check {
+            return;
+        }
+        let name = tag.as_str();
+        if self.mode == Mode::DryRun {
+            info!("{name:?} would continue above {}", new.floor);
+        }
+        if new.floor >= new.options.last_id() {
+            warn!("{name:?} has no IDs left above {}", new.floor);
+        }
+        if let Some(first) = old.and_then(|old| lift.overlap(old, &self.ledger.header)) {
+            warn!(
+                "{name:?} may have issued IDs from {first} up, which the source has reached; look for duplicates"
+            );
+        }
+    }
+}
+
+fn apply(tags: &[Tag], lifts: &[Lift], ledger: &mut Ledger, settings: &Settings) -> Vec<Before> {
+    let Ledger { header, rows, .. } = ledger;
+    let one = |((tag, lift), slot): ((&Tag, &Lift), &mut Option<TagRow>)| {
+        let mut new = lift.apply(tag, slot.as_ref(), header, settings)?;
+        if slot.as_ref().is_some_and(|old| *old != new) {
+            edit::stamp(&mut new, header);
+        }
+        Ok(slot.replace(new))
+    };
+    tags.iter().zip(lifts).zip(rows).map(one).collect()
+}

@@ -1,0 +1,81 @@
+//! Lifts a store that was restored from a backup past whatever it has forgotten.
+
+use std::time::Duration;
+
+use super::ceilings::{self, Ceilings};
+use super::lift::Lift;
+use super::lifter::Lifter;
+use super::{Deployment, Mode, Summary};
+use crate::clock::UnixMs;
+use crate::model::{Form, Options, Revision};
+use crate::segment::Settings;
+use crate::snowflake::record::UNRECORDED;
+use crate::store::Header;
+
+pub struct Margins {
+    /// More IDs than any one tag has reserved since the backup.
+    pub ids: u64,
+    /// Further than any forgotten ceiling can be ahead of the clock, or of the ceiling in the backup.
+    pub time: Duration,
+}
+
+pub struct Raised {
+    pub tags: Summary,
+    /// How far above their start new tags and periods begin.
+    pub margin: u64,
+    /// When the first worker ID is free, and when the last one is.
+    pub snowflakes_resume: [UnixMs; 2],
+}
+
+pub async fn run(
+    target: &Deployment,
+    settings: &Settings,
+    margins: &Margins,
+    now: UnixMs,
+    mode: Mode,
+) -> anyhow::Result<Raised> {
+    let mut lifter = Lifter::start(target, settings, mode).await?;
+    // A site's IDs are a stride apart.
+    let by = margins.ids.saturating_mul(settings.site.stride());
+    // Nodes that outlived the restore would pass over a stamp that is below what they have read.
+    let nodes = target.live_nodes().await?;
+    let seen = nodes.iter().map(|peer| peer.report.progress.revision).max().unwrap_or(Revision(0));
+    // Forgotten tags began above the old margin, so the new one adds to it.
+    let widen = |header: &mut Header| {
+        header.margin = header.margin.saturating_add(by).min(Options::MAX_ID);
+        header.revision = header.revision.max(seen);
+    };
+    let lifted = |ceiling: Option<UnixMs>| ceiling.unwrap_or(now).max(now).plus(margins.time);
+
+    let before = target.view().await?.as_ref().map(Ceilings::of).transpose()?.unwrap_or_default();
+    let after = || before.keys().chain([UNRECORDED]).map(|key| lifted(before.get(key)));
+    let snowflakes_resume = [after().min(), after().max()].map(|time| time.expect("one is unrecorded"));
+
+    let mut header = target.ledger().await?.header;
+    if mode == Mode::Write {
+        let pairing = target.pair().await?;
+        // Before the scan, so that a tag is either seen by it or created above the margin.
+        header = target.edit_header(widen).await?.header;
+        // Before the tags, so that a node which confirms those has seen these too.
+        ceilings::rewrite(&pairing, &[UNRECORDED], |_, ceiling| Some(lifted(ceiling))).await?;
+    } else {
+        widen(&mut header);
+    }
+
+    let mut pages = target.pages();
+    while let Some(page) = pages.next().await? {
+        // A formatted tag counts nothing itself: its periods do.
+        let counters = page.into_iter().filter(|(_, row)| !matches!(row.options.form, Form::Formatted(_)));
+        lifter.lift(counters.map(|(tag, _)| (tag, Lift::By(by)))).await?;
+    }
+    Ok(Raised { tags: lifter.finish().await?, margin: header.margin, snowflakes_resume })
+}
+
+/// Lets new tags and periods begin at their start again. Returns the margin that they had.
+pub async fn end(target: &Deployment, mode: Mode) -> anyhow::Result<u64> {
+    let margin = target.ledger().await?.header.margin;
+    if mode == Mode::Write {
+        target.edit_header(|header| header.margin = 0).await?;
+    }
+    Ok(margin)
+}

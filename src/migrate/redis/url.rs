@@ -1,0 +1,74 @@
+//! Where a Redis is. No text made here holds a password.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::model::{Invalid, require};
+
+const FORM: &str = "a Redis URL is redis://[user:password@]host:6379, or rediss:// for TLS with the options \
+                    ca, cert and key; percent-encode any of / ? # @ in its password";
+
+pub struct RedisUrl {
+    pub(super) host: String,
+    pub(super) port: u16,
+    /// The arguments of `AUTH`, if there are any.
+    pub(super) login: Vec<Vec<u8>>,
+    pub(super) tls: Option<TlsFiles>,
+}
+
+#[derive(Default)]
+pub(super) struct TlsFiles {
+    pub ca: Option<PathBuf>,
+    pub cert: Option<PathBuf>,
+    pub key: Option<PathBuf>,
+}
+
+impl FromStr for RedisUrl {
+    type Err = Invalid;
+
+    /// A database's number is accepted and has no effect: the same key may be higher in another.
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let malformed = || Invalid(FORM.into());
+        let url = Url::parse(text).map_err(|_| malformed())?;
+        let database = url.path().trim_start_matches('/');
+        require!(url.fragment().is_none() && database.bytes().all(|byte| byte.is_ascii_digit()), "{FORM}");
+        let mut files = TlsFiles::default();
+        for (option, path) in url.query_pairs() {
+            *match &*option {
+                "ca" => &mut files.ca,
+                "cert" => &mut files.cert,
+                "key" => &mut files.key,
+                _ => return Err(malformed()),
+            } = Some(PathBuf::from(&*path));
+        }
+        require!(
+            files.cert.is_some() == files.key.is_some(),
+            "a Redis URL has both of cert and key, or neither"
+        );
+        let tls = match url.scheme() {
+            "redis" if url.query().is_none() => None,
+            "rediss" => Some(files),
+            _ => return Err(malformed()),
+        };
+        let login = [url.username(), url.password().unwrap_or_default()].into_iter();
+        Ok(Self {
+            host: url.host_str().ok_or_else(malformed)?.into(),
+            port: url.port().unwrap_or(6379),
+            login: login
+                .filter(|part| !part.is_empty())
+                .map(|part| percent_decode_str(part).collect())
+                .collect(),
+            tls,
+        })
+    }
+}
+
+impl fmt::Display for RedisUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}://{}:{}", if self.tls.is_some() { "rediss" } else { "redis" }, self.host, self.port)
+    }
+}

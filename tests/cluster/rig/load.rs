@@ -1,0 +1,188 @@
+//! Paced clients that pipeline requests, reconnect when they must, and check every reply.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::{Ask, Order, Record, Run, Tally};
+use crate::support::{Client, PATIENCE};
+
+/// What one client does, over and over.
+#[derive(Clone)]
+pub struct Job {
+    pub name: &'static str,
+    pub interval: Duration,
+    /// Whether each pipeline has a connection of its own.
+    pub reconnects: bool,
+    pub pipeline: Arc<dyn Fn() -> Vec<Ask> + Send + Sync>,
+}
+
+impl Job {
+    pub fn new(name: &'static str, interval_ms: u64, asks: impl Into<Vec<Ask>>) -> Self {
+        let (interval, asks) = (Duration::from_millis(interval_ms), asks.into());
+        Self { name, interval, reconnects: false, pipeline: Arc::new(move || asks.clone()) }
+    }
+}
+
+#[derive(Default)]
+pub struct Load {
+    shared: Arc<Shared>,
+    callers: Vec<(Arc<Caller>, JoinHandle<()>)>,
+}
+
+#[derive(Default)]
+struct Shared {
+    record: Mutex<Record>,
+    stopped: AtomicBool,
+}
+
+struct Caller {
+    job: Job,
+    address: SocketAddr,
+    shared: Arc<Shared>,
+    tally: Mutex<Tally>,
+    /// When the latest pipeline that met no error was sent.
+    served: Mutex<Option<Instant>>,
+}
+
+struct Connection {
+    client: Client,
+    /// The last ID of each source.
+    last: HashMap<String, u128>,
+}
+
+impl Load {
+    pub fn add(&mut self, address: SocketAddr, jobs: &[Job]) {
+        for job in jobs.iter().cloned() {
+            let (shared, tally, served) = (self.shared.clone(), Mutex::default(), Mutex::default());
+            let caller = Arc::new(Caller { job, address, shared, tally, served });
+            self.callers.push((caller.clone(), thread::spawn(move || caller.run())));
+        }
+    }
+
+    pub fn record(&self) -> MutexGuard<'_, Record> {
+        self.shared.record.lock()
+    }
+
+    /// Waits until every client has had a whole pipeline served, and returns how long that took.
+    #[track_caller]
+    pub fn flows(&self) -> Duration {
+        self.flows_where(|_, _| true)
+    }
+
+    /// The same for some jobs and addresses.
+    #[track_caller]
+    pub fn flows_where(&self, chosen: impl Fn(&str, SocketAddr) -> bool) -> Duration {
+        let began = Instant::now();
+        for (caller, _) in self.callers.iter().filter(|(caller, _)| chosen(caller.job.name, caller.address)) {
+            while *caller.served.lock() < Some(began) {
+                let Caller { job, address, tally, .. } = &**caller;
+                assert!(
+                    began.elapsed() < PATIENCE,
+                    "{address} does not serve {}: {:?}",
+                    job.name,
+                    tally.lock()
+                );
+                thread::sleep(Duration::from_millis(20));
+            }
+        }
+        began.elapsed()
+    }
+
+    /// What each job has seen, on all nodes, since this was last called.
+    pub fn take_tallies(&self) -> BTreeMap<&'static str, Tally> {
+        let mut tallies = BTreeMap::<_, Tally>::new();
+        for (caller, _) in &self.callers {
+            tallies.entry(caller.job.name).or_default().add(&std::mem::take(&mut caller.tally.lock()));
+        }
+        tallies
+    }
+
+    pub fn stop(mut self) -> Record {
+        self.shared.stopped.store(true, Ordering::Relaxed);
+        self.callers.drain(..).for_each(|(_, thread)| thread.join().unwrap());
+        std::mem::take(&mut self.record())
+    }
+}
+
+impl Drop for Load {
+    fn drop(&mut self) {
+        self.shared.stopped.store(true, Ordering::Relaxed);
+    }
+}
+
+impl Caller {
+    fn run(&self) {
+        let mut kept = None;
+        while !self.shared.stopped.load(Ordering::Relaxed) {
+            let (began, is_new, mut tally) = (Instant::now(), kept.is_none(), Tally::default());
+            match self.call(kept.take(), &mut tally) {
+                Ok(connection) => kept = Some(connection).filter(|_| !self.job.reconnects),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.shared.record.lock().violation(format!("{} never answered", self.address));
+                }
+                Err(_) if is_new && tally.ids == 0 => tally.refusals += 1,
+                Err(_) => tally.breaks += 1,
+            }
+            tally.longest_wait = began.elapsed();
+            self.tally.lock().add(&tally);
+            if tally.is_clean() && tally.ids > 0 {
+                *self.served.lock() = Some(began);
+            }
+            thread::sleep(self.job.interval.saturating_sub(began.elapsed()));
+        }
+    }
+
+    fn call(&self, kept: Option<Connection>, tally: &mut Tally) -> io::Result<Connection> {
+        let connect =
+            || Client::connect(self.address).map(|client| Connection { client, last: HashMap::new() });
+        let (mut connection, asks) = (kept.map_or_else(connect, Ok)?, (self.job.pipeline)());
+        let highest: Vec<_> = asks.iter().map(|ask| self.shared.record.lock().highest(&ask.source)).collect();
+        connection.client.try_send(asks.iter().map(|ask| &ask.bytes[..]).collect::<Vec<_>>().concat())?;
+        for (ask, highest) in asks.iter().zip(highest) {
+            let (mut runs, mut errors) = (Vec::new(), Vec::new());
+            let read = (0..ask.replies).try_for_each(|_| {
+                connection.client.try_read_bytes().map(|reply| ask.read(&reply, &mut runs, &mut errors))
+            });
+            let last = connection.last.entry(ask.source.clone()).or_default();
+            if ask.order == Order::RealTime {
+                *last = highest.max(*last);
+            }
+            self.check(ask, &runs, last);
+
+            let ids: u64 = runs.iter().map(|run| run.count()).sum();
+            tally.ids += ids;
+            for error in &errors {
+                tally.error(error);
+                if !error.starts_with("TRYAGAIN ") {
+                    self.violation(ask, format!("answered a passing fault with {error}"));
+                }
+            }
+            read?;
+            if errors.is_empty() && ids != ask.expected {
+                self.violation(ask, format!("gave {ids} IDs for {}", ask.expected));
+            }
+        }
+        Ok(connection)
+    }
+
+    fn check(&self, ask: &Ask, runs: &[Run], last: &mut u128) {
+        for &run in runs {
+            self.shared.record.lock().add(&ask.source, run);
+            if ask.order != Order::Any && run.first <= *last {
+                self.violation(ask, format!("gave {} after {last}", run.first));
+            }
+            *last = run.last;
+        }
+    }
+
+    fn violation(&self, ask: &Ask, what: String) {
+        self.shared.record.lock().violation(format!("{} on {} {what}", ask.source, self.address));
+    }
+}

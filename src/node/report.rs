@@ -79,7 +79,7 @@ pub async fn confirm(
     let mut obstacle = Unconfirmed::Blind(StoreError::Unavailable("no answer".into()));
     let wait = async {
         loop {
-            obstacle = match list_live(coordinator).await {
+            obstacle = match witnesses(coordinator, change).await {
                 Ok(peers) => match peers.into_iter().map(|peer| peer.report).find(lags) {
                     Some(report) => Unconfirmed::Silent(report.into()),
                     None => return,
@@ -90,4 +90,13 @@ pub async fn confirm(
         }
     };
     timeout(DEADLINE, wait).await.map_err(|_| obstacle)
+}
+
+/// The live nodes, unless the server that took `change` was replaced by one that may not know them all.
+async fn witnesses(coordinator: &Arc<dyn Coordinator>, change: &Progress) -> Result<Vec<Peer>, StoreError> {
+    let view = View::list(coordinator, PREFIX).await?;
+    if view.server().is_watched() && *view.server() != change.server {
+        return Err(StoreError::Unavailable("the database server has changed".into()));
+    }
+    live(&view)
 }

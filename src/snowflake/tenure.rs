@@ -123,8 +123,9 @@ impl Tenure {
 
     /// A claim with an unknown outcome is abandoned: if it was written, it lapses in two seconds.
     async fn claim(&mut self, view: &mut View, vacancies: &Vacancies, now: Now) -> Result<(), StoreError> {
-        let ceiling = self.frontier(now).plus(record::lead(Duration::ZERO));
-        for &(worker, found) in &vacancies.candidates {
+        for (worker, found) in vacancies.picks(&mut self.rng) {
+            // The wall clock is not read again: it may have stepped since it was checked.
+            let ceiling = self.frontier(now).plus(now.monotonic.elapsed() + record::lead(Duration::ZERO));
             let record = Record { owner: Token::random(&mut self.rng), ceiling };
             if self.write(view, Held { worker, since: now.monotonic, found }, record).await? {
                 info!(layout = self.layout().name(), worker = worker.0, "claimed a worker ID");

@@ -2,20 +2,26 @@
 
 use std::collections::BTreeMap;
 
+use rand::Rng;
+use rand::seq::IndexedRandom;
+
 use super::SnowflakeError;
 use super::record::{self, Record};
 use crate::clock::UnixMs;
 use crate::model::{Layout, Site, Tick, WorkerId};
 use crate::store::{StoreError, View};
 
-/// Enough to try in one go while other nodes claim too.
-const CANDIDATES: usize = 16;
+/// Enough for nodes that claim at the same moment to spread over.
+const CANDIDATES: usize = 32;
+
+/// After a few misses, a new listing is worth more than another guess.
+const RANDOM_PICKS: usize = 2;
 
 pub struct Vacancies {
     total: u64,
     pub free: u64,
     /// The lowest free worker IDs, so that few ever get a record, each with its ceiling.
-    pub candidates: Vec<(WorkerId, UnixMs)>,
+    candidates: Vec<(WorkerId, UnixMs)>,
     earliest_ceiling: UnixMs,
 }
 
@@ -69,6 +75,13 @@ impl Vacancies {
                 .min()
                 .unwrap_or(now),
         })
+    }
+
+    /// What to try, in order. A miss on the lowest shows that other nodes are claiming too, and
+    /// they would all miss again on the second lowest.
+    pub fn picks(&self, rng: &mut impl Rng) -> Vec<(WorkerId, UnixMs)> {
+        let Some((lowest, rest)) = self.candidates.split_first() else { return Vec::new() };
+        std::iter::once(lowest).chain(rest.sample(rng, RANDOM_PICKS)).copied().collect()
     }
 
     pub fn refusal(&self, layout: &Layout) -> SnowflakeError {

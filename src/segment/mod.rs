@@ -81,7 +81,7 @@ pub struct Ticket {
 }
 
 /// Whether a request may be served from the buffer while larger ones wait for a lease.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {
     Any,
     /// The caller holds a ticket, and needs its IDs in order.

@@ -1,0 +1,243 @@
+//! One machine's connection to a database, and everything that can go wrong with it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use idgen::model::{Revision, Tag, TagRow};
+use idgen::store::{
+    Coordinator, Edit, Ledger, Listing, Position, Scope, ServerId, Store, StoreError, TIMEOUT,
+};
+use parking_lot::Mutex;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::database::{Database, Write};
+use super::ms;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Weather {
+    /// Every exchange takes this long.
+    Steady(Duration),
+    /// Exchanges take up to this long, and this share of them meets a [`Fault`].
+    Rough(Duration, f64),
+    /// Connections are refused.
+    Down,
+    /// Nothing comes back.
+    Blackhole,
+}
+
+pub const CLEAR: Weather = Weather::Steady(Duration::ZERO);
+
+/// What happens to one write. A read just fails.
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    /// An error, and nothing is written.
+    Lost,
+    /// An error at once, and the write is applied after this long.
+    Late(Duration),
+    /// The write is applied, and the answer takes this long.
+    SlowAnswer(Duration),
+    /// The transaction loses a race, and runs again after this long.
+    Rerun(Duration),
+}
+
+pub struct Link {
+    database: Arc<Mutex<Database>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    weather: Weather,
+    planned: Option<Fault>,
+    rng: SmallRng,
+}
+
+impl Link {
+    pub fn new(database: &Arc<Mutex<Database>>, seed: u64) -> Arc<Self> {
+        let state = State { weather: CLEAR, planned: None, rng: SmallRng::seed_from_u64(seed) };
+        Arc::new(Self { database: database.clone(), state: state.into() })
+    }
+
+    pub fn set(&self, weather: Weather) {
+        self.state.lock().weather = weather;
+    }
+
+    /// Plans a fault for the next commit or swap.
+    pub fn plan(&self, fault: Fault) {
+        self.state.lock().planned = Some(fault);
+    }
+
+    /// Carries a request to the server, and returns how long the answer will take.
+    async fn send(&self) -> Result<Duration, StoreError> {
+        let weather = self.state.lock().weather;
+        let [there, back] = match weather {
+            Weather::Steady(latency) => [latency / 2; 2],
+            Weather::Rough(longest, _) => {
+                let rng = &mut self.state.lock().rng;
+                [(); 2].map(|()| ms(rng.random_range(0..=longest.as_millis() as u64 / 2)))
+            }
+            Weather::Down => return Err(broken()),
+            Weather::Blackhole => {
+                sleep(TIMEOUT).await;
+                return Err(broken());
+            }
+        };
+        wait(there).await;
+        Ok(back)
+    }
+
+    fn random_fault(&self) -> Option<Fault> {
+        let State { weather, rng, .. } = &mut *self.state.lock();
+        matches!(*weather, Weather::Rough(_, share) if rng.random_bool(share)).then(|| {
+            let delay = ms(rng.random_range(0..2000));
+            match rng.random_range(0..5) {
+                0 => Fault::Lost,
+                1 => Fault::Late(Duration::ZERO),
+                2 => Fault::Late(delay),
+                3 => Fault::SlowAnswer(delay),
+                _ => Fault::Rerun(delay / 10),
+            }
+        })
+    }
+
+    fn next_fault(&self) -> Option<Fault> {
+        let planned = self.state.lock().planned.take();
+        planned.or_else(|| self.random_fault())
+    }
+
+    async fn ask<T>(&self, question: impl FnOnce(&mut Database) -> T) -> Result<T, StoreError> {
+        let back = self.send().await?;
+        let answer = question(&mut self.database.lock());
+        self.answer(answer, back).await
+    }
+
+    fn answer<T>(&self, answer: T, back: Duration) -> impl Future<Output = Result<T, StoreError>> {
+        let answer = if self.random_fault().is_some() { Err(broken()) } else { Ok(answer) };
+        async move {
+            wait(back).await;
+            answer
+        }
+    }
+
+    async fn write(&self, write: Write, fault: Option<Fault>, back: Duration) -> Result<bool, StoreError> {
+        let back = match fault {
+            Some(Fault::Lost) => return Err(broken()),
+            Some(Fault::Late(delay)) => {
+                self.database.lock().write_later(delay, write);
+                return Err(broken());
+            }
+            Some(Fault::SlowAnswer(delay)) => delay,
+            Some(Fault::Rerun(_)) | None => back,
+        };
+        let written = self.database.lock().write(write);
+        wait(back).await;
+        Ok(written)
+    }
+
+    async fn lock(&self, scope: Scope<'_>) -> Result<Ledger, StoreError> {
+        let deadline = Instant::now() + TIMEOUT;
+        loop {
+            let until = {
+                let mut database = self.database.lock();
+                match database.locked_until(scope) {
+                    _ if database.poisoned.as_ref().is_some_and(|tag| scope.tags.contains(tag)) => {
+                        return Err(StoreError::Rejected("the row is damaged".into()));
+                    }
+                    Some(_) if Instant::now() >= deadline => return Err(broken()),
+                    Some(until) => until,
+                    None => return Ok(database.ledger(scope)),
+                }
+            };
+            sleep_until(until.min(deadline)).await;
+        }
+    }
+}
+
+#[async_trait]
+impl Store for Link {
+    async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<Ledger, StoreError> {
+        assert!(scope.tags.is_sorted_by(|a, b| a < b), "a scope's tags are sorted, without repeats");
+        let back = self.send().await?;
+        loop {
+            let read = self.lock(scope).await?;
+            let mut edited = read.clone();
+            edit(&mut edited);
+            if edited == read {
+                return self.answer(edited, back).await;
+            }
+            assert!(scope.lock_header || edited.header == read.header, "the header was not locked");
+            let fault = self.next_fault();
+            if let Some(Fault::Rerun(delay)) = fault {
+                wait(delay).await;
+                continue;
+            }
+            let (tags, node, locks_header) = (scope.tags.to_vec(), scope.node, scope.lock_header);
+            let commit = Write::Commit { tags, node, locks_header, edited: edited.clone() };
+            return self.write(commit, fault, back).await.map(|_| edited);
+        }
+    }
+
+    async fn read(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, StoreError> {
+        self.ask(|database| database.ledger(Scope { tags, ..Scope::default() }).rows).await
+    }
+
+    async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError> {
+        let rows = self.ask(|database| database.data().rows.clone()).await?.into_iter();
+        Ok(match from {
+            Position::Offset(offset) => rows.skip(*offset as usize).take(limit).collect(),
+            Position::After(last) => rows.filter(|(tag, _)| tag > last).take(limit).collect(),
+        })
+    }
+
+    async fn changed(&self, after: Revision, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError> {
+        let mut rows = self.scan(&Position::Offset(0), usize::MAX).await?;
+        rows.retain(|(_, row)| row.stamp > after);
+        rows.sort_by_key(|(_, row)| row.stamp);
+        rows.truncate(limit);
+        Ok(rows)
+    }
+
+    async fn count(&self) -> Result<u64, StoreError> {
+        self.ask(|database| database.data().rows.keys().filter(|tag| !tag.is_period()).count() as u64).await
+    }
+}
+
+#[async_trait]
+impl Coordinator for Link {
+    async fn list(&self, prefix: &str) -> Result<Listing, StoreError> {
+        self.ask(|database| database.list(prefix)).await
+    }
+
+    async fn swap(
+        &self,
+        server: &ServerId,
+        key: &str,
+        old: Option<&str>,
+        new: &str,
+    ) -> Result<bool, StoreError> {
+        let back = self.send().await?;
+        if self.database.lock().server() != *server {
+            return Ok(false);
+        }
+        let swap = Write::Swap { key: key.into(), old: old.map(Into::into), new: new.into() };
+        self.write(swap, self.next_fault(), back).await
+    }
+
+    async fn put(&self, key: &str, value: &str, ttl: Duration) -> Result<(), StoreError> {
+        let back = self.send().await?;
+        let put = Write::Put { key: key.into(), value: value.into(), ttl };
+        self.write(put, self.random_fault(), back).await.map(drop)
+    }
+}
+
+async fn wait(time: Duration) {
+    if !time.is_zero() {
+        sleep(time).await;
+    }
+}
+
+fn broken() -> StoreError {
+    StoreError::Unavailable("the connection broke".into())
+}

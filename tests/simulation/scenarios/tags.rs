@@ -1,0 +1,216 @@
+//! Leasing: who waits, for how long, and in what order.
+
+use futures_util::future::{join, join_all};
+use idgen::model::{Options, Site};
+use idgen::segment::{Change, Shape, Turn, Want};
+use tokio::time::sleep;
+
+use super::{assert_fails, hourly, timed};
+use crate::rig::{Fault, Setup, Weather, ms, secs, simulate, tag};
+
+#[test]
+fn only_the_first_request_waits_for_a_slow_store() {
+    simulate(Setup::default().step("order", 100), async |cluster| {
+        let node = cluster.start(0).await;
+        node.machine.set_weather(Weather::Steady(ms(50)));
+        assert_eq!(timed(node.incr("order")).await, (Ok(1), ms(50)));
+        for id in 2..3000 {
+            sleep(ms(1)).await;
+            assert_eq!(timed(node.incr("order")).await, (Ok(id), ms(0)));
+        }
+        assert!(cluster.store.lock().commits < 12, "the step grows with the traffic");
+    });
+}
+
+#[test]
+fn a_quiet_tag_leases_again_when_a_tenth_is_used() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        for (count, max_id) in [(99, 1000), (1, 2000)] {
+            node.take("order", count).await.unwrap();
+            sleep(ms(1)).await;
+            assert_eq!(cluster.row("order").max_id, max_id);
+        }
+    });
+}
+
+#[test]
+fn a_thousand_clients_at_step_ten_on_a_slow_store_see_no_error_and_cause_few_leases() {
+    simulate(Setup::default().step("order", 10), async |cluster| {
+        let node = cluster.start(0).await;
+        node.machine.set_weather(Weather::Steady(ms(50)));
+        for _ in 0..3 {
+            let ids = join_all((0..1000).map(|_| node.incr("order"))).await;
+            assert!(ids.iter().all(Result::is_ok));
+        }
+        assert!(cluster.store.lock().commits <= 6);
+    });
+}
+
+#[test]
+fn a_delayed_prefetch_keeps_the_order() {
+    simulate(Setup::default().step("order", 10), async |cluster| {
+        let (slow, other) = (cluster.start(0).await, cluster.start(1).await);
+        slow.take("order", 1).await.unwrap();
+        slow.machine.store.plan(Fault::SlowAnswer(secs(2)));
+        other.take("order", 1).await.unwrap();
+        let ids: Vec<_> = join_all((0..8).map(|_| slow.take("order", 5))).await;
+        assert!(ids.into_iter().flat_map(Result::unwrap).is_sorted());
+    });
+}
+
+#[test]
+fn any_count_works_at_any_step() {
+    for step in [1, 2, 10, 1000, Options::MAX_STEP] {
+        simulate(Setup::default().step("order", step), async |cluster| {
+            let (node, mut next) = (cluster.start(0).await, 1);
+            for count in [1, 11, 2, 1001, 9, 5000] {
+                assert_eq!(node.take("order", count).await.unwrap()[0], next);
+                assert_eq!(node.incrby("order", count).await.unwrap()[0], next + count);
+                next += 2 * count;
+            }
+        });
+    }
+}
+
+#[test]
+fn a_consecutive_run_discards_the_remainder_that_it_skips() {
+    simulate(Setup::default().step("order", 100), async |cluster| {
+        let (node, other) = (cluster.start(0).await, cluster.start(1).await);
+        assert_eq!((node.incr("order").await, other.incr("order").await), (Ok(1), Ok(101)));
+        assert_eq!(node.incrby("order", 100).await.unwrap()[0], 201);
+        assert_eq!(node.incr("order").await, Ok(301));
+    });
+}
+
+#[test]
+fn a_small_request_passes_a_waiting_one_only_if_its_turn_allows() {
+    for (turn, expected) in [(Turn::Any, 2), (Turn::AfterWaiters, 5002), (Turn::Last, 5002)] {
+        simulate(Setup::default(), async |cluster| {
+            let (node, one) =
+                (cluster.start(0).await, Want { count: 1, shape: Shape::Each, takes_text: false });
+            node.incr("order").await.unwrap();
+            assert_eq!(
+                join(node.take("order", 5000), node.draw("order", one, turn)).await.1,
+                Ok(vec![expected])
+            );
+        });
+    }
+}
+
+#[test]
+fn cold_tags_share_a_commit_and_a_damaged_one_fails_alone() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        join_all(["a", "b", "c"].map(|name| node.incr(name))).await;
+        assert_eq!(cluster.store.lock().commits, 1);
+
+        cluster.store.lock().poisoned = Some(tag("e"));
+        let ids = join_all(["d", "e", "f", "g"].map(|name| node.incr(name))).await;
+        assert_eq!(ids, [Ok(1), Err("the row is damaged".into()), Ok(1), Ok(1)]);
+        assert_eq!(node.node().segments.tags_in_memory(), 6);
+        assert_fails(node.set("e", 5).await, "damaged");
+    });
+}
+
+#[test]
+fn a_commit_of_unknown_outcome_grants_nothing() {
+    let faults = [
+        (Fault::Lost, 1),
+        (Fault::Rerun(ms(5)), 1),
+        (Fault::Late(ms(0)), 1001),
+        (Fault::Late(secs(1)), 1001),
+    ];
+    for (fault, first) in faults {
+        simulate(Setup::default(), async |cluster| {
+            let node = cluster.start(0).await;
+            node.machine.store.plan(fault);
+            assert_eq!(node.incr("order").await, Ok(first), "{fault:?}");
+        });
+    }
+}
+
+#[test]
+fn a_strict_tag_keeps_real_time_order_and_shares_commits() {
+    simulate(
+        Setup::default().tag("invoice", Options { strict: true, ..Options::default() }),
+        async |cluster| {
+            let (slow, other) = (cluster.start(0).await, cluster.start(1).await);
+            slow.machine.store.plan(Fault::SlowAnswer(secs(1)));
+            let later = async {
+                sleep(ms(100)).await;
+                assert_eq!(other.incr("invoice").await, Ok(2));
+                join_all((0..50).map(|_| slow.incr("invoice"))).await
+            };
+            assert_eq!(join(slow.incr("invoice"), later).await, (Ok(1), (3..53).map(Ok).collect()));
+            sleep(secs(2)).await;
+            assert_eq!((cluster.row("invoice").max_id, cluster.store.lock().data().commits.len()), (52, 2));
+            assert_eq!(cluster.store.lock().commits, 3);
+        },
+    );
+}
+
+#[test]
+fn no_node_sits_on_many_of_a_capped_tags_ids() {
+    simulate(Setup::default().tag("seat", Options { max: 160, ..Options::default() }), async |cluster| {
+        let (idle, busy) = (cluster.start(0).await, cluster.start(1).await);
+        idle.incr("seat").await.unwrap();
+        assert_fails(busy.take("seat", 142).await, "exhausted");
+        for id in 20..=160 {
+            assert_eq!(busy.incr("seat").await, Ok(id));
+        }
+        assert_fails(busy.incr("seat").await, "MAX of 160");
+    });
+}
+
+#[test]
+fn a_tag_made_on_one_node_is_usable_at_once_on_another() {
+    let mut setup = Setup::default();
+    setup.segments.auto_create = false;
+    simulate(setup, async |cluster| {
+        let (maker, user) = (cluster.start(0).await, cluster.start(1).await);
+        assert_fails(user.incr("order").await, "unknown tag");
+        maker.change("order", Change::Create(Options { start: 7, ..Options::default() })).await.unwrap();
+        assert_eq!(timed(user.incr("order")).await, (Ok(7), ms(0)));
+    });
+}
+
+#[test]
+fn a_period_goes_on_where_it_was_when_the_clock_returns_to_it() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        node.change("invoice", hourly(10)).await.unwrap();
+        assert_fails(node.incr("invoice").await, "formatted");
+        for (error_ms, number) in [(0, 1), (20_000, 1), (0, 2), (20_000, 2)] {
+            node.machine.set_clock(error_ms);
+            assert_eq!(node.take("invoice", 1).await, Ok(vec![number]));
+        }
+    });
+}
+
+#[test]
+fn a_deleted_row_does_not_start_again() {
+    simulate(Setup::default().step("order", 10), async |cluster| {
+        let node = cluster.start(0).await;
+        node.set("order", 500).await.unwrap();
+        cluster.store.lock().data().rows.clear();
+        assert_eq!(node.incr("order").await, Ok(501));
+        assert_eq!(cluster.row("order").floor, 500);
+    });
+}
+
+#[test]
+fn sites_that_share_nothing_never_collide() {
+    let [even, odd] = [0, 1].map(|index| {
+        let mut setup = Setup::default().step("order", 3);
+        setup.segments.site = Site::new(index, 2).unwrap();
+        let history = simulate(setup, async |cluster| {
+            let node = cluster.start(0).await;
+            assert_eq!(node.take("order", 8).await.unwrap()[0], [2, 1][usize::from(index)]);
+            assert_fails(node.incrby("order", 2).await, "not consecutive");
+            node.snow("js", 65_536).await.unwrap();
+        });
+        history.replies.into_iter().flat_map(|reply| reply.ids).collect::<std::collections::HashSet<_>>()
+    });
+    assert!(even.is_disjoint(&odd));
+}

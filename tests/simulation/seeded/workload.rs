@@ -1,0 +1,84 @@
+//! Clients that send every kind of request, to any node, without waiting for each other.
+
+use std::sync::Arc;
+
+use idgen::model::{Form, Format, Options, Scramble};
+use idgen::segment::{Change, Presence, Shape, Turn, Want};
+use rand::RngExt;
+use rand::rngs::SmallRng;
+use tokio::time::sleep;
+
+use super::pick;
+use crate::rig::{Cluster, Process, ms, tag};
+
+/// Two names for one shape.
+pub const LAYOUTS: [&str; 2] = ["tiny", "tiny2"];
+const TAGS: [&str; 6] = ["plain", "altered", "strict", "capped", "scrambled", "formatted"];
+
+#[derive(Debug)]
+enum Request {
+    Draw(&'static str, Want, Turn),
+    Snow(&'static str, u64),
+    Change(&'static str, Change),
+}
+
+/// Never returns. Errors are no violation while faults go on, so they are dropped.
+pub async fn run(cluster: &Cluster, rng: &mut SmallRng) {
+    // Few tags in one run, so that requests meet.
+    let tags = [(); 3].map(|()| pick(rng, &TAGS));
+    loop {
+        sleep(ms(rng.random_range(1..900))).await;
+        let mut serving = cluster.processes();
+        serving.retain(|process| process.is_serving());
+        for _ in 0..rng.random_range(0..=2 * serving.len()) {
+            let (process, name) = (pick(rng, &serving), pick(rng, &tags));
+            cluster.spawn(send(process, request(cluster, name, rng)));
+        }
+    }
+}
+
+async fn send(process: Arc<Process>, request: Request) {
+    tracing::info!(process = process.id, "{request:?}");
+    let _ = match request {
+        Request::Draw(name, want, turn) => process.draw(name, want, turn).await.map(drop),
+        Request::Snow(layout, count) => process.snow(layout, count).await.map(drop),
+        Request::Change(name, change) => process.change(name, change).await.map(drop),
+    };
+}
+
+fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request {
+    let stored = cluster.store.lock().data().rows.get(&tag(name)).map(|row| row.max_id);
+    // Near `max_id`, where buffers end.
+    let near = (stored.unwrap_or(0) + 15).saturating_sub(rng.random_range(0..40));
+    match (rng.random_range(0..20), name) {
+        (0..6, _) => Request::Snow(pick(rng, &LAYOUTS), pick(rng, &[1, 1, 2, 5, 12])),
+        (_, "scrambled" | "formatted") if stored.is_none() => Request::Change(name, create(name, rng)),
+        (6, _) => {
+            let only_if = pick(rng, &[None, None, Some(Presence::Absent), Some(Presence::Present)]);
+            let creates_plain = matches!(name, "scrambled" | "formatted");
+            let only_if = if creates_plain { Some(Presence::Present) } else { only_if };
+            Request::Change(name, Change::Set { floor: near, only_if })
+        }
+        (7, "altered" | "formatted") => {
+            let max = pick(rng, &[None, Some(near + 20), Some(near + 200), Some(Options::MAX_ID)]);
+            let (step, strict) =
+                (pick(rng, &[None, Some(2), Some(40)]), pick(rng, &[None, Some(true), Some(false)]));
+            Request::Change(name, Change::Alter { step, max, strict })
+        }
+        _ => {
+            let shape = pick(rng, &[Shape::Each, Shape::All, Shape::Consecutive]);
+            let want =
+                Want { count: pick(rng, &[1, 1, 2, 7, 30]), shape, takes_text: rng.random_ratio(9, 10) };
+            Request::Draw(name, want, pick(rng, &[Turn::Any, Turn::Any, Turn::AfterWaiters, Turn::Last]))
+        }
+    }
+}
+
+/// A scrambled tag gets a new key each time, as from the command.
+fn create(name: &str, rng: &mut SmallRng) -> Change {
+    let form = match name {
+        "scrambled" => Form::Scrambled(Scramble::new(6, rng.random()).unwrap().into()),
+        _ => Form::Formatted(Format::new("F-{HH}-{n:4}", "UTC").unwrap().into()),
+    };
+    Change::Create(Options { step: 10, form, ..Options::default() })
+}

@@ -1,0 +1,95 @@
+//! Any input to a real node gives well-formed replies, one for each command, and no panic. The
+//! node's own assertions stop it if an ID fails to increase.
+
+#![no_main]
+
+use std::future::poll_fn;
+use std::sync::{Arc, LazyLock};
+use std::task::Poll;
+
+use idgen::clock::Clock;
+use idgen::command::{self, Passwords, Pause, Service, Session};
+use idgen::model::{Site, Token};
+use idgen::node::identity::{self, Pairing, StoreIdentity};
+use idgen::node::{Node, Parts};
+use idgen::resp::{Limits, Parser, Replies};
+use idgen::segment;
+use idgen::store::sql::{self, SqlStore, StoreUrl};
+use idgen::store::{Coordinator, Table};
+use redis_protocol::resp3::decode::complete::decode;
+use tokio::runtime::{Builder, Runtime};
+
+static RIG: LazyLock<(Runtime, Arc<Service>)> = LazyLock::new(|| {
+    let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+    let service = runtime.block_on(start());
+    (runtime, service)
+});
+
+async fn start() -> Arc<Service> {
+    let url = StoreUrl::sqlite(&tempfile::tempdir().unwrap().keep().join("fuzz.db"));
+    let settings = sql::Settings { url, table: Table::Idgen, allow_unsafe: Vec::new() };
+    let store = Arc::new(SqlStore::init(&settings).await.unwrap());
+    let (entries, id): (Arc<dyn Coordinator>, _) = (store.clone(), Token::random(&mut rand::rng()));
+    identity::init(&entries, StoreIdentity { id, site: Site::ONLY, table: Table::Idgen }).await.unwrap();
+    let parts = Parts {
+        store,
+        pairing: Pairing::establish(&entries, None, id).await.unwrap(),
+        clock: Clock::system(),
+        rng: rand::make_rng(),
+        host: "host".into(),
+        address: "address".into(),
+        segments: segment::Settings { max_tags: 64, ..Default::default() },
+        snowflakes: Default::default(),
+    };
+    let (node, driver) = Node::start(parts).await.unwrap();
+    tokio::spawn(driver.run(Default::default()));
+    let (max_input_bytes, max_total_input_bytes, shown) = (1 << 20, 1 << 20, Vec::new());
+    let settings = command::Settings {
+        max_count: 300,
+        max_connections: 1,
+        max_input_bytes,
+        max_total_input_bytes,
+        shown,
+    };
+    Service::new(node, Passwords::default(), settings)
+}
+
+/// All the replies, and whether the session wants to close.
+async fn converse(service: &Arc<Service>, mut input: &[u8]) -> (Vec<u8>, bool) {
+    let (mut session, mut out, mut sent) =
+        (Session::open(service, String::new()).unwrap(), Replies::default(), Vec::new());
+    loop {
+        let pause = poll_fn(|cx| match session.run(&mut input, &mut out, cx) {
+            Pause::Waiting => Poll::Pending,
+            pause => Poll::Ready(pause),
+        });
+        let pause = pause.await;
+        sent.append(&mut out.bytes);
+        if pause != Pause::TurnOver {
+            return (sent, pause == Pause::Closing);
+        }
+    }
+}
+
+fn count_commands(mut input: &[u8]) -> usize {
+    let (mut parser, mut count) = (Parser::default(), 0);
+    while let Ok(Some((request, length))) = parser.parse(input, Limits::Authenticated) {
+        (count, input) = (count + usize::from(!request.is_empty()), &input[length..]);
+    }
+    count
+}
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    // The reference decoder reads RESP3, which has all of RESP2 but its nil.
+    let input = [b"HELLO 3\n", data].concat();
+    let (sent, closed) = RIG.0.block_on(converse(&RIG.1, &input));
+    if sent.windows(5).any(|bytes| bytes == b"$-1\r\n") {
+        return;
+    }
+    let (mut rest, mut replies) = (&sent[..], 0);
+    while !rest.is_empty() {
+        let (_, length) = decode(rest).expect("a malformed reply").expect("an unfinished reply");
+        (rest, replies) = (&rest[length..], replies + 1);
+    }
+    assert!(closed || replies == count_commands(&input));
+});

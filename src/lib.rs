@@ -8,6 +8,7 @@ pub mod cli;
 pub mod clock;
 pub mod command;
 pub mod config;
+pub mod http;
 pub mod migrate;
 pub mod model;
 pub mod node;

@@ -9,6 +9,7 @@ mod logging;
 mod migration;
 mod raise;
 mod serve;
+mod signals;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use anyhow::Context;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::backend::Backend;
+use super::signals::{Request, Signals};
 use crate::clock::Clock;
 use crate::command::{Passwords, Service};
 use crate::config::{Config, PasswordSource};
+use crate::http::{self, Metrics};
 use crate::node::{Node, Parts};
-use crate::server::{self, Address, Bound, Tls};
+use crate::server::{self, Address, Bound, Listener, Tls};
 
-/// Descriptors that clients may not use up, so that the store can always be reached.
+/// Descriptors that clients may not use up, so that the store and HTTP always have theirs.
 const RESERVED_DESCRIPTORS: u64 = 64;
 
 pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
@@ -24,6 +25,10 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     let tls = config.tls.clone().map(Tls::load).transpose()?.map(Arc::new);
     let bound =
         config.listen.iter().map(|address| bind(address, "--listen")).collect::<Result<Vec<_>, _>>()?;
+    let http = match &config.http {
+        Some(address) => Some((bind(address, "--http")?, Metrics::install()?)),
+        None => None,
+    };
     let mut signals = Signals::install()?;
 
     let first_start = config.default_store.as_ref().is_some_and(|path| !path.exists());
@@ -44,19 +49,35 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     let driver = tokio::spawn(driver.run(stop_node.clone()));
     info!(version = env!("CARGO_PKG_VERSION"), store = %config.store.url, node = %node.token(), "started");
 
-    config.commands.max_connections = fit_descriptors(config.commands.max_connections)?;
+    let max_connections = fit_descriptors(config.commands.max_connections)?;
+    config.commands.max_connections = max_connections;
     let service = Service::new(node, passwords, config.commands);
-    let mut listeners = Vec::new();
-    for bound in bound {
-        let address = bound.address()?;
-        listeners.push(bound.listen().with_context(|| cannot_listen(&address, "--listen"))?);
-        info!(%address, "listening");
+    let (addresses, listeners): (Vec<_>, Vec<_>) =
+        bound.into_iter().map(|bound| listen(bound, "--listen")).collect::<Result<_, _>>()?;
+    let draining = CancellationToken::new();
+    if let Some((bound, metrics)) = http {
+        let (address, listener) = listen(bound, "--http")?;
+        let store = scheme(&config.store.url);
+        let parts = http::Parts {
+            service: service.clone(),
+            metrics,
+            tls: tls.clone(),
+            draining: draining.clone(),
+            coordinator: config.coordinator.as_ref().map_or_else(|| store.clone(), scheme),
+            store,
+            max_connections,
+        };
+        // It ends with the process, so that the whole of a shutdown can be watched.
+        tokio::spawn(http::serve(listener, parts));
+        info!(%address, "serving HTTP");
     }
+    addresses.iter().for_each(|address| info!(%address, "listening"));
     let server = tokio::spawn(server::serve(listeners, tls.clone(), service.clone(), stop_server.clone()));
 
     while signals.next().await == Request::Reload {
         reload(&config.passwords, &service.passwords, tls.as_deref());
     }
+    draining.cancel();
     info!("stopping");
     let stop = async {
         tokio::time::sleep(config.shutdown_delay).await;
@@ -77,6 +98,16 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
 
 fn bind(address: &Address, flag: &str) -> anyhow::Result<Bound> {
     address.bind().map_err(|error| anyhow::anyhow!("{} ({error})", cannot_listen(address, flag)))
+}
+
+fn listen(bound: Bound, flag: &str) -> anyhow::Result<(Address, Listener)> {
+    let address = bound.address()?;
+    let listener = bound.listen().with_context(|| cannot_listen(&address, flag))?;
+    Ok((address, listener))
+}
+
+fn scheme(url: &impl ToString) -> String {
+    url.to_string().chars().take_while(char::is_ascii_alphabetic).collect()
 }
 
 fn cannot_listen(address: &Address, flag: &str) -> String {
@@ -103,37 +134,5 @@ fn reload(source: &PasswordSource, passwords: &Passwords, tls: Option<&Tls>) {
     }
     for error in outcomes.into_iter().filter_map(Result::err) {
         warn!("could not reload, so what was in use stays: {error:#}");
-    }
-}
-
-#[derive(PartialEq, Eq)]
-enum Request {
-    Reload,
-    Stop,
-}
-
-struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-    hang_up: Signal,
-}
-
-impl Signals {
-    fn install() -> std::io::Result<Self> {
-        // A limit on file size is then a full disk, not the end of the process.
-        let _ignored = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
-        Ok(Self {
-            terminate: signal(SignalKind::terminate())?,
-            interrupt: signal(SignalKind::interrupt())?,
-            hang_up: signal(SignalKind::hangup())?,
-        })
-    }
-
-    async fn next(&mut self) -> Request {
-        tokio::select! {
-            _ = self.terminate.recv() => Request::Stop,
-            _ = self.interrupt.recv() => Request::Stop,
-            _ = self.hang_up.recv() => Request::Reload,
-        }
     }
 }

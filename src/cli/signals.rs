@@ -1,0 +1,35 @@
+//! What the signals ask of a node.
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+#[derive(PartialEq, Eq)]
+pub enum Request {
+    Reload,
+    Stop,
+}
+
+pub struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+    hang_up: Signal,
+}
+
+impl Signals {
+    pub fn install() -> std::io::Result<Self> {
+        // A limit on file size is then a full disk, not the end of the process.
+        let _ignored = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+            hang_up: signal(SignalKind::hangup())?,
+        })
+    }
+
+    pub async fn next(&mut self) -> Request {
+        tokio::select! {
+            _ = self.terminate.recv() => Request::Stop,
+            _ = self.interrupt.recv() => Request::Stop,
+            _ = self.hang_up.recv() => Request::Reload,
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Who may see the status page.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::Monitor;
+
+const CHALLENGE: &str = r#"Basic realm="idgen", charset="UTF-8""#;
+const NEEDS_PASSWORD: &str = "this needs the node's password, with any user name\n";
+const NEEDS_ADDRESS: &str = "this node has no password, so it shows its page only to localhost or an IP \
+                             address; use one of those, or set a password\n";
+
+pub async fn guard(State(monitor): State<Arc<Monitor>>, request: Request, next: Next) -> Response {
+    let passwords = &monitor.parts.service.passwords;
+    if passwords.required() {
+        if !password(request.headers()).is_some_and(|attempt| passwords.accept(&attempt)) {
+            let challenge = [(header::WWW_AUTHENTICATE, CHALLENGE)];
+            return (StatusCode::UNAUTHORIZED, challenge, NEEDS_PASSWORD).into_response();
+        }
+    } else if !host(request.headers()).is_some_and(|host| cannot_be_rebound(host.host())) {
+        return (StatusCode::FORBIDDEN, NEEDS_ADDRESS).into_response();
+    }
+    next.run(request).await
+}
+
+fn password(headers: &HeaderMap) -> Option<Vec<u8>> {
+    let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let pair =
+        BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    Some(pair[memchr::memchr(b':', &pair)? + 1..].into())
+}
+
+fn host(headers: &HeaderMap) -> Option<Authority> {
+    headers.get(header::HOST)?.as_bytes().try_into().ok()
+}
+
+/// Any web site can point its own name at this node, and then read it through a visitor's browser.
+fn cannot_be_rebound(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+}

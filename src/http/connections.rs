@@ -1,0 +1,84 @@
+//! A few short connections of one request each, so that HTTP can neither use up the process's
+//! descriptors nor be shut by clients that say nothing.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{timeout, timeout_at};
+use tracing::debug;
+
+use crate::clock::Monotonic;
+use crate::server::{Listener, Stream, Tls};
+
+const MAX_CONNECTIONS: usize = 32;
+const MAX_HEADER_BYTES: usize = 32 * 1024;
+
+/// For the handshake, the request and the response together.
+const LIFETIME: Duration = Duration::from_secs(10);
+
+/// The same, when another client is waiting for the place. A health check often has only a second.
+const CROWDED_LIFETIME: Duration = Duration::from_millis(500);
+
+pub async fn serve(listener: Listener, tls: Option<Arc<Tls>>, router: Router) {
+    let mut connections = Connections::default();
+    loop {
+        let (stream, _) = listener.accept().await;
+        connections.make_room().await;
+        connections.spawn(open(stream, tls.clone(), router.clone()));
+    }
+}
+
+#[derive(Default)]
+struct Connections {
+    tasks: JoinSet<()>,
+    oldest_first: VecDeque<(Monotonic, AbortHandle)>,
+}
+
+impl Connections {
+    async fn make_room(&mut self) {
+        while self.tasks.try_join_next().is_some() {}
+        self.oldest_first.retain(|(_, task)| !task.is_finished());
+        if let Some((opened, oldest)) = self.oldest_first.front()
+            && self.tasks.len() >= MAX_CONNECTIONS
+            && timeout_at(*opened + CROWDED_LIFETIME, self.tasks.join_next()).await.is_err()
+        {
+            oldest.abort();
+            self.tasks.join_next().await;
+        }
+    }
+
+    fn spawn(&mut self, connection: impl Future<Output = io::Result<()>> + Send + 'static) {
+        let task = self.tasks.spawn(async {
+            if let Err(error) = timeout(LIFETIME, connection).await.unwrap_or_else(|late| Err(late.into())) {
+                debug!(%error, "an HTTP connection failed");
+            }
+        });
+        self.oldest_first.push_back((Monotonic::now(), task));
+    }
+}
+
+async fn open(stream: Stream, tls: Option<Arc<Tls>>, router: Router) -> io::Result<()> {
+    match (stream, tls) {
+        (Stream::Tcp(stream), None) => answer(stream, router).await,
+        (Stream::Tcp(stream), Some(tls)) => answer(tls.accept(stream).await?, router).await,
+        (Stream::Unix(stream), _) => answer(stream, router).await,
+    }
+}
+
+async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) -> io::Result<()> {
+    http1::Builder::new()
+        .keep_alive(false)
+        .half_close(true)
+        .max_buf_size(MAX_HEADER_BYTES)
+        .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+        .await
+        .map_err(io::Error::other)
+}

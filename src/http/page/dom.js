@@ -19,6 +19,9 @@ export function sized(size, element) {
 
 export const titled = (title, element) => Object.assign(element, { title });
 
+/** A list that wraps only between its items. */
+export const phrases = (...texts) => texts.filter(Boolean).flatMap((text) => [h("span.phrase", text), " "]);
+
 /** Sets the children of `parent`. What has not changed stays, and with it the reader's selection. */
 export function show(parent, ...children) {
   const wanted = [...h("div", ...children).childNodes];

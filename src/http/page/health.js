@@ -1,10 +1,10 @@
 // The top of the page: how the node is, in a word and in a few figures.
 
-import { h, titled } from "./dom.js";
+import { h, phrases, titled } from "./dom.js";
 import { NONE, YEAR_SECONDS, compact, offset, span, whole } from "./format.js";
 
 const ENGINES = { sqlite: "SQLite", postgres: "PostgreSQL", postgresql: "PostgreSQL", mysql: "MySQL", mariadb: "MariaDB" };
-const KINDS = { segment: "From tags", snowflake: "Snowflakes", uuid: "UUIDs" };
+const KINDS = { segment: "Tag IDs so far", snowflake: "Snowflakes", uuid: "UUIDs" };
 
 /** The chart's width, in samples. */
 const SAMPLES = 150;
@@ -41,8 +41,8 @@ export const verdict = ({ title, details }) => [h("h2", title), ...details.map((
 export function checks({ store, coordinator, clock, nodes }) {
   const check = (name, ok, text) => h(ok ? "li.good" : "li.bad", h("span.label", name), h("b", text));
   const dependency = (name, { kind, trouble }) => check(name, !trouble, (ENGINES[kind] ?? kind) + (trouble ? ", failing" : ""));
-  const agreement = nodes.length > 1 ? `${offset(clock.offset_ms)} from peers` : clock.sound ? "Steady" : "Stepped back";
-  return [dependency("Store", store), dependency("Coordinator", coordinator), check("Clock", clock.sound, agreement)];
+  const agreement = nodes.length > 1 ? offset(clock.offset_ms) : clock.sound ? "Steady" : "Stepped back";
+  return [dependency("Store", store), dependency("Coordinator", coordinator), check(nodes.length > 1 ? "Clock vs peers" : "Clock", clock.sound, agreement)];
 }
 
 export function identity({ nodes: [self], version, uptime_seconds }) {
@@ -67,7 +67,7 @@ export function chart({ traffic: { samples } }) {
   return { peak: `peak ${whole(peak)}`, line, area: line && `${line}V100H${first}Z` };
 }
 
-export function figures({ runway_seconds: { segment, snowflake }, traffic, connections, max_connections, tags_in_memory, nodes }) {
+export function figures({ runway_seconds: { segment, snowflake }, traffic, connections, max_connections, tags_in_memory }) {
   const figure = (name, value, note) => h("div", h("span.label", name), h("strong", value), h("span.note", note));
   const runways = [segment, snowflake].filter((seconds) => seconds != null);
   const causes = Object.entries(traffic.totals.errors).filter(([, count]) => count).sort((a, b) => b[1] - a[1]);
@@ -75,13 +75,13 @@ export function figures({ runway_seconds: { segment, snowflake }, traffic, conne
   return [
     titled(
       "How long this node can serve everything if the store and the coordinator stop now",
-      figure("Runway", span(runways.length ? Math.min(...runways) : null), `tags ${span(segment)}, snowflakes ${span(snowflake)}`),
+      figure("Runway", span(runways.length ? Math.min(...runways) : null), phrases(`tags ${span(segment)}`, `snowflakes ${span(snowflake)}`)),
     ),
     titled(
       errors.join(", "),
       figure("Errors a second", compact(traffic.samples.at(-1)?.errors ?? 0), errors.length ? `so far: ${errors.slice(0, 2).join(", ")}` : "none so far"),
     ),
     figure("Connections", whole(connections), `of ${whole(max_connections)}`),
-    figure("Tags in memory", whole(tags_in_memory), nodes.length > 1 ? `on this node of ${nodes.length}` : "on this node"),
+    figure("Tags in memory", whole(tags_in_memory), "on this node"),
   ];
 }

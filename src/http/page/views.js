@@ -1,6 +1,6 @@
 // Tags, nodes, layouts and decoded IDs, each as elements.
 
-import { h, sized, titled } from "./dom.js";
+import { h, phrases, sized, titled } from "./dom.js";
 import { NONE, compact, date, milliseconds, offset, span, whole } from "./format.js";
 
 /** What a busy tag's buffer is meant to cover, and so a full gauge. */
@@ -47,7 +47,7 @@ export function tags(list) {
 export function nodes([self, ...peers]) {
   const name = (node) => [titled(node.id, h("bdi.name", node.host)), node === self && badge("this node"), h("span.note", node.address)];
   const workers = (node) => Object.entries(node.workers).map(([layout, worker]) => h("span.pair", `${layout} `, h("b", String(worker))));
-  const clock = (node) => h(node.serving ? "span.dot.good" : "span.dot.bad", offset(node.clock_offset_ms), !node.serving && ", wrong");
+  const clock = (node) => h(node.serving ? "span.dot.good" : "span.dot.bad", !node.serving && "wrong, ", offset(node.clock_offset_ms));
   peers.sort((a, b) => `${a.host} ${a.address}`.localeCompare(`${b.host} ${b.address}`, "en", { numeric: true }));
   return table([["Node", "", name], ["Worker IDs", "", workers], ["Clock", ".right", clock]], [self, ...peers]);
 }
@@ -70,9 +70,9 @@ export function layout(it) {
   const end = it.remaining_seconds ? ["runs out ", h("b", date(it.runs_out)), `, in ${span(it.remaining_seconds)}`] : ["ran out ", h("b", date(it.runs_out))];
   return h(
     "article",
-    h("div.heading", h("h3", it.name, it.default && badge("default")), h("span.note", end)),
+    h("div.heading", h("h3", h("span", it.name), it.default && badge("default")), h("span.note", end)),
     bits(it.fields),
-    h("p.note", facts.filter(Boolean).join(" · ")),
+    h("p.note", phrases(...facts)),
   );
 }
 

@@ -1,0 +1,89 @@
+# Prometheus alert rules, for a scrape job named idgen. docs/monitoring.md explains the metrics.
+groups:
+  - name: idgen
+    rules:
+      - alert: IdgenNodeDown
+        expr: up{job="idgen"} == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer. Its log says why."
+
+      - alert: IdgenStoreDown
+        expr: idgen_store_up == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its store. Cold and strict tags fail."
+
+      - alert: IdgenCoordinatorDown
+        expr: idgen_coordinator_up == 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its coordinator, so its ceilings stand still."
+
+      # A short runway alone is no fault: a tag or worker ID that is new has one.
+      - alert: IdgenRunningDry
+        expr: |
+          (idgen_runway_seconds{kind="segment"} < 300 and ignoring (kind) idgen_store_up == 0)
+          or (idgen_runway_seconds{kind="snowflake"} < 300 and ignoring (kind) idgen_coordinator_up == 0)
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} runs out of {{ $labels.kind }} IDs within five minutes."
+
+      - alert: IdgenStoreForgotCommits
+        expr: increase(idgen_store_repairs_total[1h]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "The store of {{ $labels.instance }} went back in time. Run idgen raise, and replicate synchronously."
+
+      # The causes left out are clients' own mistakes.
+      - alert: IdgenRefusingRequests
+        expr: rate(idgen_errors_total{cause!~"request|auth|protocol|limit"}[2m]) > 0
+        for: 3m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} keeps answering errors of cause {{ $labels.cause }}."
+
+      - alert: IdgenSlowLeases
+        expr: histogram_quantile(0.99, rate(idgen_lease_seconds_bucket[10m])) > 0.5
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The store of {{ $labels.instance }} takes over half a second to commit."
+
+      - alert: IdgenClockWrong
+        expr: idgen_clock_ok == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The clock of {{ $labels.instance }} is unfit to make snowflakes. Correct it."
+
+      - alert: IdgenClockDrifting
+        expr: abs(idgen_clock_offset_seconds) > 5
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The clock of {{ $labels.instance }} is over 5 s from its peers'. At 30 s it may refuse snowflakes."
+
+      - alert: IdgenNoFreeWorkers
+        expr: idgen_free_workers == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Layout {{ $labels.layout }} has no worker ID for a node that is new or has crashed."
+
+      - alert: IdgenLayoutEnding
+        expr: idgen_layout_remaining_seconds < 365 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "Layout {{ $labels.layout }} runs out of time within a year. Move to another."
+
+      - alert: IdgenConnectionsNearLimit
+        expr: idgen_connections / idgen_max_connections > 0.9
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} is near its limit of connections. Raise --max-connections."

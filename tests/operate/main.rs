@@ -1,0 +1,17 @@
+//! What an operator sees of a node: health checks, metrics, the status page, and the shipped files.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod access;
+#[cfg(feature = "services")]
+mod alerts;
+#[cfg(feature = "services")]
+mod browser;
+mod connections;
+mod health;
+mod metrics;
+#[cfg(feature = "services")]
+mod page;
+mod status;
+mod web;

@@ -44,8 +44,8 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
     println!("new tags and periods begin {margin} above their start, until `idgen raise --end`");
     println!("snowflakes resume after {first}, and every worker ID is free after {all}");
     println!(
-        "a scrambled tag made after the backup has lost its key: made again, it would repeat IDs, so retire its \
-         name and its number of digits"
+        "a scrambled tag made after the backup has lost its key: a new key would repeat its IDs, so create it \
+         again with more digits before its callers return"
     );
     ensure!(tags.refused == 0, "the {} refused above could repeat IDs; raise each with SET", tags.refused);
     Ok(())

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use anyhow::ensure;
 use async_trait::async_trait;
-use tracing::info;
 
 use super::lift::Lift;
 use super::lifter::Lifter;
@@ -37,7 +36,6 @@ pub async fn run(
 ) -> anyhow::Result<Summary> {
     let mut lifter = Lifter::start(target, settings, plan.mode).await?;
     let lifts = |highest: BTreeMap<Tag, u64>| {
-        info!("read {} counters", highest.len());
         highest.into_iter().map(|(tag, last)| (tag, Lift::Past { last, gap: plan.gap, options: None }))
     };
     let mut highest = BTreeMap::new();
@@ -52,6 +50,7 @@ pub async fn run(
                 Err(why) => lifter.summary.refuse(&name, why),
             }
         }
+        lifter.show_progress(highest.len());
         if highest.len() >= SORTED_TAGS {
             lifter.lift(lifts(std::mem::take(&mut highest))).await?;
         }

@@ -68,11 +68,17 @@ impl<'a> Lifter<'a> {
             if self.has_nodes && self.mode == Mode::Write && tags.len() > BATCH_TAGS / 2 {
                 sleep(began.elapsed() / 2).await;
             }
-            if self.shown_at.elapsed() >= PROGRESS_INTERVAL {
-                self.shown_at = Monotonic::now();
-                let verb = if self.mode == Mode::Write { "written" } else { "checked" };
-                info!("{} counters {verb} so far", self.summary.total());
-            }
+            self.show_progress(0);
+        }
+    }
+
+    /// Logs how far the job is, unless that was done just now.
+    pub fn show_progress(&mut self, waiting: usize) {
+        if self.shown_at.elapsed() >= PROGRESS_INTERVAL {
+            self.shown_at = Monotonic::now();
+            let verb = if self.mode == Mode::Write { "done" } else { "checked" };
+            let waiting = if waiting > 0 { format!(", {waiting} more read") } else { String::new() };
+            info!("{} counters {verb}{waiting}", self.summary.total());
         }
     }
 

@@ -15,6 +15,7 @@ use super::lifter::Lifter;
 use super::{Deployment, Mode, Plan, Summary, heirs};
 use crate::model::{Tag, TagRow, Token};
 use crate::node::identity::{Pairing, SEALED};
+use crate::node::report;
 use crate::segment::Settings;
 use crate::snowflake::record::PINS;
 use crate::store::{Scope, StoreError, Table, View};
@@ -177,7 +178,7 @@ async fn carry_pins(theirs: &View, pairing: &Pairing) -> anyhow::Result<()> {
 async fn carry_ceilings(theirs: &Ceilings, source: Token, pairing: &Pairing) -> Result<(), StoreError> {
     let (marker, ours) = (format!("{CARRIED}{source}"), pairing.view().await?);
     let first = ours.get::<bool>(&marker)?.is_none();
-    if first && !theirs.is_empty() && !crate::node::report::live(&ours)?.is_empty() {
+    if first && !theirs.is_empty() && !report::live(&ours)?.is_empty() {
         warn!(
             "this store has live nodes; any snowflakes that they made while the source served may be duplicates"
         );

@@ -13,9 +13,9 @@ const SAMPLES = 150;
 function problems({ draining, store, coordinator, clock, layouts }) {
   const found = [];
   const note = (level, title, detail) => found.push({ level, title, detail });
-  if (store.trouble) note("bad", "The store is failing", `Tags are served until their buffers run out: ${store.trouble}`);
+  if (store.trouble) note("bad", "The store is failing", `Tags are served until their buffers run out. Cause: ${store.trouble}.`);
   if (coordinator.trouble) {
-    note("bad", "The coordinator is failing", `Snowflakes are served up to their ceilings: ${coordinator.trouble}`);
+    note("bad", "The coordinator is failing", `Snowflakes are served up to their ceilings. Cause: ${coordinator.trouble}.`);
   }
   if (!clock.sound) note("bad", "The clock is wrong", "It stepped back, or is far from the other nodes’. Correct it: snowflakes depend on it.");
   if (draining) note("warn", "Draining", "This node was told to stop, and is answering its last requests.");

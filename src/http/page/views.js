@@ -35,7 +35,7 @@ export function tags(list) {
   const columns = [
     ["Tag", "", tagName],
     ["Last ID here", ".right.id.wide", ({ here }) => here?.last_id ?? NONE],
-    list[0].max_id != null && ["Reserved up to", ".right.id", ({ max_id }) => max_id],
+    list[0].max_id != null && ["Reserved to", ".right.id", ({ max_id }) => max_id],
     ["IDs a second", list[0].max_id == null ? ".right" : ".right.wide", figure("rate")],
     ["Next lease", ".right.wide", figure("step")],
     ["Buffered", ".right", figure("buffered")],

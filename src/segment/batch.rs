@@ -151,6 +151,12 @@ impl Work {
                 None => self.remembered.clone(),
             };
         }
+        // A row older than the one in memory was put back by hand, or by a peer that knew less.
+        if let (Some(row), Some(remembered)) = (&*slot, &self.remembered)
+            && row.stamp < remembered.stamp
+        {
+            edit::restore(slot, remembered);
+        }
         self.outcomes = self
             .changes
             .iter()

@@ -52,11 +52,14 @@ struct State {
     weather: Weather,
     planned: Option<Fault>,
     rng: SmallRng,
+    /// The latest instant with exchanges, and their number.
+    burst: (Instant, u32),
 }
 
 impl Link {
     pub fn new(database: &Arc<Mutex<Database>>, seed: u64) -> Arc<Self> {
-        let state = State { weather: CLEAR, planned: None, rng: SmallRng::seed_from_u64(seed) };
+        let (rng, burst) = (SmallRng::seed_from_u64(seed), (Instant::now(), 0));
+        let state = State { weather: CLEAR, planned: None, rng, burst };
         Arc::new(Self { database: database.clone(), state: state.into() })
     }
 
@@ -71,6 +74,7 @@ impl Link {
 
     /// Carries a request to the server, and returns how long the answer will take.
     async fn send(&self) -> Result<Duration, StoreError> {
+        self.refuse_to_spin();
         let weather = self.state.lock().weather;
         let [there, back] = match weather {
             Weather::Steady(latency) => [latency / 2; 2],
@@ -86,6 +90,13 @@ impl Link {
         };
         wait(there).await;
         Ok(back)
+    }
+
+    /// A loop that never waits would stop simulated time, and hang the test.
+    fn refuse_to_spin(&self) {
+        let (burst, now) = (&mut self.state.lock().burst, Instant::now());
+        *burst = (now, if burst.0 == now { burst.1 + 1 } else { 1 });
+        assert!(burst.1 < 1000, "a node calls its database in a busy loop");
     }
 
     fn random_fault(&self) -> Option<Fault> {

@@ -1,5 +1,6 @@
 //! `SET` and `IDGEN.ALTER` reach every buffer.
 
+use futures_util::future::join;
 use idgen::segment::{Change, Presence};
 use tokio::time::sleep;
 
@@ -116,5 +117,27 @@ fn a_tag_turned_strict_drops_every_buffer() {
         assert_eq!((other.incr("order").await, admin.incr("order").await), (Ok(1), Ok(1001)));
         admin.change("order", Change::Alter { step: None, max: None, strict: Some(true) }).await.unwrap();
         assert_eq!((admin.incr("order").await, other.incr("order").await), (Ok(1002), Ok(1003)));
+    });
+}
+
+#[test]
+fn a_lease_from_before_a_period_turned_strict_serves_no_later_request() {
+    simulate(Setup::default(), async |cluster| {
+        let (admin, slow) = (cluster.start(0).await, cluster.start(1).await);
+        admin.change("invoice", hourly(1)).await.unwrap();
+        slow.take("invoice", 50).await.unwrap();
+        slow.machine.store.set(Weather::Down);
+        slow.machine.store.plan(Fault::SlowAnswer(secs(1)));
+        let turn_strict = async {
+            let strict = Change::Alter { step: None, max: None, strict: Some(true) };
+            let mend = async {
+                sleep(ms(50)).await;
+                slow.machine.store.set(CLEAR);
+            };
+            join(admin.change("invoice", strict), mend).await.0.unwrap();
+            let before = admin.take("invoice", 1).await.unwrap();
+            assert!(slow.take("invoice", 1).await.unwrap() > before);
+        };
+        join(slow.take("invoice", 1), turn_strict).await.0.unwrap();
     });
 }

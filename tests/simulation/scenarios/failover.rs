@@ -180,3 +180,34 @@ fn a_change_is_not_confirmed_by_a_server_that_has_forgotten_a_live_node() {
         assert_eq!((setter.set("order", 5000).await, other.incr("order").await), (Ok(true), Ok(6001)));
     });
 }
+
+#[test]
+fn a_node_that_has_not_seen_the_new_servers_tags_claims_nothing_there() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        let node = cluster.start(0).await;
+        node.machine.store.set(Weather::Down);
+        cluster.store.lock().fail_over();
+        assert!(node.snow("js", 1).await.is_err());
+    });
+}
+
+#[test]
+fn a_change_written_back_after_a_later_one_still_reaches_every_node() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        let (early, late, reader) = (cluster.start(0).await, cluster.start(1).await, cluster.start(2).await);
+        reader.incr("a").await.unwrap();
+        reader.incr("b").await.unwrap();
+        reader.pause();
+        cluster.store.lock().stall_replica();
+        assert_fails(early.set("a", 5000).await, "has not confirmed");
+        early.pause();
+        assert_fails(late.set("b", 5000).await, "has not confirmed");
+        cluster.store.lock().fail_over();
+        for node in [&reader, &early] {
+            sleep(secs(2)).await;
+            node.resume();
+        }
+        sleep(secs(4)).await;
+        assert!(reader.incr("a").await.unwrap() > 5000);
+    });
+}

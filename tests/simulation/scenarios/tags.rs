@@ -1,7 +1,7 @@
 //! Leasing: who waits, for how long, and in what order.
 
 use futures_util::future::{join, join_all};
-use idgen::model::{Options, Site};
+use idgen::model::{Options, Site, TagRow};
 use idgen::segment::{Change, Shape, Turn, Want};
 use tokio::time::sleep;
 
@@ -196,6 +196,25 @@ fn a_deleted_row_does_not_start_again() {
         cluster.store.lock().data().rows.clear();
         assert_eq!(node.incr("order").await, Ok(501));
         assert_eq!(cluster.row("order").floor, 500);
+    });
+}
+
+#[test]
+fn a_row_that_was_deleted_and_made_anew_gets_its_options_back() {
+    simulate(Setup::default().step("order", 10), async |cluster| {
+        let node = cluster.start(0).await;
+        node.set("order", 0).await.unwrap();
+        node.change("order", Change::Alter { step: Some(1000), max: None, strict: None }).await.unwrap();
+        node.incr("order").await.unwrap();
+        cluster
+            .store
+            .lock()
+            .data()
+            .rows
+            .insert(tag("order"), TagRow::new(Options { step: 10, ..Options::default() }));
+        node.take("order", 99).await.unwrap();
+        sleep(ms(10)).await;
+        assert_eq!((cluster.row("order").max_id, cluster.row("order").options.step), (2000, 1000));
     });
 }
 

@@ -78,6 +78,22 @@ fn a_paused_node_whose_worker_id_was_taken_over_claims_another() {
 }
 
 #[test]
+fn a_new_worker_id_starts_above_the_last_tick_used_under_the_old_one() {
+    simulate(tiny(Setup::default(), "0-1"), async |cluster| {
+        let sleeper = cluster.start(0).await;
+        let before = sleeper.snow("tiny", 1).await.unwrap();
+        sleeper.pause();
+        sleep(secs(3)).await;
+        cluster.start(1).await;
+        sleeper.machine.set_clock(-8000);
+        sleeper.resume();
+        sleep(ms(100)).await;
+        assert_eq!(sleeper.worker("tiny"), Some(1));
+        assert!(sleeper.snow("tiny", 1).await.unwrap() > before);
+    });
+}
+
+#[test]
 fn a_claim_and_an_extension_of_one_lapsed_record_never_both_succeed() {
     for delay in (0..1500).step_by(100) {
         simulate(tiny(Setup::default(), "0"), async |cluster| {

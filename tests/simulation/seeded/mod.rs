@@ -18,7 +18,7 @@ use crate::rig::{Backend, Cluster, Setup, secs, simulate};
 #[test]
 fn every_seed_keeps_the_promises() {
     let variable = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().expect(name));
-    let (first, count) = (variable("SIM_FIRST_SEED").unwrap_or(0), variable("SIM_SEEDS").unwrap_or(300));
+    let (first, count) = (variable("SIM_FIRST_SEED").unwrap_or(0), variable("SIM_SEEDS").unwrap_or(500));
     let log = || tracing_subscriber::fmt().without_time().with_test_writer().finish();
     let _log = variable("SIM_LOG").map(|_| tracing::subscriber::set_default(log()));
     let mut ids = 0;

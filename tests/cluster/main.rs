@@ -24,6 +24,7 @@ macro_rules! on_backends {
     ($backends:tt $($test:ident)*) => { $(on_backends!(@module $test $backends);)* };
 }
 
+mod balancer;
 mod checker;
 mod clocks;
 mod failover;

@@ -1,10 +1,10 @@
-//! Three nodes behind HAProxy.
+//! Three nodes behind HAProxy, set up as `conf/haproxy.cfg` has it.
 
 use std::env;
 use std::process::{Child, Command, Stdio};
 
 use crate::rig::{Backend, Deployment, Load};
-use crate::support::{Client, Idgen, Port, Server, eventually};
+use crate::support::{Client, Idgen, Port, Server, assert_has, eventually};
 use crate::traffic::{jobs, recover, verify};
 
 struct HaProxy {
@@ -17,20 +17,26 @@ impl HaProxy {
     /// Each node comes with the port of its `/readyz`.
     fn start(nodes: &[(Server, Port)]) -> Self {
         let (home, port) = (Idgen::new(), Port::reserve());
-        let mut config = format!(
-            "global\n maxconn 200\n nbthread 1\n\
-             listen idgen\n bind {}\n mode tcp\n balance roundrobin\n option httpchk GET /readyz\n\
-             timeout connect 5s\n timeout check 5s\n timeout client 1m\n timeout server 1m\n\
-             retries 3\n option redispatch 1\n default-server check inter 200ms fall 1 rise 1\n",
-            port.address()
-        );
-        for (node, http) in nodes {
-            config += &format!(" server n{} {} port {}\n", node.port(), node.address(), http.number());
+        let mut config = include_str!("../../conf/haproxy.cfg").to_string();
+        let mut replace = |old: &str, new: &str| {
+            assert_has(&config, old);
+            config = config.replace(old, new);
+        };
+        replace("maxconn 8000", "maxconn 200");
+        replace("resolvers containers\n    parse-resolv-conf", "");
+        replace(" resolvers containers", "");
+        replace("bind :6379", &format!("bind {}", port.address()));
+        for ((node, http), number) in nodes.iter().zip(1..) {
+            replace(&format!("idgen{number}:6379"), &format!("{} port {}", node.address(), http.number()));
         }
         let mut command = Command::new("haproxy");
         // Debian keeps it off a normal user's `PATH`.
         command.env("PATH", format!("{}:/usr/sbin", env::var("PATH").unwrap()));
-        command.args(["-db", "-f"]).arg(home.write("haproxy.cfg", config)).stderr(Stdio::null());
+        command
+            .args(["-db", "-f"])
+            .arg(home.write("haproxy.cfg", config))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let process = command.spawn().expect("haproxy is not installed; tests/run installs it");
         Self { process, port, _home: home }
     }
@@ -57,7 +63,7 @@ fn a_rolling_restart_shows_no_error_to_a_client_that_reconnects() {
     let deployment = Deployment::start(Backend::Postgres);
     let mut nodes = [(); 3].map(|()| {
         let http = Port::reserve();
-        (deployment.idgen().flag("--http", http.address()).flags("--shutdown-delay 2s").spawn(), http)
+        (deployment.idgen().flag("--http", http.address()).flags("--shutdown-delay 3s").spawn(), http)
     });
     nodes.iter().for_each(|(node, _)| node.wait_until_listening());
     nodes[0].0.client().call("IDGEN.CREATE invoice STRICT").ok();
@@ -65,11 +71,8 @@ fn a_rolling_restart_shows_no_error_to_a_client_that_reconnects() {
     nodes.iter().for_each(|(node, _)| haproxy.wait_until_it_reaches(node));
 
     let mut load = Load::default();
-    for job in jobs() {
-        // Three connections in a row go to three nodes.
-        load.add(haproxy.port.address(), &[job.clone(), job.clone(), job]);
-        load.flows();
-    }
+    nodes.iter().for_each(|_| load.add(haproxy.port.address(), &jobs()));
+    load.flows();
     for (node, _) in &mut nodes {
         node.restart();
         haproxy.wait_until_it_reaches(node);

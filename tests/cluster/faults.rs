@@ -117,6 +117,10 @@ fn nodes_are_killed_paused_and_cut_off(backend: Backend) {
     let load = cluster.load(&jobs());
     for (fault, node) in [(Kill(0), 0), (Pause(1), 1), (CutOff(2), 2), (Kill(1), 1), (SlowLinks(0), 0)] {
         let victim = cluster.nodes[node].server.address();
+        if fault == Kill(node) {
+            let info = cluster.nodes[node].server.client().call("IDGEN.INFO order");
+            println!("{fault:?} skips about {} buffered IDs", info.field("buffered"));
+        }
         cluster.begin(fault);
         if matches!(fault, Pause(_) | CutOff(_)) {
             sleep(DEADLINE + Duration::from_secs(1));
@@ -143,20 +147,24 @@ fn a_node_that_vanishes_with_a_row_locked_does_not_stop_the_others(backend: Back
     let (victim, session) = (cluster.nodes[0].server.address(), cluster.deployment.session());
     let is_locked =
         || session.try_sql("SELECT 1 FROM IdGen WHERE tag = 'invoice' FOR UPDATE NOWAIT").is_err();
+    let mut cut_at = Instant::now();
     // Slow links keep the node inside its transactions for most of the time.
     eventually("the node is cut off with the row locked", || {
         cluster.end(CutOff(0));
         cluster.begin(SlowLinks(0));
         eventually("the row is locked", is_locked);
+        cut_at = Instant::now();
         cluster.begin(CutOff(0));
-        (0..10).all(|_| {
-            sleep(Duration::from_millis(100));
-            is_locked()
-        })
+        // Nodes that take turns never hold it for this long.
+        while is_locked() && cut_at.elapsed() < DEADLINE {
+            sleep(Duration::from_millis(20));
+        }
+        cut_at.elapsed() >= DEADLINE
     });
-    let stalled = load.flows_where(|_, address| address != victim);
+    load.flows_where(|_, address| address != victim);
+    let stalled = cut_at.elapsed();
     cluster.end(CutOff(0));
-    let cost = recover(&load, format_args!("a row locked for {:.1?}", stalled + Duration::from_secs(1)));
+    let cost = recover(&load, format_args!("a row locked for {stalled:.1?}"));
     assert_clean(&cost["tags"]);
     verify(load);
 }

@@ -13,7 +13,7 @@ use rand::{RngExt, SeedableRng};
 use tokio::time::{Instant, sleep};
 
 use crate::checker::History;
-use crate::rig::{Backend, Cluster, Setup, secs, simulate};
+use crate::rig::{Backend, Cluster, Setup, ms, secs, simulate};
 
 #[test]
 fn every_seed_keeps_the_promises() {
@@ -107,6 +107,11 @@ async fn service_resumes(cluster: &Cluster) {
         assert!(Instant::now() < deadline, "changes are not confirmed again: {error}");
         sleep(secs(1)).await;
     }
+    for process in cluster.processes() {
+        process.incr("plain").await.unwrap();
+    }
+    // A node whose report has lapsed is bound only once it has polled the store again.
+    sleep(ms(1100)).await;
     cluster.history.lock().excuse_nobody();
     for process in cluster.processes() {
         process.incr("plain").await.unwrap();

@@ -14,8 +14,9 @@ pub use file::File;
 pub use flags::{Flags, LogFormat, LogLevel, STORE_HEADING};
 pub use passwords::PasswordSource;
 
-use crate::model::Catalog;
+use crate::model::{Catalog, Site};
 use crate::server::{Address, TlsFiles};
+use crate::store::Table;
 use crate::store::etcd::EtcdUrl;
 use crate::store::sql::{self, StoreUrl};
 use crate::{command, segment, snowflake};
@@ -76,6 +77,10 @@ impl Config {
                 .and_then(|()| segments.permit(&options))
                 .with_context(|| format!("[[tags]] rule {number}"))?;
         }
+        ensure!(
+            flags.table != Table::Leaf || flags.site == Site::ONLY,
+            "Leaf servers would ignore --site, and issue other sites' IDs; use one or the other"
+        );
         let tls = match (flags.tls_cert, flags.tls_key, flags.tls_client_ca) {
             (Some(certificate), Some(key), client_authority) => {
                 Some(TlsFiles { certificate, key, client_authority })

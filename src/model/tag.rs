@@ -1,15 +1,17 @@
 //! The name of a counter.
 
 use std::fmt;
-use std::sync::Arc;
 
+use smol_str::SmolStr;
 use uuid::Uuid;
 
 use super::{Invalid, Period, require};
 
 /// 1 to 128 bytes of UTF-8, compared byte for byte. Users' tags have no control characters.
+///
+/// A short one is held inline, which spares a lookup one cache miss.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Tag(Arc<str>);
+pub struct Tag(SmolStr);
 
 impl Tag {
     pub const MAX_BYTES: usize = 128;

@@ -35,7 +35,7 @@ use tokio::time::{timeout, timeout_at};
 pub use want::{Grant, Look, Redeemed, Shape, Want};
 
 use crate::clock::{Clock, Monotonic};
-use crate::model::{Tag, TagRow};
+use crate::model::{Form, Run, Tag, TagRow};
 use crate::store::{DEADLINE, Health, ServerId, Store};
 
 pub struct Segments {
@@ -102,6 +102,18 @@ impl Segments {
 
     pub fn health(&self) -> &Health {
         &self.health
+    }
+
+    /// The usual case of [`Self::draw`], and much the quickest: up to `wanted` IDs that a plain tag
+    /// has in its buffer.
+    #[inline]
+    pub fn take(&self, name: &[u8], wanted: u64) -> Option<Run> {
+        self.registry.with(name, |state| {
+            state.row().filter(|row| matches!(row.options.form, Form::Plain))?;
+            let run = state.issue_run(wanted, self.settings.site, self.uptime())?;
+            self.lease_if_due(state);
+            Some(run)
+        })?
     }
 
     /// Takes IDs from the tag's buffer, or else joins its queue. Never blocks.
@@ -202,11 +214,17 @@ impl Segments {
         })
     }
 
+    #[inline]
     fn lease_if_due(&self, state: &mut TagState) {
         if state.claim_lease(self.uptime()) {
-            self.inbox.lock().leases.push_back(state.tag().clone());
-            self.inbox_filled.notify_one();
+            self.queue_lease(state.tag());
         }
+    }
+
+    #[cold]
+    fn queue_lease(&self, tag: &Tag) {
+        self.inbox.lock().leases.push_back(tag.clone());
+        self.inbox_filled.notify_one();
     }
 
     /// Visits the tag that a client named, if it is in memory. No such name reaches a period.

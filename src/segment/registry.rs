@@ -33,6 +33,7 @@ impl Registry {
         self.len.load(Ordering::Relaxed)
     }
 
+    #[inline]
     pub fn with<T>(&self, name: &[u8], visit: impl FnOnce(&mut TagState) -> T) -> Option<T> {
         let hash = self.hasher.hash_one(name);
         self.shard(hash).lock().find_mut(hash, named(name)).map(|state| visit(state))

@@ -1,6 +1,6 @@
 //! One tag as one node holds it: its buffer, its queue of waiting requests, and its row as last read.
 //!
-//! IDs enter by [`TagState::land`], after their commit, and leave by `issue`, once.
+//! IDs enter by [`TagState::land`], after their commit, and leave by [`TagState::issue_run`], once.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -105,19 +105,27 @@ impl TagState {
         }
         let (mut runs, mut left) = (Runs::new(), want.count);
         while left > 0
-            && let Some(ordinals) = self.buffer.take(left)
+            && let Some(run) = self.issue_run(left, site, now)
         {
-            let run = Run {
-                first: site.id(ordinals.start),
-                count: ordinals.end - ordinals.start,
-                stride: site.stride(),
-            };
-            assert!(run.first > self.last, "a tag's IDs must increase");
-            (self.last, left) = (run.last(), left - run.count);
+            left -= run.count;
             runs.push(run);
         }
-        self.usage.record(now, want.count - left);
         Some(Grant { runs, look: self.look() })
+    }
+
+    /// Up to `wanted` IDs from the front of the buffer.
+    #[inline]
+    pub fn issue_run(&mut self, wanted: u64, site: Site, now: Uptime) -> Option<Run> {
+        let ordinals = self.buffer.take(wanted)?;
+        let run = Run {
+            first: site.id(ordinals.start),
+            count: ordinals.end - ordinals.start,
+            stride: site.stride(),
+        };
+        assert!(run.first > self.last, "a tag's IDs must increase");
+        self.last = run.last();
+        self.usage.record(now, run.count);
+        Some(run)
     }
 
     pub fn look(&self) -> Look {
@@ -135,6 +143,7 @@ impl TagState {
     }
 
     /// Returns true if a lease is now pending that was not before; the caller queues it.
+    #[inline]
     pub fn claim_lease(&mut self, now: Uptime) -> bool {
         let runs_low = |row: &TagRow| {
             !row.options.strict

@@ -1,6 +1,6 @@
 //! `INCR`, `INCRBY` and `IDGEN.SEG`: IDs from a tag.
 
-use super::ids::{Ids, Style, count_at};
+use super::ids::{Ids, Style, count_at, write_integers};
 use crate::command::Kind;
 use crate::command::call::{Body, Call, Handled, Written, errors, integer};
 use crate::command::error::Error;
@@ -8,8 +8,7 @@ use crate::model::Run;
 use crate::segment::{Drawn, Grant, Redeemed, Shape, Ticket, Turn, Want};
 
 pub fn incr(call: &mut Call<'_>) -> Handled {
-    let count = call.take_repeats();
-    draw(call, Want { count, shape: Shape::Each, takes_text: false })
+    one_each(call, false)
 }
 
 pub fn incrby(call: &mut Call<'_>) -> Handled {
@@ -21,21 +20,34 @@ pub fn incrby(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn seg(call: &mut Call<'_>) -> Handled {
-    let (count, shape) = match count_at(call, 2, u64::MAX)? {
-        Some(count) => (count, Shape::All),
-        None => (call.take_repeats(), Shape::Each),
-    };
-    draw(call, Want { count, shape, takes_text: true })
+    match count_at(call, 2, u64::MAX)? {
+        Some(count) => draw(call, Want { count, shape: Shape::All, takes_text: true }),
+        None => one_each(call, true),
+    }
 }
 
+/// One ID for this request, and one for each identical request that follows it. The copies that
+/// the buffer cannot serve stay in the input, and come round again.
 #[inline]
+fn one_each(call: &mut Call<'_>, takes_text: bool) -> Handled {
+    let count = call.take_repeats();
+    if call.owed.is_empty()
+        && let Some(run) = call.node().segments.take(call.word(1), count)
+    {
+        call.copies = run.count;
+        call.count_issued(Kind::Segment, run.count);
+        write_integers(run, call.out);
+        return Ok(());
+    }
+    draw(call, Want { count, shape: Shape::Each, takes_text })
+}
+
 fn draw(call: &mut Call<'_>, want: Want) -> Handled {
     let turn = if call.owed.is_empty() { Turn::Any } else { Turn::AfterWaiters };
     match call.node().segments.draw(call.word(1), want, turn)? {
         Drawn::Now(grant) => {
             let count = grant.count();
             call.count_issued(Kind::Segment, count);
-            // The copies that the buffer could not serve stay in the input, and come round again.
             call.copies = call.copies.min(count);
             let mut ids = reply(grant, want);
             call.stream(move |out| ids.write(out))

@@ -8,7 +8,7 @@ use crate::resp::Replies;
 use crate::segment::Look;
 
 /// How many IDs are written before other connections get a turn: about 100 µs of work.
-pub const SLICE: u64 = 4096;
+const SLICE: u64 = 4096;
 const SCRAMBLED_SLICE: u64 = 256;
 
 #[derive(Clone)]
@@ -49,17 +49,22 @@ impl Ids {
 #[inline]
 fn write_run(run: Run, style: &Style, out: &mut Replies) {
     match style {
-        Style::Tag(Look::Plain) => write_each(run, 0, out, |out, id| out.integer(id)),
+        Style::Tag(Look::Plain) => write_integers(run, out),
         Style::Decimal => {
             write_each(run, 0, out, |out, id| out.bulk(itoa::Buffer::new().format(id).as_bytes()))
         }
         Style::Tag(Look::Scrambled(scramble)) => {
-            run.ids().for_each(|counter| out.integer(scramble.id(counter)))
+            run.ids().map(scramble.permutation()).for_each(|id| out.integer(id))
         }
         Style::Tag(Look::Formatted(period)) => write_each(run, period.suffix().len(), out, |out, counter| {
             out.bulk_of(&period.pieces(itoa::Buffer::new().format(counter)));
         }),
     }
+}
+
+#[inline]
+pub fn write_integers(run: Run, out: &mut Replies) {
+    write_each(run, 0, out, |out, id| out.integer(id));
 }
 
 #[inline]

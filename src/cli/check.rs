@@ -1,12 +1,11 @@
 //! `idgen check`: every reason for which a node would refuse to start, but for a taken port.
 
-use super::backend::Backend;
+use super::backend;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::node::report;
 use crate::server::Tls;
 use crate::snowflake::Keeper;
-use crate::store::{Scope, StoreError};
 
 /// Writes nothing.
 pub async fn run(config: &Config) -> anyhow::Result<()> {
@@ -17,17 +16,15 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
         Keeper::new(config.snowflakes.clone(), config.segments.site, Clock::system(), &mut rand::rng())?;
     println!("configuration: ok");
 
-    if let Some(path) = config.default_store.as_ref().filter(|path| !path.exists()) {
+    if let Some(path) = config.missing_default_store() {
         println!("store: {} will be created at the first start", path.display());
         return Ok(keeper.check_layouts(None).map(drop)?);
     }
-    let backend = Backend::open(config).await?;
-    if backend.store.transact(Scope::default(), &mut |_| {}).await?.header.sealed {
-        return Err(StoreError::sealed().into());
-    }
+    let deployment = backend::open(config).await?;
+    deployment.ledger().await?;
     println!("store: ok, {}", config.store.url);
 
-    let view = match backend.pairing().await? {
+    let view = match deployment.pairing().await? {
         Some(pairing) => Some(pairing.view().await?),
         None => None,
     };

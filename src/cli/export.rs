@@ -4,6 +4,7 @@ use std::io::{BufWriter, stdout};
 
 use anyhow::ensure;
 
+use super::backend;
 use super::migration;
 use crate::config::Config;
 use crate::migrate::export::{self, Exported};
@@ -17,7 +18,7 @@ pub struct Arguments {
 
 /// Standard output has only the commands.
 pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
-    let source = migration::configured(config).await?;
+    let source = backend::open(config).await?;
     let Exported { written, refused } = export::run(&source, arguments.gap, BufWriter::new(stdout())).await?;
     eprintln!("counters: {written} exported, {refused} refused");
     ensure!(refused == 0, "Redis cannot continue the {refused} refused above; keep their callers on idgen");

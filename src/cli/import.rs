@@ -2,17 +2,19 @@
 
 use anyhow::{Context, bail, ensure};
 
+use super::backend;
 use super::migration::{self, DryRun};
 use crate::config::Config;
 use crate::migrate::import::{self, TableSource};
 use crate::migrate::redis::RedisSource;
 use crate::migrate::transfer::Transfer;
-use crate::migrate::{Deployment, Plan, Summary};
+use crate::migrate::{Plan, Summary};
 use crate::model::Glob;
+use crate::node::Deployment;
 use crate::store::Table;
 use crate::store::etcd::EtcdUrl;
 use crate::store::sql::foreign::{ForeignDatabase, System};
-use crate::store::sql::{self, StoreUrl};
+use crate::store::sql::{self, SqlStore, StoreUrl};
 
 /// URLs are plain text here, since clap would quote a bad one, password and all.
 #[derive(clap::Args)]
@@ -69,7 +71,7 @@ async fn from_redis(arguments: &Arguments, config: &Config) -> anyhow::Result<Su
     );
     ensure!(!patterns.is_empty(), "say which keys are counters with --match, such as --match 'id:*'");
     let (url, plan) = (source.parse()?, arguments.plan(true)?);
-    let target = migration::configured(config).await?;
+    let target = backend::open(config).await?;
     import::run(&mut RedisSource::open(url, patterns, *shard).await?, &target, &config.segments, &plan).await
 }
 
@@ -81,7 +83,7 @@ async fn from_database(arguments: &Arguments, config: &Config) -> anyhow::Result
         Some(system) => system,
         None => only_system(&database).await?,
     };
-    let target = migration::configured(config).await?;
+    let target = backend::open(config).await?;
     if let Some(schema) = system.schema() {
         ensure!(arguments.source_coordinator.is_none(), "--source-coordinator is only for an idgen store");
         return import::run(
@@ -122,8 +124,8 @@ async fn open_store(store: sql::Settings, arguments: &Arguments) -> anyhow::Resu
         .map(str::parse)
         .transpose()
         .context("--source-coordinator")?;
-    let table = migration::open(&store, None).await?.identity().await?.table;
-    migration::open(&sql::Settings { table, ..store }, etcd.as_ref()).await
+    let table = backend::join(SqlStore::open(&store).await?, None).await?.identity().await?.table;
+    backend::join(SqlStore::open(&sql::Settings { table, ..store }).await?, etcd.as_ref()).await
 }
 
 impl Arguments {

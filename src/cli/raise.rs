@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use jiff::SignedDuration;
 
+use super::backend;
 use super::migration::{self, DryRun};
 use crate::clock::Clock;
 use crate::config::Config;
@@ -16,7 +17,7 @@ const LONGEST_TIME: Duration = Duration::from_secs(48 * 3600);
 #[derive(clap::Args)]
 pub struct Arguments {
     /// How many IDs to skip: more than the busiest tag can have reserved since the backup
-    #[arg(long, value_name = "N", value_parser = migration::id_count(), required_unless_present = "end")]
+    #[arg(long, value_name = "N", value_parser = migration::id_count(), required_unless_present_any = ["end", "new_etcd"])]
     ids: Option<u64>,
     /// How long snowflakes pause, such as 20m: the 15 minutes that a ceiling runs ahead, plus the
     /// worst error of any node's clock
@@ -25,12 +26,22 @@ pub struct Arguments {
     /// Let new tags and periods begin at their start again, once no forgotten one can come back
     #[arg(long, conflicts_with_all = ["ids", "time"])]
     end: bool,
+    /// Put the empty etcd of --coordinator in place of one that was lost, and leave the tags alone.
+    /// Stop every node first
+    #[arg(long, conflicts_with_all = ["ids", "end", "dry_run"])]
+    new_etcd: bool,
     #[command(flatten)]
     dry_run: DryRun,
 }
 
 pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
-    let (target, mode) = (migration::configured(config).await?, arguments.dry_run.mode());
+    let (target, mode) = (backend::open(config).await?, arguments.dry_run.mode());
+    if let Some(time) = arguments.time.filter(|_| arguments.new_etcd) {
+        let until = Clock::system().wall().plus(time);
+        raise::replace_etcd(&target, until).await?;
+        println!("the store now belongs with this etcd; snowflakes resume after {until}");
+        return Ok(());
+    }
     let Some((ids, time)) = arguments.ids.zip(arguments.time) else {
         let margin = raise::end(&target, mode).await?;
         arguments.dry_run.announce();

@@ -6,7 +6,7 @@ use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::backend::Backend;
+use super::backend;
 use super::signals::{Request, Signals};
 use crate::clock::Clock;
 use crate::command::{Passwords, Service};
@@ -31,12 +31,11 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     };
     let mut signals = Signals::install()?;
 
-    let first_start = config.default_store.as_ref().is_some_and(|path| !path.exists());
-    let backend =
-        if init || first_start { Backend::create(&config).await? } else { Backend::open(&config).await? };
+    let creates = init || config.missing_default_store().is_some();
+    let deployment = if creates { backend::create(&config).await? } else { backend::open(&config).await? };
     let (node, driver) = Node::start(Parts {
-        store: backend.store.clone(),
-        pairing: backend.pair().await?,
+        store: deployment.store.clone(),
+        pairing: deployment.pair().await?,
         clock: Clock::system(),
         rng: rand::make_rng(),
         host: gethostname::gethostname().to_string_lossy().into_owned(),

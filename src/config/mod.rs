@@ -5,7 +5,7 @@ mod file;
 mod flags;
 mod passwords;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -27,7 +27,7 @@ const SECRET: [&str; 3] = ["password", "store", "coordinator"];
 pub struct Config {
     pub store: sql::Settings,
     /// Set if no store was named: the one file that is created unasked.
-    pub default_store: Option<PathBuf>,
+    default_store: Option<PathBuf>,
     pub coordinator: Option<EtcdUrl>,
     pub segments: segment::Settings,
     pub snowflakes: snowflake::Settings,
@@ -125,6 +125,11 @@ impl Config {
             log_level: flags.log_level,
             log_format: flags.log_format,
         })
+    }
+
+    /// The default store's path, if that is the store and it has yet to be created.
+    pub fn missing_default_store(&self) -> Option<&Path> {
+        self.default_store.as_deref().filter(|path| !path.exists())
     }
 
     /// A node that other machines can reach is no longer a trial, so it needs what a trial does not.

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::clock::UnixMs;
+use crate::model::Token;
 use crate::node::identity::Pairing;
 use crate::snowflake::record::{RECORDS, Record, UNRECORDED};
 use crate::store::{StoreError, View};
@@ -56,7 +57,7 @@ pub async fn rewrite(
         for key in keys {
             let old = present.get(key);
             if let Some(new) = wanted(key, old) {
-                let record = Record { owner: super::fresh_token(), ceiling: new.max(old.unwrap_or(new)) };
+                let record = Record { owner: Token::fresh(), ceiling: new.max(old.unwrap_or(new)) };
                 if !view.swap(key, &record).await? {
                     continue;
                 }

@@ -6,10 +6,11 @@ use anyhow::Context;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use tracing::warn;
 
-use super::Deployment;
+use super::pages::Pages;
 use super::redis::encode;
 use super::summary::name_refusal;
 use crate::model::{Form, Options, Site};
+use crate::node::Deployment;
 
 /// Lua's numbers are doubles, exact only to 53 bits, so the digits are compared as text.
 const RAISE: &str = "\
@@ -40,7 +41,7 @@ pub async fn run(source: &Deployment, gap: u64, mut out: impl Write) -> anyhow::
     let script: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
     out.write_all(&encode(&[b"SCRIPT", b"LOAD", RAISE.as_bytes()])).context(CANNOT_WRITE)?;
 
-    let (mut pages, mut exported) = (source.pages(), Exported::default());
+    let (mut pages, mut exported) = (Pages::of(&*source.store), Exported::default());
     while let Some(page) = pages.next().await? {
         for (tag, row) in page.iter().filter(|(tag, _)| !tag.is_period()) {
             if row.options.form != Form::Plain {

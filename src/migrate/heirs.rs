@@ -3,8 +3,8 @@
 
 use anyhow::bail;
 
-use super::Deployment;
 use crate::model::Site;
+use crate::node::Deployment;
 use crate::node::identity::StoreIdentity;
 use crate::store::View;
 

@@ -7,8 +7,9 @@ use async_trait::async_trait;
 
 use super::lift::Lift;
 use super::lifter::Lifter;
-use super::{Deployment, Plan, Summary};
+use super::{Plan, Summary};
 use crate::model::{Invalid, Tag};
+use crate::node::Deployment;
 use crate::segment::Settings;
 use crate::store::sql::foreign::{ForeignDatabase, Schema};
 

@@ -10,11 +10,12 @@ use anyhow::ensure;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
-use super::deployment::BATCH_TAGS;
+use super::Summary;
 use super::lift::Lift;
-use super::{Deployment, Summary};
+use super::pages::BATCH_TAGS;
 use crate::clock::Monotonic;
 use crate::model::{Invalid, Tag, TagRow};
+use crate::node::Deployment;
 use crate::node::report;
 use crate::segment::{Progress, Settings, edit};
 use crate::store::{Ledger, Scope, StoreError};

@@ -3,22 +3,21 @@
 //! Every write here only raises a bound, so each job is safe to interrupt and to repeat.
 
 mod ceilings;
-mod deployment;
 pub mod export;
 mod heirs;
 pub mod import;
 mod lift;
 mod lifter;
+mod pages;
 pub mod raise;
 pub mod redis;
 mod summary;
 pub mod transfer;
 
-pub use deployment::Deployment;
 pub use lifter::Mode;
 pub use summary::Summary;
 
-use crate::model::{Glob, Token};
+use crate::model::Glob;
 
 /// What every import is told.
 pub struct Plan {
@@ -33,8 +32,4 @@ impl Plan {
     fn skips(&self, name: &[u8]) -> bool {
         self.skip.iter().any(|pattern| pattern.matches(name))
     }
-}
-
-fn fresh_token() -> Token {
-    Token::random(&mut rand::rng())
 }

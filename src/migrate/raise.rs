@@ -2,12 +2,17 @@
 
 use std::time::Duration;
 
+use anyhow::Context;
+
 use super::ceilings::{self, Ceilings};
 use super::lift::Lift;
 use super::lifter::Lifter;
-use super::{Deployment, Mode, Summary};
+use super::pages::Pages;
+use super::{Mode, Summary};
 use crate::clock::UnixMs;
 use crate::model::{Form, Options, Revision};
+use crate::node::Deployment;
+use crate::node::identity::Pairing;
 use crate::segment::Settings;
 use crate::snowflake::record::UNRECORDED;
 use crate::store::Header;
@@ -62,13 +67,21 @@ pub async fn run(
         widen(&mut header);
     }
 
-    let mut pages = target.pages();
+    let mut pages = Pages::of(&*target.store);
     while let Some(page) = pages.next().await? {
         // A formatted tag counts nothing itself: its periods do.
         let counters = page.into_iter().filter(|(_, row)| !matches!(row.options.form, Form::Formatted(_)));
         lifter.lift(counters.map(|(tag, _)| (tag, Lift::By(by)))).await?;
     }
     Ok(Raised { tags: lifter.finish().await?, margin: header.margin, snowflakes_resume })
+}
+
+/// Puts an empty etcd in place of one that was lost, with every worker ID held until `until`.
+pub async fn replace_etcd(target: &Deployment, until: UnixMs) -> anyhow::Result<()> {
+    let etcd = target.etcd.as_ref().context("--new-etcd needs the new etcd as --coordinator")?;
+    let hold_all =
+        async |pairing: &Pairing| ceilings::rewrite(pairing, &[UNRECORDED], |_, _| Some(until)).await;
+    Ok(Pairing::replace_etcd(&target.entries, etcd, hold_all).await?)
 }
 
 /// Lets new tags and periods begin at their start again. Returns the margin that they had.

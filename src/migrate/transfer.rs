@@ -12,8 +12,10 @@ use tracing::{info, warn};
 use super::ceilings::{self, Ceilings};
 use super::lift::Lift;
 use super::lifter::Lifter;
-use super::{Deployment, Mode, Plan, Summary, heirs};
+use super::pages::Pages;
+use super::{Mode, Plan, Summary, heirs};
 use crate::model::{Tag, TagRow, Token};
+use crate::node::Deployment;
 use crate::node::identity::{Pairing, SEALED};
 use crate::node::report;
 use crate::segment::Settings;
@@ -118,7 +120,7 @@ impl Transfer<'_> {
         };
         let lift =
             |row: TagRow| Lift::Past { last: row.max_id, gap: self.plan.gap, options: Some(row.options) };
-        let mut pages = self.source.pages();
+        let mut pages = Pages::of(&*self.source.store);
         while let Some(mut page) = pages.next().await? {
             lifter.summary.skipped += page.extract_if(.., |(tag, _)| skips(tag)).count() as u64;
             if locking {

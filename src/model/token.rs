@@ -11,6 +11,11 @@ use uuid::Uuid;
 pub struct Token(Uuid);
 
 impl Token {
+    pub fn fresh() -> Self {
+        Self::random(&mut rand::rng())
+    }
+
+    /// For code that a simulator must be able to replay.
     pub fn random(rng: &mut impl Rng) -> Self {
         Self(Uuid::from_u128(rng.random()))
     }

@@ -120,6 +120,24 @@ impl Pairing {
         }
     }
 
+    /// Pairs the store with an empty etcd, in place of one that was lost. `prepare` writes what
+    /// must be there before any node can use it.
+    pub async fn replace_etcd(
+        store: &Arc<dyn Coordinator>,
+        etcd: &Arc<dyn Coordinator>,
+        prepare: impl AsyncFnOnce(&Self) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let old =
+            Self::find(store, Some(etcd)).await?.ok_or_else(|| refuse("this store has never had an etcd"))?;
+        let wanted = EtcdIdentity { format: FORMAT_VERSION, id: Token::fresh(), store: old.store };
+        let found = write_once(etcd, ETCD, wanted).await?;
+        check_etcd(&found, &old.store)?;
+        let new = Self { choice: Choice::Etcd(found.id), ..old };
+        prepare(&new).await?;
+        while !View::list(store, PREFIX).await?.swap(COORDINATOR, &new.choice).await? {}
+        Ok(())
+    }
+
     pub fn coordinator(&self) -> &Arc<dyn Coordinator> {
         &self.coordinator
     }
@@ -137,7 +155,7 @@ impl Pairing {
         let view = View::list(&self.coordinator, "").await?;
         if let Choice::Etcd(id) = self.choice {
             let found = view.get::<EtcdIdentity>(ETCD)?.filter(|found| found.id == id).ok_or_else(|| {
-                refuse("this etcd does not hold the store's ceilings; check the endpoints and the prefix in --coordinator")
+                refuse("this etcd does not hold the store's ceilings; check the endpoints and the prefix in --coordinator, or if it was lost run `idgen raise --new-etcd`")
             })?;
             check_etcd(&found, &self.store)?;
         }

@@ -2,6 +2,7 @@
 //!
 //! Nodes never talk to each other. What one knows of the rest, it reads from the coordinator.
 
+mod deployment;
 mod heartbeat;
 pub mod identity;
 pub mod report;
@@ -10,6 +11,7 @@ mod uuids;
 
 use std::sync::Arc;
 
+pub use deployment::Deployment;
 use heartbeat::Heartbeat;
 use identity::Pairing;
 use parking_lot::Mutex;

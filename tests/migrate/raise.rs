@@ -88,6 +88,24 @@ fn a_raise_reaches_a_node_through_etcd() {
     raise_under_a_running_node(Store::on(Database::sqlite(), &format!("--coordinator {}", etcd.url("ids"))));
 }
 
+#[cfg(feature = "services")]
+#[test]
+fn a_lost_etcd_is_replaced_with_every_worker_id_held_back() {
+    let etcd = crate::services::Etcd::start(1);
+    let store = Store::sqlite();
+    let with = |prefix| store.idgen.clone().flag("--coordinator", etcd.url(prefix));
+    let mut node = with("lost").start();
+    assert_eq!(node.client().call("INCR order").id(), 1);
+    node.stop();
+
+    assert_has(with("new").refusal(), "--new-etcd");
+    with("new").run("raise --new-etcd --time 1h").success();
+    let node = with("new").start();
+    assert_eq!(node.client().call("INCR order").id(), 2);
+    assert_has(node.client().call("IDGEN.SNOW").error(), "no free worker ID");
+    assert_has(with("lost").refusal(), "does not hold the store's ceilings");
+}
+
 #[test]
 fn every_ceiling_rises_under_a_new_owner_and_a_dry_run_changes_nothing() {
     let store = Store::sqlite();

@@ -60,3 +60,10 @@ impl Idgen {
             .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
     }
 }
+
+/// A process that is killed leaves libfaketime's files behind, and they fail the next one with its ID.
+pub(super) fn clean_up_after(process: u32) {
+    for prefix in ["sem.faketime_sem_", "faketime_shm_"] {
+        let _ = fs::remove_file(format!("/dev/shm/{prefix}{process}"));
+    }
+}

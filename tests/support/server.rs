@@ -20,6 +20,7 @@ pub struct Server {
     port: Port,
     process: Child,
     log: Arc<Log>,
+    reaped: bool,
 }
 
 impl Server {
@@ -32,7 +33,7 @@ impl Server {
     pub(super) fn spawn(idgen: Idgen) -> Self {
         let port = Port::reserve();
         let (process, log) = launch(&idgen, &port);
-        Self { idgen, port, process, log }
+        Self { idgen, port, process, log, reaped: false }
     }
 
     /// Waits until the node listens or exits, and tells whether it listens.
@@ -103,7 +104,7 @@ impl Server {
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
         assert!(self.log.wait_for_end(), "the node is still running");
-        self.process.wait().unwrap()
+        self.reap()
     }
 
     /// A clean shutdown.
@@ -125,6 +126,7 @@ impl Server {
     pub fn start_again(&mut self) {
         assert!(self.process.try_wait().unwrap().is_some(), "the node is still running");
         (self.process, self.log) = launch(&self.idgen, &self.port);
+        self.reaped = false;
         self.wait_until_listening();
     }
 
@@ -166,6 +168,15 @@ impl Server {
         Duration::from_millis(user_and_system * 1000 / rustix::param::clock_ticks_per_second())
     }
 
+    fn reap(&mut self) -> ExitStatus {
+        // Only once, and before the wait, while the process ID is still this node's.
+        if !std::mem::replace(&mut self.reaped, true) {
+            #[cfg(feature = "services")]
+            super::clock::clean_up_after(self.process.id());
+        }
+        self.process.wait().unwrap()
+    }
+
     fn memory_mib(&self, field: &str) -> u64 {
         let status = self.proc_file("status");
         let size = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
@@ -187,7 +198,7 @@ fn launch(idgen: &Idgen, port: &Port) -> (Child, Arc<Log>) {
 impl Drop for Server {
     fn drop(&mut self) {
         let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.reap();
         self.log.wait_for_end();
         if thread::panicking() {
             eprintln!("--- log of the node at {} ---\n{}", self.address(), self.log());

@@ -20,7 +20,7 @@ pub enum SnowflakeError {
     ClockDisagrees(i64),
     #[error(
         "no free worker ID: all {count} of layout '{layout}' are held, the first until {until}; \
-         wait, or use fewer nodes or a layout with more workers; after `idgen raise`, wait until then"
+         use fewer nodes, or a layout with more workers; after `idgen raise`, wait until then"
     )]
     NoFreeWorker { layout: String, count: u64, until: UnixMs },
     #[error("more IDs are wanted than layout '{0}' can supply in time; add nodes, or use a faster layout")]

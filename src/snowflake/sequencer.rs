@@ -48,8 +48,8 @@ pub struct Sequencer {
     next: u64,
     /// When `tick` began, as far as this node is concerned.
     opened: Option<Monotonic>,
-    /// `tick` was already over when a burst began to use it.
-    catching_up: bool,
+    /// The tick before was used up, so this one is worth finishing even once it is over.
+    in_burst: bool,
     rng: SmallRng,
 }
 
@@ -63,7 +63,7 @@ impl Sequencer {
             first: full,
             next: full,
             opened: None,
-            catching_up: false,
+            in_burst: false,
             rng,
         }
     }
@@ -126,7 +126,7 @@ impl Sequencer {
         let (present, following) = (self.layout.tick_at(now.wall), Tick(self.tick.0 + 1));
         let full = self.next == self.layout.ids_per_tick();
         if present > self.tick {
-            let unfinished = !full && self.catching_up;
+            let unfinished = !full && self.in_burst;
             let burst =
                 if self.filled_by_burst() { Some(following) } else { unfinished.then_some(self.tick) };
             return Ok(burst
@@ -150,11 +150,11 @@ impl Sequencer {
     /// Starts at a random sequence value, so that `id % n` is even when ticks see few IDs each.
     fn open(&mut self, tick: Tick, now: Now) {
         let used = (self.next - self.first).max(1);
-        let unused = if self.filled_by_burst() { 0 } else { self.layout.ids_per_tick() - used };
+        self.in_burst = self.filled_by_burst();
+        let unused = if self.in_burst { 0 } else { self.layout.ids_per_tick() - used };
         self.first = self.rng.random_range(0..=unused / 2);
         self.next = self.first;
         let present = self.layout.tick_at(now.wall);
-        self.catching_up = tick < present;
         // Ahead of the clock, time lost to a late timer is made up, but none is ever gained.
         let on_schedule = self
             .opened

@@ -95,6 +95,16 @@ fn a_tick_that_is_being_caught_up_is_finished_unless_it_is_stale() {
 }
 
 #[test]
+fn a_burst_loses_nothing_when_the_clock_moves_on_in_the_middle_of_a_tick() {
+    let mut rig = Rig::standard();
+    rig.drain();
+    rig.pass(MS);
+    rig.take(100).unwrap();
+    rig.pass(MS);
+    assert_eq!(rig.drain(), 2 * 4096 - 100);
+}
+
+#[test]
 fn low_traffic_spreads_evenly_over_shards() {
     for shards in [2, 10, 64, 1024] {
         let (mut rig, mut counts) = (Rig::standard(), vec![0; shards]);

@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Invalid, require};
 
+/// Part of the stored format. It fills the room that FF1 would otherwise pad byte by byte.
+const TWEAK: &[u8] = &[0; 11];
+
 /// Maps the counters `1..=capacity` one to one onto the numbers of exactly `digits` digits.
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Unchecked")]
@@ -53,14 +56,14 @@ impl Scramble {
                 (1..=self.capacity()).contains(&counter),
                 "a counter past the capacity would repeat an ID"
             );
-            self.walk(self.lowest() + counter - 1, |digits| cipher.encrypt(&[], digits).ok())
+            self.walk(self.lowest() + counter - 1, |digits| cipher.encrypt(TWEAK, digits).ok())
         }
     }
 
     /// The counter behind `id`, if `id` has the right number of digits.
     pub fn counter(&self, id: u64) -> Option<u64> {
         let cipher = ff1::cipher(&self.key);
-        let decrypt = || self.walk(id, |digits| cipher.decrypt(&[], digits).ok());
+        let decrypt = || self.walk(id, |digits| cipher.decrypt(TWEAK, digits).ok());
         (self.lowest()..10 * self.lowest()).contains(&id).then(|| decrypt() - self.lowest() + 1)
     }
 
@@ -99,6 +102,16 @@ impl fmt::Debug for Scramble {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// A stored key must give the same IDs in every release, or the next ones could repeat the last.
+    #[test]
+    fn a_stored_key_always_gives_the_same_ids() {
+        let ids = [6, 15].map(|digits| {
+            let stored = format!(r#"{{"digits":{digits},"key":{:?}}}"#, [7; 16]);
+            serde_json::from_str::<Scramble>(&stored).unwrap().id(1)
+        });
+        assert_eq!(ids, [486205, 966672111811615]);
+    }
 
     #[test]
     fn an_id_has_all_its_digits_and_gives_its_counter_back() {

@@ -67,7 +67,11 @@ impl AsRef<[u8]> for Tail {
 /// A half is at most 8 digits, for which FF1 draws 8 bytes.
 #[inline(always)]
 fn residue(mut bytes: impl Iterator<Item = u8>, modulus: u64) -> u64 {
-    u64::from_be_bytes(std::array::from_fn(|_| bytes.next().expect("there are 8"))) % modulus
+    let mut number = 0;
+    for _ in 0..8 {
+        number = number << 8 | u64::from(bytes.next().unwrap_or_default());
+    }
+    number % modulus
 }
 
 impl Operations for Digits {

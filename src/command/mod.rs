@@ -6,6 +6,7 @@ mod clients;
 mod error;
 mod family;
 mod passwords;
+mod scout;
 mod session;
 mod table;
 

@@ -10,6 +10,7 @@ use bytes::{Buf, BytesMut};
 use super::call::{self, Call, Handled, Owed, Written};
 use super::error::{Cause, Error};
 use super::family::transaction::{self, Transaction};
+use super::scout::Scout;
 use super::table::{self, Mode};
 use super::{Client, Service};
 use crate::resp::{Limits, Parser, Replies};
@@ -42,6 +43,7 @@ pub struct State {
     /// Since the turn began.
     pub issued: [u64; 3],
     commands: u64,
+    pub scout: Scout,
 }
 
 /// Why a turn ended.
@@ -59,8 +61,9 @@ impl Session {
     /// `None` if the server has all the connections that it may; [`Self::refusal`] is the reply.
     pub fn open(service: &Arc<Service>, address: String) -> Option<Self> {
         let (client, authenticated) = (service.clients.admit(address)?, !service.passwords.required());
-        let (transaction, to_execute, closing, issued, commands) = Default::default();
-        let state = State { client, authenticated, transaction, to_execute, closing, issued, commands };
+        let (transaction, to_execute, closing, issued, commands, scout) = Default::default();
+        let state =
+            State { client, authenticated, transaction, to_execute, closing, issued, commands, scout };
         let (parser, owed, only_draws_owed, executing) = Default::default();
         Some(Self { service: service.clone(), parser, state, owed, only_draws_owed, executing })
     }
@@ -75,6 +78,11 @@ impl Session {
         &self.state.client
     }
 
+    /// Whether only more input can give it anything to do.
+    pub fn is_idle(&self) -> bool {
+        self.owed.is_empty() && self.executing.is_empty() && !self.state.closing
+    }
+
     /// Runs commands from the front of `input`, and moves it past them.
     pub fn run(&mut self, input: &mut &[u8], out: &mut Replies, cx: &mut Context<'_>) -> Pause {
         let pause = (0..CALLS_PER_TURN).find_map(|_| self.step(input, out, cx)).unwrap_or(Pause::TurnOver);
@@ -85,6 +93,7 @@ impl Session {
         }
         if pause == Pause::NeedsInput {
             self.parser.shrink();
+            self.state.scout.rest();
             self.owed.shrink_to(4);
         }
         pause

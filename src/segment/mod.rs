@@ -116,6 +116,11 @@ impl Segments {
         })?
     }
 
+    /// A hint that the tag is about to be drawn on. It changes nothing.
+    pub fn prefetch(&self, name: &[u8]) {
+        self.registry.prefetch(name);
+    }
+
     /// Takes IDs from the tag's buffer, or else joins its queue. Never blocks.
     pub fn draw(&self, name: &[u8], want: Want, turn: Turn) -> Result<Drawn, SegmentError> {
         let found = match self.with_tag(name, |state| self.draw_from(state, want, turn)) {

@@ -11,6 +11,7 @@ use super::state::TagState;
 use crate::model::Tag;
 
 const SHARDS: usize = 256;
+const CACHE_LINE: usize = 64;
 
 /// Aligned so that two cores working on neighbouring shards share no cache line.
 #[derive(Default)]
@@ -37,6 +38,16 @@ impl Registry {
     pub fn with<T>(&self, name: &[u8], visit: impl FnOnce(&mut TagState) -> T) -> Option<T> {
         let hash = self.hasher.hash_one(name);
         self.shard(hash).lock().find_mut(hash, named(name)).map(|state| visit(state))
+    }
+
+    /// Has the processor fetch what is probably the tag's state, and does not wait for it.
+    pub fn prefetch(&self, name: &[u8]) {
+        let hash = self.hasher.hash_one(name);
+        if let Some(state) = self.shard(hash).lock().iter_hash(hash).next() {
+            for offset in (0..size_of::<TagState>() + CACHE_LINE).step_by(CACHE_LINE) {
+                branches::prefetch_read_data::<_, 0>((&raw const **state).wrapping_byte_add(offset));
+            }
+        }
     }
 
     pub fn with_or_insert<T>(

@@ -52,7 +52,7 @@ enum Next {
 
 /// Without a session, the server is full.
 pub async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, session: Option<Session>) -> io::Result<()> {
-    let Some(session) = session else { return close(stream, Session::refusal()).await };
+    let Some(session) = session else { return Box::pin(close(stream, Session::refusal())).await };
     let (input, consumed, ended, out, sent) = Default::default();
     let mut connection = Connection { stream, session, input, consumed, ended, out, sent };
     while let Next::Turn = poll_fn(|cx| connection.poll_turn(cx)).await? {
@@ -60,7 +60,8 @@ pub async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, session: Option<
     }
     let Connection { stream, session, input, mut out, sent, .. } = connection;
     drop((session, input));
-    close(stream, out.bytes.split_off(sent)).await
+    // Boxed, so that an open connection does not carry the room for it.
+    Box::pin(close(stream, out.bytes.split_off(sent))).await
 }
 
 /// Input is read and thrown away throughout: the client may be stuck in a write, and closing a
@@ -110,7 +111,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
                 return Poll::Ready(Ok(Next::Close));
             }
         }
-        let mut pause = None;
+        // With nothing left over, the first thing to do is to read.
+        let mut pause = (self.input.is_empty() && self.session.is_idle()).then_some(Pause::NeedsInput);
         let mut reads = 0..READS_PER_TURN;
         loop {
             if self.poll_send(cx)?.is_pending() {

@@ -8,12 +8,12 @@ mod tls;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::stream::{StreamExt, select_all, unfold};
 pub use listener::{Address, Bound, Listener, Stream};
 pub use tls::{Tls, TlsFiles};
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 use tracing::{debug, warn};
 
 use crate::command::{Service, Session};
@@ -28,20 +28,25 @@ pub async fn serve(
     service: Arc<Service>,
     stop: CancellationToken,
 ) {
-    let (connections, abandon) = (TaskTracker::new(), CancellationToken::new());
-    let accept = async |listener: Listener| {
-        while let Some((stream, address)) = stop.run_until_cancelled(listener.accept()).await {
-            let connection = open(stream, tls.clone(), Session::open(&service, address));
-            connections.spawn(abandon.clone().run_until_cancelled_owned(connection));
-        }
+    let mut connections = JoinSet::new();
+    let accept = |listener: Listener| {
+        Box::pin(unfold(listener, |listener| async { Some((listener.accept().await, listener)) }))
     };
-    join_all(listeners.into_iter().map(accept)).await;
-    connections.close();
+    let mut arrivals = select_all(listeners.into_iter().map(accept));
+    loop {
+        tokio::select! {
+            () = stop.cancelled() => break,
+            Some(_) = connections.join_next() => {}
+            Some((stream, address)) = arrivals.next() => {
+                connections.spawn(open(stream, tls.clone(), Session::open(&service, address)));
+            }
+        }
+    }
+    drop(arrivals);
     service.clients.drain();
-    if timeout(DRAIN_TIME, connections.wait()).await.is_err() {
+    if timeout(DRAIN_TIME, async { while connections.join_next().await.is_some() {} }).await.is_err() {
         warn!(connections = connections.len(), "closing connections that have not read their replies");
-        abandon.cancel();
-        connections.wait().await;
+        connections.shutdown().await;
     }
 }
 

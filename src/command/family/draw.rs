@@ -31,6 +31,7 @@ pub fn seg(call: &mut Call<'_>) -> Handled {
 #[inline]
 fn one_each(call: &mut Call<'_>, takes_text: bool) -> Handled {
     let count = call.take_repeats();
+    call.state.scout.look(&call.input[count as usize * call.length..], &call.service.node.segments);
     if call.owed.is_empty()
         && let Some(run) = call.node().segments.take(call.word(1), count)
     {

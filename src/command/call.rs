@@ -9,7 +9,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::error::Error;
-use super::session::State;
+use super::state::State;
 use super::{Kind, Service};
 use crate::model::Tag;
 use crate::node::Node;

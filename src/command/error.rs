@@ -69,6 +69,11 @@ impl Error {
         Self::request("value is not an integer or out of range")
     }
 
+    #[cold]
+    pub fn wrong_arity(command: &str) -> Self {
+        Self::request(format_args!("wrong number of arguments for '{command}' command"))
+    }
+
     pub fn text(&self) -> &str {
         &self.0.1
     }

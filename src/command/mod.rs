@@ -8,6 +8,7 @@ mod family;
 mod passwords;
 mod scout;
 mod session;
+mod state;
 mod table;
 
 use std::sync::Arc;

@@ -9,8 +9,8 @@ use bytes::{Buf, BytesMut};
 
 use super::call::{self, Call, Handled, Owed, Written};
 use super::error::{Cause, Error};
-use super::family::transaction::{self, Transaction};
-use super::scout::Scout;
+use super::family::transaction;
+use super::state::State;
 use super::table::{self, Mode};
 use super::{Client, Service};
 use crate::resp::{Limits, Parser, Replies};
@@ -32,20 +32,6 @@ pub struct Session {
     executing: BytesMut,
 }
 
-/// The part of a session that commands change.
-pub struct State {
-    pub client: Arc<Client>,
-    pub authenticated: bool,
-    pub transaction: Option<Transaction>,
-    /// Set by `EXEC`, for the session to take.
-    pub to_execute: Option<BytesMut>,
-    pub closing: bool,
-    /// Since the turn began.
-    pub issued: [u64; 3],
-    commands: u64,
-    pub scout: Scout,
-}
-
 /// Why a turn ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
@@ -60,10 +46,7 @@ pub enum Pause {
 impl Session {
     /// `None` if the server has all the connections that it may; [`Self::refusal`] is the reply.
     pub fn open(service: &Arc<Service>, address: String) -> Option<Self> {
-        let (client, authenticated) = (service.clients.admit(address)?, !service.passwords.required());
-        let (transaction, to_execute, closing, issued, commands, scout) = Default::default();
-        let state =
-            State { client, authenticated, transaction, to_execute, closing, issued, commands, scout };
+        let state = State::new(service.clients.admit(address)?, !service.passwords.required());
         let (parser, owed, only_draws_owed, executing) = Default::default();
         Some(Self { service: service.clone(), parser, state, owed, only_draws_owed, executing })
     }
@@ -101,7 +84,7 @@ impl Session {
 
     /// Counts `unprocessed` bytes, and those of a transaction, against the limits on input.
     pub fn account(&self, unprocessed: usize) {
-        let queued = self.state.transaction.as_ref().map_or(0, Transaction::bytes);
+        let queued = self.state.transaction.as_ref().map_or(0, |transaction| transaction.queued.len());
         self.service.clients.account(&self.state.client, unprocessed + queued + self.executing.len());
     }
 

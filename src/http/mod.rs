@@ -3,6 +3,7 @@
 
 mod access;
 mod connections;
+mod gauges;
 mod lookup;
 mod metrics;
 mod routes;

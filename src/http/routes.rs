@@ -9,7 +9,7 @@ use axum::routing::{MethodRouter, get};
 use axum::{Json, Router, middleware};
 
 use super::status::Status;
-use super::{Monitor, access, lookup};
+use super::{Monitor, access, gauges, lookup};
 
 /// The page's own files are all that a browser may load or run, and no script can write markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -63,7 +63,8 @@ async fn ready(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
 }
 
 async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
-    let text = monitor.parts.metrics.render(&Status::of(&monitor).await);
+    gauges::update(&Status::of(&monitor).await);
+    let text = monitor.parts.metrics.render();
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }
 

@@ -30,3 +30,16 @@ impl Run {
         front
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_splits_into_its_own_ids_each_once() {
+        let mut run = Run { first: 100, count: 5, stride: 7 };
+        assert_eq!(run.last(), 128);
+        let parts = [3, 9, 1].map(|count| run.split_to(count).ids().collect::<Vec<_>>());
+        assert_eq!(parts, [vec![100, 107, 114], vec![121, 128], vec![]]);
+    }
+}

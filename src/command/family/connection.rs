@@ -4,14 +4,13 @@ use super::client::check_label;
 use super::info::REDIS_VERSION;
 use crate::command::call::{Call, Handled, integer, shown, upper};
 use crate::command::error::{Cause, Error};
-use crate::command::table::wrong_arity;
 use crate::resp::{self, Protocol, Value};
 
 pub fn ping(call: &mut Call<'_>) -> Handled {
     match call.request.len() {
         1 => call.reply(Value::Status("PONG")),
         2 => echo(call),
-        _ => Err(wrong_arity("ping")),
+        _ => Err(Error::wrong_arity("ping")),
     }
 }
 

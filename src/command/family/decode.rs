@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use crate::clock::UnixMs;
 use crate::command::call::{Call, Handled, integer, shown};
 use crate::command::error::Error;
-use crate::command::table::wrong_arity;
 use crate::model::{Decoded, Form, Layout};
 use crate::resp::{self, Value};
 use crate::segment::SegmentError;
@@ -56,7 +55,7 @@ fn unscramble(call: &mut Call<'_>) -> Handled {
 
 pub fn range(call: &mut Call<'_>) -> Handled {
     if call.request.len() > 4 {
-        return Err(wrong_arity("idgen.range"));
+        return Err(Error::wrong_arity("idgen.range"));
     }
     let catalog = call.node().snowflakes.catalog();
     let layout = call.request.get(3).map_or(Ok(catalog.default_layout()), |name| catalog.find(name))?;

@@ -2,7 +2,6 @@
 
 use crate::command::call::{Call, Written, integer};
 use crate::command::error::{Cause, Error};
-use crate::command::table::wrong_arity;
 use crate::model::{Run, Runs};
 use crate::resp::Replies;
 use crate::segment::Look;
@@ -81,7 +80,7 @@ fn write_each(run: Run, trailing: usize, out: &mut Replies, write: impl Fn(&mut 
 pub fn count_at(call: &Call<'_>, index: usize, most: u64) -> Result<Option<u64>, Error> {
     let Some(word) = call.request.get(index) else { return Ok(None) };
     if call.request.len() > index + 1 {
-        return Err(wrong_arity(&String::from_utf8_lossy(call.word(0)).to_lowercase()));
+        return Err(Error::wrong_arity(&String::from_utf8_lossy(call.word(0)).to_lowercase()));
     }
     let most = most.min(call.service.settings.max_count);
     match integer(word)? {

@@ -3,23 +3,9 @@
 //! The queue is the requests' own bytes, which the session then runs like any other input. So a
 //! transaction is as quick as a pipeline, and its replies are made only as fast as they are read.
 
-use bytes::BytesMut;
-
 use crate::command::call::{Call, Handled};
 use crate::command::error::{Cause, Error};
-
-#[derive(Default)]
-pub struct Transaction {
-    queued: BytesMut,
-    commands: usize,
-    spoiled: bool,
-}
-
-impl Transaction {
-    pub fn bytes(&self) -> usize {
-        self.queued.len()
-    }
-}
+use crate::command::state::Transaction;
 
 pub fn multi(call: &mut Call<'_>) -> Handled {
     if call.state.transaction.is_some() {

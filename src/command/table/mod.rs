@@ -75,18 +75,13 @@ pub(super) fn find(request: Request<'_>) -> Result<&'static Command, Error> {
             ))
         })?;
     }
-    if command.takes(request.len()) { Ok(command) } else { Err(wrong_arity(command.name)) }
+    if command.takes(request.len()) { Ok(command) } else { Err(Error::wrong_arity(command.name)) }
 }
 
 /// The busiest commands are first in the table, so a search of it is short.
 #[inline]
 fn named(name: &[u8]) -> Option<&'static Command> {
     COMMANDS.iter().find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
-}
-
-#[cold]
-pub(super) fn wrong_arity(name: &str) -> Error {
-    Error::request(format_args!("wrong number of arguments for '{name}' command"))
 }
 
 #[cold]

@@ -1,5 +1,8 @@
 //! The one task that writes a node's tags to the store, and reads other nodes' changes from it.
 
+mod evict;
+mod poll;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -9,14 +12,14 @@ use tokio::time::{sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
-use super::batch::{self, Batch};
+use super::batch::Batch;
 use super::fence::{Fence, Setback};
 use super::registry::Registry;
 use super::state::TagState;
-use super::{Progress, Segments, Settings, edit};
+use super::{Progress, Segments, Settings};
 use crate::clock::{Clock, Monotonic};
-use crate::model::{Revision, Tag, Token};
-use crate::store::{Health, Ledger, Scope, ServerId, Store, StoreError};
+use crate::model::{Tag, Token};
+use crate::store::{Health, Scope, Store, StoreError};
 
 pub const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
@@ -155,97 +158,6 @@ impl Leaser {
             }
         }
         Ok(())
-    }
-
-    async fn poll(&mut self) -> Result<(), StoreError> {
-        self.next_poll = Monotonic::now() + POLL_INTERVAL;
-        let (ledger, forgot) = self.fence.poll(&*self.segments.store).await?;
-        self.needs_repair |= forgot;
-        if self.needs_repair {
-            self.repair().await?;
-            self.needs_repair = false;
-        }
-        // Peers' repairs bring back old stamps, so once they are done every stamp is read anew.
-        if self.applied.server != ledger.server && self.is_trusted() {
-            self.applied = Progress { server: ledger.server.clone(), revision: Revision(0) };
-        }
-        if self.applied.revision < ledger.header.revision {
-            self.apply_changes().await?;
-        }
-        self.publish(ledger.server);
-        Ok(())
-    }
-
-    async fn apply_changes(&mut self) -> Result<(), StoreError> {
-        let segments = &self.segments;
-        loop {
-            let changed = segments.store.changed(self.applied.revision, batch::MAX_TAGS).await?;
-            for (tag, row) in &changed {
-                segments.registry.with(tag.as_bytes(), |state| {
-                    state.read(row, segments.settings.site);
-                    segments.lease_if_due(state);
-                });
-                self.applied.revision = row.stamp;
-                self.fence.saw(row.stamp);
-            }
-            if changed.len() < batch::MAX_TAGS {
-                return Ok(());
-            }
-        }
-    }
-
-    fn publish(&self, server: ServerId) {
-        let progress = Progress { server, revision: self.applied.revision };
-        if std::mem::replace(&mut *self.segments.progress.lock(), progress.clone()) != progress {
-            self.segments.progressed.notify_one();
-        }
-    }
-
-    /// Writes back every bound in memory, the busiest tags first, and rereads their rows.
-    async fn repair(&mut self) -> Result<(), StoreError> {
-        warn!("the store has forgotten commits; writing back the bounds that this node holds");
-        metrics::counter!("idgen_store_repairs_total").increment(1);
-        let Segments { registry, store, settings, .. } = &*self.segments;
-        let mut rest = registry.by_age(|state| state.row().is_some()).await;
-        loop {
-            let mut tags = rest.split_off(rest.len().saturating_sub(batch::MAX_TAGS));
-            tags.sort();
-            let remembered: Vec<_> = tags
-                .iter()
-                .map(|tag| registry.with(tag.as_bytes(), |state| state.remembered(settings.site)))
-                .collect();
-            let restore = |ledger: &mut Ledger| {
-                for (row, remembered) in ledger.rows.iter_mut().zip(&remembered) {
-                    remembered.iter().flatten().for_each(|remembered| edit::restore(row, remembered));
-                }
-            };
-            let repaired =
-                self.fence.repair(&**store, Scope { tags: &tags, ..Scope::default() }, restore).await?;
-            for (tag, row) in tags.iter().zip(&repaired.rows) {
-                row.as_ref()
-                    .and_then(|row| registry.with(tag.as_bytes(), |state| state.read(row, settings.site)));
-            }
-            if rest.is_empty() {
-                return Ok(());
-            }
-        }
-    }
-
-    /// Past the limit, picks the tags unused for longest, and some to spare so that it is seldom.
-    async fn choose_victims(&mut self) {
-        let Segments { registry, settings, .. } = &*self.segments;
-        if self.victims.is_empty() && registry.len() > settings.max_tags {
-            self.victims = registry.by_age(TagState::is_idle).await;
-            self.victims.truncate(registry.len() - settings.max_tags + settings.max_tags / 16);
-        }
-    }
-
-    fn evict(&mut self, batch: &mut Batch, condition: fn(&TagState) -> bool) {
-        for tag in self.victims.split_off(self.victims.len().saturating_sub(batch::MAX_TAGS)) {
-            if let Some(mut state) = self.segments.registry.remove_if(&tag, condition) {
-                batch.give_back(&mut state, &self.segments.settings);
-            }
-        }
     }
 
     async fn close(&mut self) -> Result<(), StoreError> {

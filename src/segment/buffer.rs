@@ -72,7 +72,7 @@ mod tests {
 
     fn buffer() -> Buffer {
         let mut buffer = Buffer::default();
-        for segment in [1..4, 11..14, 14..21] {
+        for segment in [1..4, 0..0, 11..14, 14..21] {
             buffer.add(segment);
         }
         buffer
@@ -81,7 +81,7 @@ mod tests {
     #[test]
     fn adjacent_segments_merge_and_a_take_stops_at_a_gap() {
         let mut buffer = buffer();
-        assert_eq!(buffer.len(), 13);
+        assert_eq!((buffer.len(), buffer.highest()), (13, 20));
         assert_eq!(
             [2, 5, 20, 1].map(|wanted| buffer.take(wanted)),
             [Some(1..3), Some(3..4), Some(11..21), None]

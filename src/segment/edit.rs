@@ -126,6 +126,13 @@ mod tests {
     }
 
     #[test]
+    fn what_is_buffered_counts_towards_the_last_ids() {
+        let mut row = TagRow { max_id: 6, ..row(Options { max: 10, ..Options::default() }) };
+        let needy = Demand { buffered: 3, ..demand(&[(Shape::All, 7)]) };
+        assert_eq!(lease(&mut row, &needy, Site::ONLY), 7..11);
+    }
+
+    #[test]
     fn a_site_starts_at_its_next_id() {
         let site = Site::new(2, 3).unwrap();
         let mut row = row(Options { start: 100, step: 2, ..Options::default() });

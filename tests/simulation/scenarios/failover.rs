@@ -211,3 +211,32 @@ fn a_change_written_back_after_a_later_one_still_reaches_every_node() {
         assert!(reader.incr("a").await.unwrap() > 5000);
     });
 }
+
+/// As when a file is put back under a running server: only the commit numbers show it.
+#[test]
+fn a_store_that_forgets_without_a_new_server_is_repaired_before_the_next_lease() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        let node = cluster.start(0).await;
+        sleep(ms(500)).await;
+        let backup = cluster.store.lock().data().clone();
+        node.incr("order").await.unwrap();
+        *cluster.store.lock().data() = backup;
+        node.incr("other").await.unwrap();
+        assert_eq!(cluster.row("order").max_id, 1000);
+    });
+}
+
+#[test]
+fn a_forgotten_change_is_written_back_by_a_node_that_only_read_it() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        let (setter, reader) = (cluster.start(0).await, cluster.start(1).await);
+        reader.incr("order").await.unwrap();
+        reader.set("cold", 0).await.unwrap();
+        cluster.store.lock().stall_replica();
+        setter.set("cold", 5000).await.unwrap();
+        setter.crash();
+        cluster.store.lock().fail_over();
+        sleep(ms(1100)).await;
+        assert_eq!(cluster.row("cold").floor, 5000);
+    });
+}

@@ -233,3 +233,13 @@ fn sites_that_share_nothing_never_collide() {
     });
     assert!(even.is_disjoint(&odd));
 }
+
+#[test]
+fn a_period_begins_above_its_tags_start_and_the_margin_of_a_restore() {
+    simulate(Setup::default(), async |cluster| {
+        let (node, Change::Create(hourly)) = (cluster.start(0).await, hourly(10)) else { unreachable!() };
+        node.change("invoice", Change::Create(Options { start: 100, ..hourly })).await.unwrap();
+        cluster.store.lock().data().header.margin = 5000;
+        assert_eq!(node.take("invoice", 1).await, Ok(vec![5100]));
+    });
+}

@@ -243,3 +243,23 @@ fn a_period_begins_above_its_tags_start_and_the_margin_of_a_restore() {
         assert_eq!(node.take("invoice", 1).await, Ok(vec![5100]));
     });
 }
+
+#[test]
+fn a_counter_lowered_by_hand_goes_on_above_what_the_node_holds() {
+    simulate(Setup::default().step("order", 100), async |cluster| {
+        let node = cluster.start(0).await;
+        node.incr("order").await.unwrap();
+        cluster.store.lock().data().rows.get_mut(&tag("order")).unwrap().max_id = 0;
+        assert_eq!(node.take("order", 300).await, Ok((2..302).collect()));
+    });
+}
+
+#[test]
+fn a_period_keeps_its_tags_options_when_its_own_row_is_read() {
+    simulate(Setup::default(), async |cluster| {
+        let (node, Change::Create(hourly)) = (cluster.start(0).await, hourly(10)) else { unreachable!() };
+        node.change("invoice", Change::Create(Options { max: 3, ..hourly })).await.unwrap();
+        assert_eq!(node.take("invoice", 3).await, Ok(vec![1, 2, 3]));
+        assert_fails(node.take("invoice", 1).await, "exhausted");
+    });
+}

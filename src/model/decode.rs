@@ -36,13 +36,14 @@ impl Catalog {
         }
         let narrow = number >> Layout::JS_BITS == 0 && self.default_layout().bits() > Layout::JS_BITS;
         let guess = if narrow { self.find(b"js")? } else { self.default_layout() };
-        let time = guess.time_of(number)?;
+        let decoded = read(guess, number)?;
+        let time = decoded.time.unwrap_or(now);
         require!(
             time <= now.plus(guess.borrow() + CLOCK_SLACK),
             "in layout '{}', {number} is from the future ({time}); name its layout",
             guess.name()
         );
-        read(guess, number)
+        Ok(decoded)
     }
 }
 

@@ -41,9 +41,13 @@ impl Replies {
         self.header(b':', value);
     }
 
-    #[inline]
+    /// Always inlined, so that a constant such as a field's name costs two stores.
+    #[inline(always)]
     pub fn bulk(&mut self, bytes: &[u8]) {
-        self.header(b'$', bytes.len());
+        match bytes.len() {
+            length @ ..10 => self.bytes.extend_from_slice(&[b'$', b'0' + length as u8, b'\r', b'\n']),
+            length => self.header(b'$', length),
+        }
         self.line(bytes);
     }
 
@@ -126,7 +130,7 @@ impl Replies {
         self.line(itoa::Buffer::new().format(value).as_bytes());
     }
 
-    #[inline]
+    #[inline(always)]
     fn line(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
         self.bytes.extend_from_slice(b"\r\n");

@@ -42,6 +42,9 @@ async fn a_cancelled_wait_for_a_standby_is_no_commit() {
     // Commits now wait for ever, so this shows that a transaction without changes makes none.
     look(&store, Scope { lock_header: true, ..scope(&tags(&["a"])) }).await.unwrap();
 
+    // The program always has a logger besides the store's listener. With the listener alone, tracing
+    // would let whichever test first meets a warning decide that nobody wants them.
+    let _logger = tracing::Dispatch::new(tracing_subscriber::registry());
     let waiting = tokio::spawn(async move { lease(&store, &["a"], 1).await });
     let cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
     wait_until("the commit waits", || !database.sql(cancel).is_empty());

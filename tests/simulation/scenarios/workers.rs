@@ -206,3 +206,17 @@ fn a_burst_waits_for_its_ticks_and_one_too_large_is_refused_at_the_deadline() {
         assert_fails(refusal, "can supply in time");
     });
 }
+
+#[test]
+fn a_free_worker_id_outside_the_layouts_range_is_left_alone() {
+    let layouts = "[low]\npreset = 'js'\nworkers = '0'\n[high]\npreset = 'js'\nworkers = '9'";
+    simulate(Setup::default().layouts("standard", layouts), async |cluster| {
+        let first = cluster.start(0).await;
+        first.snow("low", 1).await.unwrap();
+        first.stop().await;
+        sleep(secs(2)).await;
+        let second = cluster.start(0).await;
+        second.snow("high", 1).await.unwrap();
+        assert_eq!(second.worker("high"), Some(9));
+    });
+}

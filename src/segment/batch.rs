@@ -141,19 +141,15 @@ impl Work {
         if let (Some(row), Some(unissued)) = (slot.as_mut(), &self.unissued) {
             edit::give_back(row, unissued, settings.site);
         }
-        if slot.is_none() {
-            *slot = match self.demand.as_ref().and_then(|demand| demand.inherited.as_ref()) {
-                Some(parent) => {
-                    let max_id = edit::create(parent.clone(), 0, header).max_id;
-                    Some(TagRow { max_id, ..TagRow::new(Options::default()) })
-                }
-                // Somebody deleted the row. Starting again from 1 would repeat every ID.
-                None => self.remembered.clone(),
-            };
+        if slot.is_none()
+            && let Some(parent) = self.demand.as_ref().and_then(|demand| demand.inherited.as_ref())
+        {
+            let max_id = edit::create(parent.clone(), 0, header).max_id;
+            *slot = Some(TagRow { max_id, ..TagRow::new(Options::default()) });
         }
-        // A row older than the one in memory was put back by hand, or by a peer that knew less.
-        if let (Some(row), Some(remembered)) = (&*slot, &self.remembered)
-            && row.stamp < remembered.stamp
+        // The row was deleted, or put back older, by hand or by a peer that knew less.
+        if let Some(remembered) = &self.remembered
+            && slot.as_ref().is_none_or(|row| row.stamp < remembered.stamp)
         {
             edit::restore(slot, remembered);
         }

@@ -1,7 +1,7 @@
 # docs/deploying.md shows how to run the image.
 
 FROM rust:1.95-slim-bookworm AS build
-RUN apt-get update && apt-get install -y --no-install-recommends protobuf-compiler
+RUN apt-get update && apt-get install -y --no-install-recommends protobuf-compiler libprotobuf-dev
 WORKDIR /src
 COPY . .
 RUN cargo build --release --locked --features etcd --bin idgen

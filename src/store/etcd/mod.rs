@@ -20,7 +20,7 @@ pub async fn connect(url: &EtcdUrl) -> Result<Arc<dyn Coordinator>, StoreError> 
 #[cfg(not(feature = "etcd"))]
 pub async fn connect(url: &EtcdUrl) -> Result<Arc<dyn Coordinator>, StoreError> {
     Err(StoreError::Rejected(format!(
-        "this build of idgen cannot use {url}; install protoc (Debian's protobuf-compiler), and run \
+        "this build of idgen cannot use {url}; install protoc (Debian's protobuf-compiler and libprotobuf-dev), and run \
          cargo install again with --features etcd"
     )))
 }

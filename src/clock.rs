@@ -26,7 +26,11 @@ impl UnixMs {
 
     /// Clamped to the years that a calendar can show.
     pub fn timestamp(self) -> Timestamp {
-        let nearest = if self.0 < 0 { Timestamp::MIN } else { Timestamp::MAX };
+        let nearest = if self.0 < 0 {
+            Timestamp::MIN
+        } else {
+            Timestamp::MAX
+        };
         Timestamp::from_millisecond(self.0).unwrap_or(nearest)
     }
 }
@@ -61,7 +65,10 @@ impl Now {
     pub fn ahead_of(self, other: Now) -> i64 {
         let elapsed = millis(self.monotonic.saturating_duration_since(other.monotonic))
             - millis(other.monotonic.saturating_duration_since(self.monotonic));
-        self.wall.0.saturating_sub(other.wall.0).saturating_sub(elapsed)
+        self.wall
+            .0
+            .saturating_sub(other.wall.0)
+            .saturating_sub(elapsed)
     }
 }
 
@@ -77,7 +84,9 @@ impl Clock {
 
     /// A clock whose wall time a test controls.
     pub fn with_wall(wall: impl Fn() -> UnixMs + Send + Sync + 'static) -> Self {
-        Self { wall: Arc::new(wall) }
+        Self {
+            wall: Arc::new(wall),
+        }
     }
 
     pub fn wall(&self) -> UnixMs {
@@ -85,6 +94,9 @@ impl Clock {
     }
 
     pub fn now(&self) -> Now {
-        Now { wall: self.wall(), monotonic: Monotonic::now() }
+        Now {
+            wall: self.wall(),
+            monotonic: Monotonic::now(),
+        }
     }
 }

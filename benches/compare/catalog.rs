@@ -168,7 +168,12 @@ fn operating() -> Vec<Scenario> {
 }
 
 fn clients() -> Vec<Scenario> {
-    let through = |name, client, depth| row(name, Work::Client(client, depth)).peers().length(0.5).rounds(3);
+    let through = |name, client, depth| {
+        row(name, Work::Client(client, depth))
+            .peers()
+            .length(0.5)
+            .rounds(3)
+    };
     vec![
         through("redis-py, incr()", Client::RedisPy, 1),
         through("redis-py, pipeline() of 128", Client::RedisPy, 128),
@@ -215,11 +220,17 @@ fn other_commands() -> Vec<Scenario> {
         ("IDGEN.CREATE user", OK),
         ("IDGEN.ALTER order STEP 2000", OK),
         ("IDGEN.INFO order", LIST),
-        ("IDGEN.RANGE 2026-01-01T00:00:00Z 2026-01-02T00:00:00Z", LIST),
+        (
+            "IDGEN.RANGE 2026-01-01T00:00:00Z 2026-01-02T00:00:00Z",
+            LIST,
+        ),
         ("IDGEN.LAYOUTS", LIST),
         ("IDGEN.NODES", LIST),
     ];
     let alone = |(command, reply)| brief(command, Load::of(command, reply).at(8, 16)).rounds(1);
-    let rows = shared.map(|command| alone(command).peers()).into_iter().chain(own.map(alone));
+    let rows = shared
+        .map(|command| alone(command).peers())
+        .into_iter()
+        .chain(own.map(alone));
     rows.map(|row| row.with(Prepared("INCR order"))).collect()
 }

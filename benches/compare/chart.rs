@@ -22,7 +22,11 @@ pub fn draw(verdicts: &[Verdict]) -> Option<String> {
     let bars: Vec<_> = verdicts.iter().filter_map(Bar::of).collect();
     let scale = BARS_WIDTH / bars.iter().map(|bar| bar.ratio).reduce(f64::max)?.max(1.0);
     let height = TOP + ROW * bars.len() + 8;
-    let rows: String = bars.iter().enumerate().map(|(at, bar)| bar.draw(TOP + ROW * at, scale)).collect();
+    let rows: String = bars
+        .iter()
+        .enumerate()
+        .map(|(at, bar)| bar.draw(TOP + ROW * at, scale))
+        .collect();
     Some(format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" role="img">
 <title>IDs a second: idgen against the faster of Redis and Valkey</title>
@@ -48,12 +52,22 @@ impl<'a> Bar<'a> {
     fn of(verdict: &'a Verdict) -> Option<Self> {
         let is_peer = |label: &str| label.starts_with("Redis") || label.starts_with("Valkey");
         let peer = verdict.others.first().filter(|(label, _)| is_peer(label))?;
-        let bar = Self { title: &verdict.title, rate: verdict.value, ratio: verdict.ratio?, peer };
+        let bar = Self {
+            title: &verdict.title,
+            rate: verdict.value,
+            ratio: verdict.ratio?,
+            peer,
+        };
         matches!(verdict.goal, Goal::Times(_)).then_some(bar)
     }
 
     fn draw(&self, top: usize, scale: f64) -> String {
-        let Self { title, ratio, peer: (peer, peer_rate), .. } = self;
+        let Self {
+            title,
+            ratio,
+            peer: (peer, peer_rate),
+            ..
+        } = self;
         let (ours, theirs) = (Figure::Rate.show(self.rate), Figure::Rate.show(*peer_rate));
         let width = ratio * scale;
         format!(

@@ -60,14 +60,20 @@ impl Figure {
             Self::Memory | Self::MemoryPerTag | Self::MemoryPerConnection => {
                 scaled(value, &[(1.0, " B"), (KIB, " KiB"), (MIB, " MiB")])
             }
-            _ => scaled(value, &[(1e-9, " ns"), (1e-6, " µs"), (MS, " ms"), (1.0, " s")]),
+            _ => scaled(
+                value,
+                &[(1e-9, " ns"), (1e-6, " µs"), (MS, " ms"), (1.0, " s")],
+            ),
         }
     }
 }
 
 /// Three significant digits, in the largest unit that fits.
 fn scaled(value: f64, units: &[(f64, &str)]) -> String {
-    let (size, unit) = units.iter().rfind(|(size, _)| value >= *size).unwrap_or(&units[0]);
+    let (size, unit) = units
+        .iter()
+        .rfind(|(size, _)| value >= *size)
+        .unwrap_or(&units[0]);
     let value = value / size;
     let decimals = [100.0, 10.0].iter().filter(|bound| value < **bound).count();
     format!("{value:.decimals$}{unit}")
@@ -75,9 +81,18 @@ fn scaled(value: f64, units: &[(f64, &str)]) -> String {
 
 pub fn percentiles(mut latencies: Vec<Duration>) -> Sample {
     latencies.sort_unstable();
-    let at = |share: f64| latencies[(latencies.len() as f64 * share).ceil() as usize - 1].as_secs_f64();
-    let shares = [(Figure::P50, 0.5), (Figure::P99, 0.99), (Figure::P999, 0.999), (Figure::LongestWait, 1.0)];
-    shares.into_iter().map(|(figure, share)| (figure, at(share))).collect()
+    let at =
+        |share: f64| latencies[(latencies.len() as f64 * share).ceil() as usize - 1].as_secs_f64();
+    let shares = [
+        (Figure::P50, 0.5),
+        (Figure::P99, 0.99),
+        (Figure::P999, 0.999),
+        (Figure::LongestWait, 1.0),
+    ];
+    shares
+        .into_iter()
+        .map(|(figure, share)| (figure, at(share)))
+        .collect()
 }
 
 pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {

@@ -16,7 +16,9 @@ impl Cores {
     /// Takes the first and last of the allowed cores, and moves this thread to the load's.
     pub fn take() -> Result<Self> {
         let allowed = sched_getaffinity(None)?;
-        let cores: Vec<_> = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect();
+        let cores: Vec<_> = (0..CpuSet::MAX_CPU)
+            .filter(|&core| allowed.is_set(core))
+            .collect();
         ensure!(cores.len() >= 2, "the benchmark needs two cores");
         let (load, server) = (cores[0], cores[cores.len() - 1]);
         pin(&[load])?;
@@ -43,7 +45,11 @@ pub fn cpu_time(pid: u32) -> Result<Duration> {
     let mut total = 0;
     for thread in fs::read_dir(format!("/proc/{pid}/task"))? {
         if let Ok(counts) = fs::read_to_string(thread?.path().join("schedstat")) {
-            total += counts.split(' ').next().unwrap_or_default().parse::<u64>()?;
+            total += counts
+                .split(' ')
+                .next()
+                .unwrap_or_default()
+                .parse::<u64>()?;
         }
     }
     Ok(Duration::from_nanos(total))
@@ -51,13 +57,19 @@ pub fn cpu_time(pid: u32) -> Result<Duration> {
 
 /// `VmRSS` or `VmHWM`, in bytes.
 pub fn memory(pid: u32, name: &str) -> Result<f64> {
-    let kib: f64 = field(&format!("/proc/{pid}/status"), name)?.trim_end_matches(" kB").parse()?;
+    let kib: f64 = field(&format!("/proc/{pid}/status"), name)?
+        .trim_end_matches(" kB")
+        .parse()?;
     Ok(kib * 1024.0)
 }
 
 pub fn describe() -> Result<String> {
-    let processor = field("/proc/cpuinfo", "model name").unwrap_or_else(|_| std::env::consts::ARCH.into());
-    Ok(format!("{processor}, Linux {}", fs::read_to_string("/proc/sys/kernel/osrelease")?.trim()))
+    let processor =
+        field("/proc/cpuinfo", "model name").unwrap_or_else(|_| std::env::consts::ARCH.into());
+    Ok(format!(
+        "{processor}, Linux {}",
+        fs::read_to_string("/proc/sys/kernel/osrelease")?.trim()
+    ))
 }
 
 /// A commit to memory would cost nothing, and flatter whatever is durable.
@@ -65,12 +77,21 @@ pub fn require_disk() -> Result<()> {
     const TMPFS: rustix::fs::FsWord = 0x0102_1994;
     let folder = std::env::temp_dir();
     let on_disk = rustix::fs::statfs(&folder)?.f_type != TMPFS;
-    ensure!(on_disk, "{} is in memory; set TMPDIR to a folder on a disk", folder.display());
+    ensure!(
+        on_disk,
+        "{} is in memory; set TMPDIR to a folder on a disk",
+        folder.display()
+    );
     Ok(())
 }
 
 fn field(file: &str, name: &str) -> Result<String> {
     let text = fs::read_to_string(file)?;
-    let value = text.lines().find_map(|line| line.strip_prefix(name)?.trim_start().strip_prefix(':'));
-    Ok(value.with_context(|| format!("no {name} in {file}"))?.trim().into())
+    let value = text
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.trim_start().strip_prefix(':'));
+    Ok(value
+        .with_context(|| format!("no {name} in {file}"))?
+        .trim()
+        .into())
 }

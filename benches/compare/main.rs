@@ -45,16 +45,25 @@ fn main() -> Result<()> {
         scenarios.retain(|scenario| options.selects(&format!("{group}: {}", scenario.name)));
     }
     groups.retain(|(_, scenarios)| !scenarios.is_empty());
-    ensure!(!groups.is_empty(), "no scenario matches; --list shows their names");
+    ensure!(
+        !groups.is_empty(),
+        "no scenario matches; --list shows their names"
+    );
     if options.list {
         for (group, scenarios) in groups {
-            scenarios.iter().for_each(|scenario| println!("{group}: {}", scenario.name));
+            scenarios
+                .iter()
+                .for_each(|scenario| println!("{group}: {}", scenario.name));
         }
         return Ok(());
     }
     machine::require_disk()?;
     rlimit::increase_nofile_limit(u64::MAX)?;
-    Bench { options, cores: Cores::take()? }.run(groups)
+    Bench {
+        options,
+        cores: Cores::take()?,
+    }
+    .run(groups)
 }
 
 impl Bench {
@@ -75,21 +84,43 @@ impl Bench {
             verdicts.extend(measured.iter().flat_map(Results::verdicts));
         }
         let judged: Vec<_> = verdicts.iter().filter_map(Verdict::held).collect();
-        println!("\n{} of {} goals held.", judged.iter().filter(|held| **held).count(), judged.len());
+        println!(
+            "\n{} of {} goals held.",
+            judged.iter().filter(|held| **held).count(),
+            judged.len()
+        );
         if let Some(svg) = chart::draw(&verdicts) {
             let path = &self.options.chart;
             fs::write(path, svg).with_context(|| format!("cannot write {}", path.display()))?;
             eprintln!("The chart is in {}", path.display());
         }
-        ensure!(failures.is_empty(), "these scenarios failed:\n{}", failures.join("\n"));
+        ensure!(
+            failures.is_empty(),
+            "these scenarios failed:\n{}",
+            failures.join("\n")
+        );
         Ok(())
     }
 
     fn print_conditions(&self) -> Result<()> {
-        let Options { idgen, redis, valkey, rounds, seconds, .. } = &self.options;
-        println!("{}, {} and {}", version(idgen)?, version(redis)?, version(valkey)?);
+        let Options {
+            idgen,
+            redis,
+            valkey,
+            rounds,
+            seconds,
+            ..
+        } = &self.options;
+        println!(
+            "{}, {} and {}",
+            version(idgen)?,
+            version(redis)?,
+            version(valkey)?
+        );
         println!("on {}.", machine::describe()?);
-        println!("The server has one core and the load another, for {rounds} rounds of {seconds} s.\n");
+        println!(
+            "The server has one core and the load another, for {rounds} rounds of {seconds} s.\n"
+        );
         println!("{}", report::LEGEND);
         Ok(())
     }
@@ -97,7 +128,12 @@ impl Bench {
 
 fn version(program: &Path) -> Result<String> {
     let output = Command::new(program).arg("--version").output();
-    let output = output.with_context(|| format!("cannot run {}; use benches/run", program.display()))?;
+    let output =
+        output.with_context(|| format!("cannot run {}; use benches/run", program.display()))?;
     let line = String::from_utf8_lossy(&output.stdout).replace("server v=", "");
-    Ok(line.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
+    Ok(line
+        .split_whitespace()
+        .take(2)
+        .collect::<Vec<_>>()
+        .join(" "))
 }

@@ -6,7 +6,11 @@ use clap::Parser;
 
 /// Measures idgen against its goals, and prints the results as Markdown.
 #[derive(Parser)]
-#[command(name = "benches/run", bin_name = "benches/run", args_override_self = true)]
+#[command(
+    name = "benches/run",
+    bin_name = "benches/run",
+    args_override_self = true
+)]
 pub struct Options {
     /// Run only the scenarios whose "group: name" contains one of these, in any letter case
     pub filters: Vec<String>,
@@ -26,10 +30,18 @@ pub struct Options {
     #[arg(long, env = "BENCH_IDGEN", default_value = env!("CARGO_BIN_EXE_idgen"), hide_default_value = true)]
     pub idgen: PathBuf,
     /// redis-server, with redis-benchmark beside it
-    #[arg(long, env = "BENCH_REDIS", default_value = "target/peers/redis/bin/redis-server")]
+    #[arg(
+        long,
+        env = "BENCH_REDIS",
+        default_value = "target/peers/redis/bin/redis-server"
+    )]
     pub redis: PathBuf,
     /// valkey-server
-    #[arg(long, env = "BENCH_VALKEY", default_value = "target/peers/valkey/bin/valkey-server")]
+    #[arg(
+        long,
+        env = "BENCH_VALKEY",
+        default_value = "target/peers/valkey/bin/valkey-server"
+    )]
     pub valkey: PathBuf,
     /// Be the echo server, on this address.
     #[arg(long, hide = true)]
@@ -39,10 +51,17 @@ pub struct Options {
 impl Options {
     pub fn selects(&self, title: &str) -> bool {
         let title = title.to_lowercase();
-        self.filters.is_empty() || self.filters.iter().any(|filter| title.contains(&filter.to_lowercase()))
+        self.filters.is_empty()
+            || self
+                .filters
+                .iter()
+                .any(|filter| title.contains(&filter.to_lowercase()))
     }
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|seconds| (0.01..=600.0).contains(seconds)).ok_or("give 0.01 to 600")
+    text.parse()
+        .ok()
+        .filter(|seconds| (0.01..=600.0).contains(seconds))
+        .ok_or("give 0.01 to 600")
 }

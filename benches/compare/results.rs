@@ -31,7 +31,9 @@ impl Results {
     pub fn measure(bench: &Bench, scenario: Scenario) -> Result<Self> {
         let length = Duration::from_secs_f64(bench.options.seconds * scenario.length);
         let sides = &scenario.sides;
-        let prepare = sides.iter().map(|side| work::prepare(bench, side, length).context(side.label.clone()));
+        let prepare = sides
+            .iter()
+            .map(|side| work::prepare(bench, side, length).context(side.label.clone()));
         let mut rounds = prepare.collect::<Result<Vec<_>>>()?;
         let mut samples = vec![Vec::new(); sides.len()];
         for round in 0..scenario.max_rounds.min(bench.options.rounds.into()) {
@@ -44,18 +46,32 @@ impl Results {
     }
 
     pub fn median(&self, side: usize, figure: Figure) -> Option<f64> {
-        median(self.samples[side].iter().filter_map(|sample| sample.get(&figure).copied()))
+        median(
+            self.samples[side]
+                .iter()
+                .filter_map(|sample| sample.get(&figure).copied()),
+        )
     }
 
     pub fn verdicts(&self) -> Vec<Verdict> {
         let goals = &self.scenario.goals[..];
-        let goals = if goals.is_empty() { &[(Figure::Rate, Goal::Shown)] } else { goals };
-        goals.iter().map(|&(figure, goal)| self.verdict(figure, goal)).collect()
+        let goals = if goals.is_empty() {
+            &[(Figure::Rate, Goal::Shown)]
+        } else {
+            goals
+        };
+        goals
+            .iter()
+            .map(|&(figure, goal)| self.verdict(figure, goal))
+            .collect()
     }
 
     fn verdict(&self, figure: Figure, goal: Goal) -> Verdict {
         let Scenario { name, sides, .. } = &self.scenario;
-        let value = |side| self.median(side, figure).expect("the scenario's work measures this figure");
+        let value = |side| {
+            self.median(side, figure)
+                .expect("the scenario's work measures this figure")
+        };
         let mut others: Vec<_> = (1..sides.len()).collect();
         others.sort_by(|&a, &b| value(a).total_cmp(&value(b)));
         if figure == Figure::Rate {
@@ -66,11 +82,18 @@ impl Results {
             median(rounds.map(|(ours, theirs)| ours[&figure] / theirs[&figure]))
         });
         Verdict {
-            title: if figure == Figure::Rate { (*name).into() } else { format!("{name}: {}", figure.name()) },
+            title: if figure == Figure::Rate {
+                (*name).into()
+            } else {
+                format!("{name}: {}", figure.name())
+            },
             figure,
             goal,
             value: value(0),
-            others: others.iter().map(|&side| (sides[side].label.clone(), value(side))).collect(),
+            others: others
+                .iter()
+                .map(|&side| (sides[side].label.clone(), value(side)))
+                .collect(),
             ratio,
         }
     }

@@ -38,9 +38,19 @@ pub enum Goal {
 
 /// idgen with its defaults, alone.
 pub fn row(name: &'static str, work: impl Into<Work>) -> Scenario {
-    let side =
-        Side { label: "idgen".into(), program: Program::Idgen, setup: Setup::Plain, work: work.into() };
-    Scenario { name, sides: vec![side], goals: Vec::new(), length: 1.0, max_rounds: usize::MAX }
+    let side = Side {
+        label: "idgen".into(),
+        program: Program::Idgen,
+        setup: Setup::Plain,
+        work: work.into(),
+    };
+    Scenario {
+        name,
+        sides: vec![side],
+        goals: Vec::new(),
+        length: 1.0,
+        max_rounds: usize::MAX,
+    }
 }
 
 impl Scenario {
@@ -56,8 +66,19 @@ impl Scenario {
         self
     }
 
-    pub fn versus(mut self, label: &str, program: Program, setup: Setup, work: impl Into<Work>) -> Self {
-        self.sides.push(Side { label: label.into(), program, setup, work: work.into() });
+    pub fn versus(
+        mut self,
+        label: &str,
+        program: Program,
+        setup: Setup,
+        work: impl Into<Work>,
+    ) -> Self {
+        self.sides.push(Side {
+            label: label.into(),
+            program,
+            setup,
+            work: work.into(),
+        });
         self
     }
 
@@ -75,7 +96,13 @@ impl Scenario {
 
     pub fn peers_on(self, what: &str, work: impl Into<Work>) -> Self {
         let work = work.into();
-        self.versus(format!("Redis {what}").trim(), Program::Redis, Setup::Plain, work.clone()).versus(
+        self.versus(
+            format!("Redis {what}").trim(),
+            Program::Redis,
+            Setup::Plain,
+            work.clone(),
+        )
+        .versus(
             format!("Valkey {what}").trim(),
             Program::Valkey,
             Setup::Plain,

@@ -40,8 +40,13 @@ fn main() -> ExitCode {
     if !std::env::args().any(|word| word == "--bench") {
         return ExitCode::SUCCESS;
     }
-    let Options { minutes, seed, ids, .. } = Options::parse();
-    let (seed, length) = (seed.unwrap_or_else(rand::random), Duration::from_mins(minutes.into()));
+    let Options {
+        minutes, seed, ids, ..
+    } = Options::parse();
+    let (seed, length) = (
+        seed.unwrap_or_else(rand::random),
+        Duration::from_mins(minutes.into()),
+    );
     let goal = ids.unwrap_or(1_000_000_000 * u64::from(minutes) / 30);
     println!("{minutes} minutes, at least {goal} IDs, seed {seed}");
 
@@ -50,8 +55,14 @@ fn main() -> ExitCode {
     let mut report = Report::new(&cluster, seed, goal);
     let load = cluster.load(&jobs);
     // A cluster that does not recover ends the run early, and the report is still wanted.
-    let finished = catch_unwind(AssertUnwindSafe(|| strike(&mut cluster, &load, &mut report, seed, length)));
-    if report.close(&cluster, load, finished.is_ok()) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    let finished = catch_unwind(AssertUnwindSafe(|| {
+        strike(&mut cluster, &load, &mut report, seed, length)
+    }));
+    if report.close(&cluster, load, finished.is_ok()) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 /// Faults for a few seconds, recovery, calm for a few seconds, and so on.
@@ -64,8 +75,15 @@ fn strike(cluster: &mut Cluster, load: &Load, report: &mut Report, seed: u64, le
         }
         let faults = Fault::random(cluster, &mut rng);
         // Now and then for longer than a report lives.
-        let seconds = if rng.random_ratio(1, 30) { 35 } else { rng.random_range(1..=6) };
-        print!("{:>5} s  {faults:?} for {seconds} s: ", began.elapsed().as_secs());
+        let seconds = if rng.random_ratio(1, 30) {
+            35
+        } else {
+            rng.random_range(1..=6)
+        };
+        print!(
+            "{:>5} s  {faults:?} for {seconds} s: ",
+            began.elapsed().as_secs()
+        );
         faults.iter().for_each(|&fault| cluster.begin(fault));
         sleep(Duration::from_secs(seconds));
         faults.iter().for_each(|&fault| cluster.end(fault));

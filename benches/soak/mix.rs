@@ -22,9 +22,12 @@ const BULK_INTERVAL_MS: u64 = 50;
 pub fn prepare(cluster: &Cluster, goal: u64, length: Duration) -> Vec<Job> {
     let mut client = cluster.nodes[0].server.client();
     client.call("IDGEN.CREATE scrambled SCRAMBLE 12").ok();
-    client.call("IDGEN.CREATE formatted FORMAT INV-{yyyy}{MM}{dd}{HH}-{n:6}").ok();
+    client
+        .call("IDGEN.CREATE formatted FORMAT INV-{yyyy}{MM}{dd}{HH}-{n:6}")
+        .ok();
 
-    let pipelines = cluster.nodes.len() as f64 * length.as_millis() as f64 / BULK_INTERVAL_MS as f64;
+    let pipelines =
+        cluster.nodes.len() as f64 * length.as_millis() as f64 / BULK_INTERVAL_MS as f64;
     let hundredth = (goal as f64 * HEADROOM / pipelines / 100.0).ceil() as usize;
     let bulk = [
         Ask::new(format!("IDGEN.SEG bulk {}", hundredth * 10)).times(6),
@@ -48,8 +51,15 @@ pub fn prepare(cluster: &Cluster, goal: u64, length: Duration) -> Vec<Job> {
         Ask::new("IDGEN.UUID V7 5").times(2),
         Ask::new("IDGEN.UUID V4 5").order(Order::Any),
     ];
-    let strict = [Ask::new("INCR invoice").times(16), Ask::new("INCRBY invoice 10").in_multi()];
-    let visitor = [Ask::new("INCR bulk"), Ask::new("INCRBY other 7"), Ask::new("IDGEN.SEG other")];
+    let strict = [
+        Ask::new("INCR invoice").times(16),
+        Ask::new("INCRBY invoice 10").in_multi(),
+    ];
+    let visitor = [
+        Ask::new("INCR bulk"),
+        Ask::new("INCRBY other 7"),
+        Ask::new("IDGEN.SEG other"),
+    ];
     let cold_tag = |_| Ask::new(format!("INCR tag:{}", rand::random_range(0..CHURNING_TAGS)));
     let cold_tags = Arc::new(move || (0..10).map(cold_tag).collect());
     vec![
@@ -57,7 +67,13 @@ pub fn prepare(cluster: &Cluster, goal: u64, length: Duration) -> Vec<Job> {
         Job::new("layouts", spread(100), layouts),
         Job::new("forms", spread(250), forms),
         Job::new("strict", 100, strict.map(|ask| ask.order(Order::RealTime))),
-        Job { reconnects: true, ..Job::new("connection churn", 50, visitor) },
-        Job { pipeline: cold_tags, ..Job::new("tag churn", spread(250), []) },
+        Job {
+            reconnects: true,
+            ..Job::new("connection churn", 50, visitor)
+        },
+        Job {
+            pipeline: cold_tags,
+            ..Job::new("tag churn", spread(250), [])
+        },
     ]
 }

@@ -35,7 +35,16 @@ impl Report {
     pub fn new(cluster: &Cluster, seed: u64, goal: u64) -> Self {
         let (faults, slowest_recovery, jobs, memory_mib) = Default::default();
         let (began, descriptors_before) = (Instant::now(), idle_descriptors(witness(cluster)));
-        Self { seed, goal, began, faults, slowest_recovery, jobs, memory_mib, descriptors_before }
+        Self {
+            seed,
+            goal,
+            began,
+            faults,
+            slowest_recovery,
+            jobs,
+            memory_mib,
+            descriptors_before,
+        }
     }
 
     pub fn sample(&mut self, cluster: &Cluster) {
@@ -44,7 +53,10 @@ impl Report {
 
     pub fn recovered(&mut self, faults: &[Fault], after: Duration, load: &Load) {
         for fault in faults {
-            let kind = format!("{fault:?}").chars().take_while(char::is_ascii_alphabetic).collect();
+            let kind = format!("{fault:?}")
+                .chars()
+                .take_while(char::is_ascii_alphabetic)
+                .collect();
             *self.faults.entry(kind).or_default() += 1;
         }
         self.slowest_recovery = self.slowest_recovery.max(after);
@@ -56,21 +68,46 @@ impl Report {
     pub fn close(mut self, cluster: &Cluster, load: Load, finished: bool) -> bool {
         self.collect(&load);
         let (record, elapsed, witness) = (load.stop(), self.began.elapsed(), witness(cluster));
-        println!("\nseed {}, {elapsed:.0?}, faults: {:?}", self.seed, self.faults);
+        println!(
+            "\nseed {}, {elapsed:.0?}, faults: {:?}",
+            self.seed, self.faults
+        );
         for (job, tally) in &self.jobs {
             println!("{job}: {tally}");
-            tally.errors.iter().for_each(|(text, count)| println!("    {count} x {text}"));
+            tally
+                .errors
+                .iter()
+                .for_each(|(text, count)| println!("    {count} x {text}"));
         }
-        println!("the record holds {} runs; node 0 used {:.0?} of CPU\n", record.runs(), witness.cpu_time());
-        record.violations.iter().for_each(|violation| println!("{violation}"));
+        println!(
+            "the record holds {} runs; node 0 used {:.0?} of CPU\n",
+            record.runs(),
+            witness.cpu_time()
+        );
+        record
+            .violations
+            .iter()
+            .for_each(|violation| println!("{violation}"));
 
         // The first quarter is the warm-up.
         let memory = [1, 2, 3].map(|quarter| self.median_memory(quarter));
         let (before, after) = (self.descriptors_before, idle_descriptors(witness));
         let verdicts = [
-            (finished, format!("every fault passed unaided, in {:.1?} at most", self.slowest_recovery)),
-            (record.ids >= self.goal, format!("{} distinct IDs, for a goal of {}", record.ids, self.goal)),
-            (record.violations.is_empty(), "no ID repeated, out of order or missing from its reply".into()),
+            (
+                finished,
+                format!(
+                    "every fault passed unaided, in {:.1?} at most",
+                    self.slowest_recovery
+                ),
+            ),
+            (
+                record.ids >= self.goal,
+                format!("{} distinct IDs, for a goal of {}", record.ids, self.goal),
+            ),
+            (
+                record.violations.is_empty(),
+                "no ID repeated, out of order or missing from its reply".into(),
+            ),
             (
                 memory[2] <= memory[0] + MEMORY_SLACK_MIB,
                 format!("node 0's memory is flat: {memory:?} MiB in the last three quarters"),

@@ -5,32 +5,44 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::node::report;
 use crate::server::Tls;
-use crate::snowflake::Keeper;
+use crate::snowflake::WorkerClaims;
 
 /// Writes nothing.
 pub async fn run(config: &Config) -> anyhow::Result<()> {
     config.check_exposure()?;
     config.passwords.read()?;
     config.tls.clone().map(Tls::load).transpose()?;
-    let (keeper, _) =
-        Keeper::new(config.snowflakes.clone(), config.segments.site, Clock::system(), &mut rand::rng())?;
+    let (claims, _) = WorkerClaims::new(
+        config.snowflakes.clone(),
+        config.segments.site,
+        Clock::system(),
+        &mut rand::rng(),
+    )?;
     println!("configuration: ok");
 
     if let Some(path) = config.missing_default_store() {
-        println!("store: {} will be created at the first start", path.display());
-        return Ok(keeper.check_layouts(None).map(drop)?);
+        println!(
+            "store: {} will be created at the first start",
+            path.display()
+        );
+        return Ok(claims.check_layouts(None).map(drop)?);
     }
     let deployment = backend::open(config).await?;
-    deployment.ledger().await?;
+    deployment.read_meta().await?;
     println!("store: ok, {}", config.store.url);
 
-    let view = match deployment.pairing().await? {
-        Some(pairing) => Some(pairing.view().await?),
+    let snapshot = match deployment.coordinator().await? {
+        Some(coordinator) => Some(coordinator.snapshot().await?),
         None => None,
     };
-    keeper.check_layouts(view.as_ref())?;
-    let nodes = view.map_or(Ok(0), |view| report::live(&view).map(|nodes| nodes.len()))?;
-    let name = config.coordinator.as_ref().map_or("the store".into(), ToString::to_string);
+    claims.check_layouts(snapshot.as_ref())?;
+    let nodes = snapshot.map_or(Ok(0), |snapshot| {
+        report::live(&snapshot).map(|nodes| nodes.len())
+    })?;
+    let name = config
+        .coordinator
+        .as_ref()
+        .map_or("the store".into(), ToString::to_string);
     println!("coordinator: ok, {name}; live nodes: {nodes}");
     Ok(())
 }

@@ -46,7 +46,14 @@ pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<ExitCode> {
 }
 
 fn describe(decoded: &Decoded<'_>) -> String {
-    let time = decoded.time.map(|time| format!(" time={time} unix_ms={}", time.0)).unwrap_or_default();
-    let fields: String = decoded.fields.iter().map(|(name, value)| format!(" {name}={value}")).collect();
+    let time = decoded
+        .time
+        .map(|time| format!(" time={time} unix_ms={}", time.0))
+        .unwrap_or_default();
+    let fields: String = decoded
+        .fields
+        .iter()
+        .map(|(name, value)| format!(" {name}={value}"))
+        .collect();
     format!("layout={}{time}{fields}", decoded.layout)
 }

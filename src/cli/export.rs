@@ -19,8 +19,12 @@ pub struct Arguments {
 /// Standard output has only the commands.
 pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
     let source = backend::open(config).await?;
-    let Exported { written, refused } = export::run(&source, arguments.gap, BufWriter::new(stdout())).await?;
+    let Exported { written, refused } =
+        export::run(&source, arguments.gap, BufWriter::new(stdout())).await?;
     eprintln!("counters: {written} exported, {refused} refused");
-    ensure!(refused == 0, "Redis cannot continue the {refused} refused above; keep their callers on idgen");
+    ensure!(
+        refused == 0,
+        "Redis cannot continue the {refused} refused above; keep their callers on idgen"
+    );
     Ok(())
 }

@@ -40,14 +40,24 @@ pub struct Arguments {
     #[arg(long, value_name = "SYSTEM")]
     from: Option<System>,
     /// The etcd of a source that is an idgen store, if it has one
-    #[arg(long, value_name = "URL", env = "IDGEN_SOURCE_COORDINATOR", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "IDGEN_SOURCE_COORDINATOR",
+        hide_env_values = true
+    )]
     source_coordinator: Option<String>,
     #[command(flatten)]
     dry_run: DryRun,
 }
 
 pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
-    let scheme = arguments.source.split_once("://").unwrap_or_default().0.to_ascii_lowercase();
+    let scheme = arguments
+        .source
+        .split_once("://")
+        .unwrap_or_default()
+        .0
+        .to_ascii_lowercase();
     let summary = match &*scheme {
         "redis" | "rediss" => from_redis(arguments, config).await?,
         _ => from_database(arguments, config).await?,
@@ -64,20 +74,42 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
 }
 
 async fn from_redis(arguments: &Arguments, config: &Config) -> anyhow::Result<Summary> {
-    let Arguments { source, patterns, shard, from, source_coordinator, .. } = arguments;
+    let Arguments {
+        source,
+        patterns,
+        shard,
+        from,
+        source_coordinator,
+        ..
+    } = arguments;
     ensure!(
         from.is_none() && source_coordinator.is_none(),
         "--from and --source-coordinator are not for Redis"
     );
-    ensure!(!patterns.is_empty(), "say which keys are counters with --match, such as --match 'id:*'");
+    ensure!(
+        !patterns.is_empty(),
+        "say which keys are counters with --match, such as --match 'id:*'"
+    );
     let (url, plan) = (source.parse()?, arguments.plan(true)?);
     let target = backend::open(config).await?;
-    import::run(&mut RedisSource::open(url, patterns, *shard).await?, &target, &config.segments, &plan).await
+    import::run(
+        &mut RedisSource::open(url, patterns, *shard).await?,
+        &target,
+        &config.segments,
+        &plan,
+    )
+    .await
 }
 
 async fn from_database(arguments: &Arguments, config: &Config) -> anyhow::Result<Summary> {
-    let url: StoreUrl = arguments.source.parse().context("the source is neither redis://host nor a store")?;
-    ensure!(arguments.patterns.is_empty() && !arguments.shard, "--match and --shard are only for Redis");
+    let url: StoreUrl = arguments
+        .source
+        .parse()
+        .context("the source is neither redis://host nor a store")?;
+    ensure!(
+        arguments.patterns.is_empty() && !arguments.shard,
+        "--match and --shard are only for Redis"
+    );
     let (database, settings) = (ForeignDatabase::new(&url), &config.segments);
     let system = match arguments.from {
         Some(system) => system,
@@ -85,7 +117,10 @@ async fn from_database(arguments: &Arguments, config: &Config) -> anyhow::Result
     };
     let target = backend::open(config).await?;
     if let Some(schema) = system.schema() {
-        ensure!(arguments.source_coordinator.is_none(), "--source-coordinator is only for an idgen store");
+        ensure!(
+            arguments.source_coordinator.is_none(),
+            "--source-coordinator is only for an idgen store"
+        );
         return import::run(
             &mut TableSource::new(database, schema),
             &target,
@@ -94,11 +129,22 @@ async fn from_database(arguments: &Arguments, config: &Config) -> anyhow::Result
         )
         .await;
     }
-    let store = sql::Settings { url, table: database.idgen_table().await?, ..config.store.clone() };
+    let store = sql::Settings {
+        url,
+        table: database.idgen_table().await?,
+        ..config.store.clone()
+    };
     let source = open_store(store, arguments).await?;
     // Leaf servers take no notice of a seal.
     let plan = arguments.plan(source.identity().await?.table == Table::Leaf)?;
-    Transfer { source: &source, target: &target, settings, plan: &plan }.run().await
+    Transfer {
+        source: &source,
+        target: &target,
+        settings,
+        plan: &plan,
+    }
+    .run()
+    .await
 }
 
 async fn only_system(database: &ForeignDatabase) -> anyhow::Result<System> {
@@ -109,9 +155,14 @@ async fn only_system(database: &ForeignDatabase) -> anyhow::Result<System> {
              URL's database"
         ),
         several => {
-            let names: Vec<_> =
-                several.iter().map(|system| format!("--from {system:?}").to_lowercase()).collect();
-            bail!("the source has the tables of several systems; choose with {}", names.join(" or "))
+            let names: Vec<_> = several
+                .iter()
+                .map(|system| format!("--from {system:?}").to_lowercase())
+                .collect();
+            bail!(
+                "the source has the tables of several systems; choose with {}",
+                names.join(" or ")
+            )
         }
     }
 }
@@ -124,8 +175,16 @@ async fn open_store(store: sql::Settings, arguments: &Arguments) -> anyhow::Resu
         .map(str::parse)
         .transpose()
         .context("--source-coordinator")?;
-    let table = backend::join(SqlStore::open(&store).await?, None).await?.identity().await?.table;
-    backend::join(SqlStore::open(&sql::Settings { table, ..store }).await?, etcd.as_ref()).await
+    let table = backend::join(SqlStore::open(&store).await?, None)
+        .await?
+        .identity()
+        .await?
+        .table;
+    backend::join(
+        SqlStore::open(&sql::Settings { table, ..store }).await?,
+        etcd.as_ref(),
+    )
+    .await
 }
 
 impl Arguments {
@@ -133,7 +192,15 @@ impl Arguments {
         let gap = self.gap.or((!needs_gap).then_some(0)).context(
             "the source may still be issuing, so say with --gap how many IDs to skip; 0 if it has stopped for good",
         )?;
-        let skip = self.skip.iter().map(|pattern| Glob::new(pattern.as_bytes())).collect();
-        Ok(Plan { gap, skip, mode: self.dry_run.mode() })
+        let skip = self
+            .skip
+            .iter()
+            .map(|pattern| Glob::new(pattern.as_bytes()))
+            .collect();
+        Ok(Plan {
+            gap,
+            skip,
+            mode: self.dry_run.mode(),
+        })
     }
 }

@@ -20,11 +20,16 @@ pub fn install(level: LogLevel, format: LogFormat) {
     let targets = Targets::new()
         .with_target("idgen", level)
         .with_target("sqlx::postgres::notice", level.min(Level::WARN));
-    let layer =
-        tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(stderr)
+        .with_target(false)
+        .log_internal_errors(false);
     let layer = match format {
         LogFormat::Text => layer.with_ansi(stderr().is_terminal()).boxed(),
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
     };
-    tracing_subscriber::registry().with(layer).with(targets).init();
+    tracing_subscriber::registry()
+        .with(layer)
+        .with(targets)
+        .init();
 }

@@ -17,7 +17,11 @@ pub struct DryRun {
 
 impl DryRun {
     pub fn mode(&self) -> Mode {
-        if self.dry_run { Mode::DryRun } else { Mode::Write }
+        if self.dry_run {
+            Mode::DryRun
+        } else {
+            Mode::Write
+        }
     }
 
     /// Heads the output of a run that changed nothing.

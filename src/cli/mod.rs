@@ -81,7 +81,13 @@ fn exit_if_asked_for_help() {
             "completions" => |_: &Arg| false,
             _ => |flag: &Arg| flag.get_help_heading() == Some(STORE_HEADING),
         };
-        action.mut_args(|flag| if flag.is_global_set() && !matters(&flag) { flag.hide(true) } else { flag })
+        action.mut_args(|flag| {
+            if flag.is_global_set() && !matters(&flag) {
+                flag.hide(true)
+            } else {
+                flag
+            }
+        })
     });
     if let Err(help) = command.try_get_matches()
         && !help.use_stderr()
@@ -115,8 +121,15 @@ fn run() -> anyhow::Result<ExitCode> {
 
 fn runtime(threads: usize) -> std::io::Result<tokio::runtime::Runtime> {
     use tokio::runtime::Builder;
-    match if threads == 0 { std::thread::available_parallelism()?.get() } else { threads } {
+    match if threads == 0 {
+        std::thread::available_parallelism()?.get()
+    } else {
+        threads
+    } {
         1 => Builder::new_current_thread().enable_all().build(),
-        threads => Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+        threads => Builder::new_multi_thread()
+            .worker_threads(threads)
+            .enable_all()
+            .build(),
     }
 }

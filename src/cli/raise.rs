@@ -48,8 +48,18 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
         println!("new tags and periods begin at their start; the margin was {margin}");
         return Ok(());
     };
-    let Raised { tags, margin, snowflakes_resume: [first, all] } =
-        raise::run(&target, &config.segments, &Margins { ids, time }, Clock::system().wall(), mode).await?;
+    let Raised {
+        tags,
+        margin,
+        snowflakes_resume: [first, all],
+    } = raise::run(
+        &target,
+        &config.segments,
+        &Margins { ids, time },
+        Clock::system().wall(),
+        mode,
+    )
+    .await?;
     arguments.dry_run.announce();
     println!("counters: {} raised, {} refused", tags.raised, tags.refused);
     println!("new tags and periods begin {margin} above their start, until `idgen raise --end`");
@@ -58,11 +68,19 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
         "a scrambled tag made after the backup has lost its key: a new key would repeat its IDs, so create it \
          again with more digits before its callers return"
     );
-    ensure!(tags.refused == 0, "the {} refused above could repeat IDs; raise each with SET", tags.refused);
+    ensure!(
+        tags.refused == 0,
+        "the {} refused above could repeat IDs; raise each with SET",
+        tags.refused
+    );
     Ok(())
 }
 
 fn time(text: &str) -> Result<Duration, String> {
-    let time = text.parse::<SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
-    time.filter(|time| *time <= LONGEST_TIME).ok_or_else(|| "it is a time from 0s to 48h, such as 20m".into())
+    let time = text
+        .parse::<SignedDuration>()
+        .ok()
+        .and_then(|time| Duration::try_from(time).ok());
+    time.filter(|time| *time <= LONGEST_TIME)
+        .ok_or_else(|| "it is a time from 0s to 48h, such as 20m".into())
 }

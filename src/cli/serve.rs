@@ -23,8 +23,11 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     let passwords = Passwords::default();
     passwords.replace(&config.passwords.read()?);
     let tls = config.tls.clone().map(Tls::load).transpose()?.map(Arc::new);
-    let bound =
-        config.listen.iter().map(|address| bind(address, "--listen")).collect::<Result<Vec<_>, _>>()?;
+    let bound = config
+        .listen
+        .iter()
+        .map(|address| bind(address, "--listen"))
+        .collect::<Result<Vec<_>, _>>()?;
     let http = match &config.http {
         Some(address) => Some((bind(address, "--http")?, Metrics::install()?)),
         None => None,
@@ -32,10 +35,14 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     let mut signals = Signals::install()?;
 
     let creates = init || config.missing_default_store().is_some();
-    let deployment = if creates { backend::create(&config).await? } else { backend::open(&config).await? };
+    let deployment = if creates {
+        backend::create(&config).await?
+    } else {
+        backend::open(&config).await?
+    };
     let (node, driver) = Node::start(Parts {
         store: deployment.store.clone(),
-        pairing: deployment.pair().await?,
+        coordinator: deployment.pair().await?,
         clock: Clock::system(),
         rng: rand::make_rng(),
         host: gethostname::gethostname().to_string_lossy().into_owned(),
@@ -51,8 +58,10 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     let max_connections = fit_descriptors(config.commands.max_connections)?;
     config.commands.max_connections = max_connections;
     let service = Service::new(node, passwords, config.commands);
-    let (addresses, listeners): (Vec<_>, Vec<_>) =
-        bound.into_iter().map(|bound| listen(bound, "--listen")).collect::<Result<_, _>>()?;
+    let (addresses, listeners): (Vec<_>, Vec<_>) = bound
+        .into_iter()
+        .map(|bound| listen(bound, "--listen"))
+        .collect::<Result<_, _>>()?;
     let draining = CancellationToken::new();
     if let Some((bound, metrics)) = http {
         let (address, listener) = listen(bound, "--http")?;
@@ -62,7 +71,10 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
             metrics,
             tls: tls.clone(),
             draining: draining.clone(),
-            coordinator: config.coordinator.as_ref().map_or_else(|| store.clone(), scheme),
+            coordinator: config
+                .coordinator
+                .as_ref()
+                .map_or_else(|| store.clone(), scheme),
             store,
             max_connections,
         };
@@ -70,8 +82,15 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
         tokio::spawn(http::serve(listener, parts));
         info!(%address, "serving HTTP");
     }
-    addresses.iter().for_each(|address| info!(%address, "listening"));
-    let server = tokio::spawn(server::serve(listeners, tls.clone(), service.clone(), stop_server.clone()));
+    addresses
+        .iter()
+        .for_each(|address| info!(%address, "listening"));
+    let server = tokio::spawn(server::serve(
+        listeners,
+        tls.clone(),
+        service.clone(),
+        stop_server.clone(),
+    ));
 
     while signals.next().await == Request::Reload {
         reload(&config.passwords, &service.passwords, tls.as_deref());
@@ -96,26 +115,36 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
 }
 
 fn bind(address: &Address, flag: &str) -> anyhow::Result<Bound> {
-    address.bind().map_err(|error| anyhow::anyhow!("{} ({error})", cannot_listen(address, flag)))
+    address
+        .bind()
+        .map_err(|error| anyhow::anyhow!("{} ({error})", cannot_listen(address, flag)))
 }
 
 fn listen(bound: Bound, flag: &str) -> anyhow::Result<(Address, Listener)> {
     let address = bound.address()?;
-    let listener = bound.listen().with_context(|| cannot_listen(&address, flag))?;
+    let listener = bound
+        .listen()
+        .with_context(|| cannot_listen(&address, flag))?;
     Ok((address, listener))
 }
 
 fn scheme(url: &impl ToString) -> String {
-    url.to_string().chars().take_while(char::is_ascii_alphabetic).collect()
+    url.to_string()
+        .chars()
+        .take_while(char::is_ascii_alphabetic)
+        .collect()
 }
 
 fn cannot_listen(address: &Address, flag: &str) -> String {
-    format!("cannot listen on {address}; stop what is using it, or choose another address with {flag}")
+    format!(
+        "cannot listen on {address}; stop what is using it, or choose another address with {flag}"
+    )
 }
 
 /// Raises the limit on open files, and returns how many connections fit under it.
 fn fit_descriptors(wanted: usize) -> anyhow::Result<usize> {
-    let limit = rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
+    let limit =
+        rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
     let room = limit.saturating_sub(RESERVED_DESCRIPTORS).max(limit / 4) as usize;
     if room < wanted {
         warn!(
@@ -127,7 +156,10 @@ fn fit_descriptors(wanted: usize) -> anyhow::Result<usize> {
 
 /// What cannot be read stays as it was.
 fn reload(source: &PasswordSource, passwords: &Passwords, tls: Option<&Tls>) {
-    let outcomes = [source.read().map(|read| passwords.replace(&read)), tls.map_or(Ok(()), Tls::reload)];
+    let outcomes = [
+        source.read().map(|read| passwords.replace(&read)),
+        tls.map_or(Ok(()), Tls::reload),
+    ];
     if outcomes.iter().all(Result::is_ok) {
         info!("reloaded passwords and certificates");
     }

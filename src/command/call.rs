@@ -80,7 +80,10 @@ impl<'a> Call<'a> {
 
     /// Allocates only if the reply cannot be finished here and now.
     #[inline]
-    pub fn stream(&mut self, mut body: impl FnMut(&mut Replies) -> Written + Send + 'static) -> Handled {
+    pub fn stream(
+        &mut self,
+        mut body: impl FnMut(&mut Replies) -> Written + Send + 'static,
+    ) -> Handled {
         if !self.owed.is_empty() || body(self.out) == Written::Part {
             self.owed.push_back(Owed::Ready(Box::new(body)));
         }
@@ -92,7 +95,10 @@ impl<'a> Call<'a> {
         body: impl Future<Output = Result<Body, Error>> + Send + 'static,
     ) -> Handled {
         let copies = self.copies;
-        let body = async move { body.await.unwrap_or_else(|error| Box::new(errors(error, copies))) };
+        let body = async move {
+            body.await
+                .unwrap_or_else(|error| Box::new(errors(error, copies)))
+        };
         self.owed.push_back(Owed::Waiting(Box::pin(body)));
         Ok(())
     }

@@ -55,9 +55,21 @@ pub enum Order {
 
 impl Clients {
     pub(super) fn new(settings: &Settings) -> Self {
-        let Settings { max_connections, max_input_bytes, max_total_input_bytes, .. } = *settings;
+        let Settings {
+            max_connections,
+            max_input_bytes,
+            max_total_input_bytes,
+            ..
+        } = *settings;
         let (open, accepted, backlog_bytes) = Default::default();
-        Self { open, accepted, backlog_bytes, max_connections, max_input_bytes, max_total_input_bytes }
+        Self {
+            open,
+            accepted,
+            backlog_bytes,
+            max_connections,
+            max_input_bytes,
+            max_total_input_bytes,
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -73,7 +85,9 @@ impl Clients {
     }
 
     pub fn drain(&self) {
-        self.all().iter().for_each(|client| client.signal(&client.draining));
+        self.all()
+            .iter()
+            .for_each(|client| client.signal(&client.draining));
     }
 
     /// `None` if there are too many already.
@@ -110,7 +124,10 @@ impl Clients {
         }
         client.backlog_bytes.store(bytes, Relaxed);
         let change = bytes.wrapping_sub(before);
-        let total = self.backlog_bytes.fetch_add(change, Relaxed).wrapping_add(change);
+        let total = self
+            .backlog_bytes
+            .fetch_add(change, Relaxed)
+            .wrapping_add(change);
         if bytes > self.max_input_bytes {
             client.signal(&client.over_limit);
         } else if bytes > before && total > self.max_total_input_bytes {

@@ -71,7 +71,9 @@ impl Error {
 
     #[cold]
     pub fn wrong_arity(command: &str) -> Self {
-        Self::request(format_args!("wrong number of arguments for '{command}' command"))
+        Self::request(format_args!(
+            "wrong number of arguments for '{command}' command"
+        ))
     }
 
     pub fn text(&self) -> &str {
@@ -100,11 +102,14 @@ impl From<SegmentError> for Error {
     fn from(error: SegmentError) -> Self {
         match error {
             SegmentError::Invalid(_) | SegmentError::Unknown(_) => Self::request(error),
-            SegmentError::Exhausted(_) | SegmentError::Overflow => Self::permanent(Cause::Exhausted, error),
-            SegmentError::Store(StoreError::Rejected(why)) => Self::permanent(Cause::Store, why),
-            SegmentError::Store(StoreError::Unavailable(why)) => {
-                Self::passing(Cause::Store, format_args!("the store is unavailable: {why}"))
+            SegmentError::Exhausted(_) | SegmentError::Overflow => {
+                Self::permanent(Cause::Exhausted, error)
             }
+            SegmentError::Store(StoreError::Rejected(why)) => Self::permanent(Cause::Store, why),
+            SegmentError::Store(StoreError::Unavailable(why)) => Self::passing(
+                Cause::Store,
+                format_args!("the store is unavailable: {why}"),
+            ),
         }
     }
 }
@@ -123,7 +128,9 @@ impl From<SnowflakeError> for Error {
         use SnowflakeError::*;
         match error {
             Expired { .. } => Self::permanent(Cause::Exhausted, error),
-            ClockBehind(_) | BeforeEpoch(_) | ClockDisagrees(_) => Self::passing(Cause::Clock, error),
+            ClockBehind(_) | BeforeEpoch(_) | ClockDisagrees(_) => {
+                Self::passing(Cause::Clock, error)
+            }
             NoFreeWorker { .. } => Self::passing(Cause::Workers, error),
             Overloaded(_) => Self::passing(Cause::Overload, error),
             Coordinator(StoreError::Unavailable(_)) => Self::passing(Cause::Coordinator, error),

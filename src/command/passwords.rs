@@ -11,7 +11,10 @@ pub struct Passwords(RwLock<Vec<Digest>>);
 impl Passwords {
     /// Connections that have authenticated stay so.
     pub fn replace(&self, passwords: &[String]) {
-        *self.0.write() = passwords.iter().map(|password| digest(&SHA256, password.as_bytes())).collect();
+        *self.0.write() = passwords
+            .iter()
+            .map(|password| digest(&SHA256, password.as_bytes()))
+            .collect();
     }
 
     pub fn required(&self) -> bool {
@@ -20,7 +23,9 @@ impl Passwords {
 
     pub fn accept(&self, attempt: &[u8]) -> bool {
         let (attempt, known) = (digest(&SHA256, attempt), self.0.read());
-        let matches = known.iter().map(|known| known.as_ref().ct_eq(attempt.as_ref()));
+        let matches = known
+            .iter()
+            .map(|known| known.as_ref().ct_eq(attempt.as_ref()));
         known.is_empty() || matches.fold(Choice::from(0), |any, this| any | this).into()
     }
 }

@@ -46,9 +46,19 @@ pub enum Pause {
 impl Session {
     /// `None` if the server has all the connections that it may; [`Self::refusal`] is the reply.
     pub fn open(service: &Arc<Service>, address: String) -> Option<Self> {
-        let state = State::new(service.clients.admit(address)?, !service.passwords.required());
+        let state = State::new(
+            service.clients.admit(address)?,
+            !service.passwords.required(),
+        );
         let (parser, owed, only_draws_owed, executing) = Default::default();
-        Some(Self { service: service.clone(), parser, state, owed, only_draws_owed, executing })
+        Some(Self {
+            service: service.clone(),
+            parser,
+            state,
+            owed,
+            only_draws_owed,
+            executing,
+        })
     }
 
     pub fn refusal() -> Vec<u8> {
@@ -68,11 +78,21 @@ impl Session {
 
     /// Runs commands from the front of `input`, and moves it past them.
     pub fn run(&mut self, input: &mut &[u8], out: &mut Replies, cx: &mut Context<'_>) -> Pause {
-        let pause = (0..CALLS_PER_TURN).find_map(|_| self.step(input, out, cx)).unwrap_or(Pause::TurnOver);
+        let pause = (0..CALLS_PER_TURN)
+            .find_map(|_| self.step(input, out, cx))
+            .unwrap_or(Pause::TurnOver);
         if self.state.commands > 0 {
-            self.service.commands.fetch_add(std::mem::take(&mut self.state.commands), Ordering::Relaxed);
-            let tallies = self.service.issued.iter().zip(std::mem::take(&mut self.state.issued));
-            tallies.filter(|(_, count)| *count > 0).for_each(|(counter, count)| counter.increment(count));
+            self.service
+                .commands
+                .fetch_add(std::mem::take(&mut self.state.commands), Ordering::Relaxed);
+            let tallies = self
+                .service
+                .issued
+                .iter()
+                .zip(std::mem::take(&mut self.state.issued));
+            tallies
+                .filter(|(_, count)| *count > 0)
+                .for_each(|(counter, count)| counter.increment(count));
         }
         if pause == Pause::NeedsInput {
             self.parser.shrink();
@@ -84,8 +104,15 @@ impl Session {
 
     /// Counts `unprocessed` bytes, and those of a transaction, against the limits on input.
     pub fn account(&self, unprocessed: usize) {
-        let queued = self.state.transaction.as_ref().map_or(0, |transaction| transaction.queued.len());
-        self.service.clients.account(&self.state.client, unprocessed + queued + self.executing.len());
+        let queued = self
+            .state
+            .transaction
+            .as_ref()
+            .map_or(0, |transaction| transaction.queued.len());
+        self.service.clients.account(
+            &self.state.client,
+            unprocessed + queued + self.executing.len(),
+        );
     }
 
     /// Drops everything that is not yet answered, and says why.
@@ -93,15 +120,24 @@ impl Session {
         (self.state.transaction, self.executing, self.owed) = Default::default();
         self.account(0);
         let limits = self.service.clients.limits_text();
-        tracing::warn!(client = self.state.client.address, "closing a connection that holds too much input");
-        let text =
-            format_args!("too much unprocessed input (the limit is {limits}); read replies as you send");
+        tracing::warn!(
+            client = self.state.client.address,
+            "closing a connection that holds too much input"
+        );
+        let text = format_args!(
+            "too much unprocessed input (the limit is {limits}); read replies as you send"
+        );
         Error::permanent(Cause::Limit, text).write(out);
     }
 
     /// Writes part of a reply that is owed, or else runs one command.
     #[inline]
-    fn step(&mut self, input: &mut &[u8], out: &mut Replies, cx: &mut Context<'_>) -> Option<Pause> {
+    fn step(
+        &mut self,
+        input: &mut &[u8],
+        out: &mut Replies,
+        cx: &mut Context<'_>,
+    ) -> Option<Pause> {
         if out.is_full() {
             return Some(Pause::TurnOver);
         }
@@ -115,9 +151,10 @@ impl Session {
             Some(Owed::Waiting(reply)) => {
                 let Poll::Ready(body) = reply.as_mut().poll(cx) else {
                     // Draws that wait together share a commit.
-                    while self.only_draws_owed && self.owed.len() < MOST_WAITING && self.run_next(input, out)
-                    {
-                    }
+                    while self.only_draws_owed
+                        && self.owed.len() < MOST_WAITING
+                        && self.run_next(input, out)
+                    {}
                     return Some(Pause::Waiting);
                 };
                 self.owed[0] = Owed::Ready(body);
@@ -129,9 +166,24 @@ impl Session {
     /// Returns false if no complete command can run now.
     #[inline]
     fn run_next(&mut self, input: &mut &[u8], out: &mut Replies) -> bool {
-        let Self { service, parser, state, owed, only_draws_owed, executing } = self;
-        let source = if executing.is_empty() { *input } else { &executing[..] };
-        let limits = if state.authenticated { Limits::Authenticated } else { Limits::Unauthenticated };
+        let Self {
+            service,
+            parser,
+            state,
+            owed,
+            only_draws_owed,
+            executing,
+        } = self;
+        let source = if executing.is_empty() {
+            *input
+        } else {
+            &executing[..]
+        };
+        let limits = if state.authenticated {
+            Limits::Authenticated
+        } else {
+            Limits::Unauthenticated
+        };
         let (request, length) = match parser.parse(source, limits) {
             Ok(Some(parsed)) => parsed,
             Err(error) if owed.is_empty() => {
@@ -144,11 +196,22 @@ impl Session {
         let mut used = length;
         if !request.is_empty() {
             let command = table::find(request);
-            *only_draws_owed = command.as_ref().is_ok_and(|command| command.mode == Mode::Draw);
+            *only_draws_owed = command
+                .as_ref()
+                .is_ok_and(|command| command.mode == Mode::Draw);
             if !owed.is_empty() && !*only_draws_owed {
                 return false;
             }
-            let mut call = Call { request, service, state, out, owed, input: source, length, copies: 1 };
+            let mut call = Call {
+                request,
+                service,
+                state,
+                out,
+                owed,
+                input: source,
+                length,
+                copies: 1,
+            };
             if let Err(error) = dispatch(command, &mut call) {
                 let _ = call.stream(call::errors(error, call.copies));
             }

@@ -32,6 +32,15 @@ pub struct Transaction {
 impl State {
     pub fn new(client: Arc<Client>, authenticated: bool) -> Self {
         let (transaction, to_execute, closing, scout, issued, commands) = Default::default();
-        Self { client, authenticated, transaction, to_execute, closing, scout, issued, commands }
+        Self {
+            client,
+            authenticated,
+            transaction,
+            to_execute,
+            closing,
+            scout,
+            issued,
+            commands,
+        }
     }
 }

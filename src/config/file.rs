@@ -21,8 +21,8 @@ pub struct File {
 
 impl File {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let text =
-            std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let text = std::fs::read_to_string(path)
+            .with_context(|| format!("cannot read {}", path.display()))?;
         Self::parse(&text).with_context(|| path.display().to_string())
     }
 
@@ -30,7 +30,11 @@ impl File {
         // The parser's own message would quote the line, which may hold a password.
         let table: Table = text.parse().map_err(|error: toml::de::Error| {
             let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
-            anyhow!("line {}: {}", before.split(|&byte| byte == b'\n').count(), error.message())
+            anyhow!(
+                "line {}: {}",
+                before.split(|&byte| byte == b'\n').count(),
+                error.message()
+            )
         })?;
         let mut file = Self::default();
         for (key, value) in table {
@@ -52,8 +56,12 @@ impl File {
                     self.layouts.insert(name, spec);
                 }
             }
-            ("site", site @ Value::Table(_)) => self.add(key, typed::<Site>(site)?.to_string().into())?,
-            (_, Value::Array(items)) => self.set(key, items.iter().map(word).collect::<Result<_, _>>()?)?,
+            ("site", site @ Value::Table(_)) => {
+                self.add(key, typed::<Site>(site)?.to_string().into())?
+            }
+            (_, Value::Array(items)) => {
+                self.set(key, items.iter().map(word).collect::<Result<_, _>>()?)?
+            }
             (_, value) => self.set(key, vec![word(&value)?])?,
         }
         Ok(())
@@ -62,7 +70,10 @@ impl File {
     /// Tries the values on the flag now, so that an error can name the file.
     fn set(&mut self, key: &str, values: Vec<String>) -> anyhow::Result<()> {
         let flags = Flags::command();
-        let Some(flag) = flags.get_arguments().find(|flag| flag.get_id() == key && key != "config") else {
+        let Some(flag) = flags
+            .get_arguments()
+            .find(|flag| flag.get_id() == key && key != "config")
+        else {
             bail!(
                 "there is no such setting; `idgen --help` lists them, and the file spells them with underscores"
             );
@@ -70,11 +81,18 @@ impl File {
         if values.len() != 1 && flag.get_value_delimiter().is_none() {
             bail!("this setting takes one value, not a list");
         }
-        let probe = flag.clone().env(None).action(clap::ArgAction::Set).num_args(1);
+        let probe = flag
+            .clone()
+            .env(None)
+            .action(clap::ArgAction::Set)
+            .num_args(1);
         let probe = clap::Command::new("idgen").no_binary_name(true).arg(probe);
         for value in &values {
             let word = format!("--{}={value}", flag.get_long().unwrap_or(key));
-            probe.clone().try_get_matches_from([word]).map_err(|error| anyhow!(super::one_line(&error)))?;
+            probe
+                .clone()
+                .try_get_matches_from([word])
+                .map_err(|error| anyhow!(super::one_line(&error)))?;
         }
         self.defaults.insert(key.into(), values);
         Ok(())
@@ -86,12 +104,16 @@ fn word(value: &Value) -> anyhow::Result<String> {
         Value::String(text) => Ok(text.clone()),
         Value::Datetime(time) => Ok(time.to_string()),
         Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Ok(value.to_string()),
-        Value::Array(_) | Value::Table(_) => bail!("the only sections are [layouts.NAME] and [[tags]]"),
+        Value::Array(_) | Value::Table(_) => {
+            bail!("the only sections are [layouts.NAME] and [[tags]]")
+        }
     }
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> anyhow::Result<T> {
-    value.try_into().map_err(|error: toml::de::Error| anyhow!(error.to_string().trim().replace('\n', " ")))
+    value
+        .try_into()
+        .map_err(|error: toml::de::Error| anyhow!(error.to_string().trim().replace('\n', " ")))
 }
 
 #[cfg(test)]
@@ -107,24 +129,46 @@ mod tests {
         assert!(sample.layouts.is_empty() && sample.rules.is_empty());
         flags.build();
         for flag in flags.get_arguments() {
-            let real: Vec<_> =
-                flag.get_default_values().iter().map(|value| value.to_str().unwrap()).collect();
-            assert_eq!(sample.defaults.remove(flag.get_id().as_str()).unwrap_or_default(), real, "{flag}");
+            let real: Vec<_> = flag
+                .get_default_values()
+                .iter()
+                .map(|value| value.to_str().unwrap())
+                .collect();
+            assert_eq!(
+                sample
+                    .defaults
+                    .remove(flag.get_id().as_str())
+                    .unwrap_or_default(),
+                real,
+                "{flag}"
+            );
         }
     }
 
     #[test]
     fn the_samples_examples_work_and_complete_the_list_of_settings() {
-        let lines = SAMPLE
-            .lines()
-            .map(|line| line.strip_prefix('#').filter(|rest| !rest.starts_with(' ')).unwrap_or(line));
+        let lines = SAMPLE.lines().map(|line| {
+            line.strip_prefix('#')
+                .filter(|rest| !rest.starts_with(' '))
+                .unwrap_or(line)
+        });
         let file = File::parse(&lines.collect::<Vec<_>>().join("\n")).unwrap();
-        for flag in Flags::command().get_arguments().filter(|flag| flag.get_id() != "config") {
-            assert!(file.defaults.contains_key(flag.get_id().as_str()), "{}", flag.get_id());
+        for flag in Flags::command()
+            .get_arguments()
+            .filter(|flag| flag.get_id() != "config")
+        {
+            assert!(
+                file.defaults.contains_key(flag.get_id().as_str()),
+                "{}",
+                flag.get_id()
+            );
         }
         let catalog = Catalog::new(&file.layouts, "legacy").unwrap();
         assert_eq!(
-            (catalog.default_layout().bits(), catalog.default_layout().workers()),
+            (
+                catalog.default_layout().bits(),
+                catalog.default_layout().workers()
+            ),
             (52, Some(512..=1023))
         );
         file.rules[0].options().validate().unwrap();

@@ -75,10 +75,20 @@ pub struct Flags {
     #[arg(long, value_name = "BOOL", default_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "IDs")]
     pub auto_create: bool,
     /// The layout of IDGEN.SNOW when none is named
-    #[arg(long, value_name = "NAME", default_value = "standard", help_heading = "IDs")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "standard",
+        help_heading = "IDs"
+    )]
     pub default_layout: String,
     /// What snowflakes do when the clock falls more than 10 seconds behind
-    #[arg(long, value_name = "POLICY", default_value = "refuse", help_heading = "IDs")]
+    #[arg(
+        long,
+        value_name = "POLICY",
+        default_value = "refuse",
+        help_heading = "IDs"
+    )]
     pub on_clock_rollback: OnRollback,
 
     /// The most IDs in one reply
@@ -91,23 +101,48 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value = "1000000", value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]
     pub max_tags: u32,
     /// The most unprocessed input and queued MULTI of one connection
-    #[arg(long, value_name = "SIZE", default_value = "128 MiB", help_heading = "Limits")]
+    #[arg(
+        long,
+        value_name = "SIZE",
+        default_value = "128 MiB",
+        help_heading = "Limits"
+    )]
     pub max_input: ByteSize,
     /// The same for all connections together; past it, the largest is closed
-    #[arg(long, value_name = "SIZE", default_value = "1 GiB", help_heading = "Limits")]
+    #[arg(
+        long,
+        value_name = "SIZE",
+        default_value = "1 GiB",
+        help_heading = "Limits"
+    )]
     pub max_total_input: ByteSize,
 
     /// How many threads serve clients; 0 is one for each core
     #[arg(long, value_name = "N", default_value = "0", value_parser = value_parser!(u16).range(..=1024), help_heading = "Process")]
     pub threads: u16,
     /// How long to go on serving after SIGTERM, with /readyz failing, so that a balancer can notice
-    #[arg(long, value_name = "TIME", default_value = "0s", help_heading = "Process")]
+    #[arg(
+        long,
+        value_name = "TIME",
+        default_value = "0s",
+        help_heading = "Process"
+    )]
     pub shutdown_delay: SignedDuration,
     /// The least severe messages to log
-    #[arg(long, value_name = "LEVEL", default_value = "info", help_heading = "Process")]
+    #[arg(
+        long,
+        value_name = "LEVEL",
+        default_value = "info",
+        help_heading = "Process"
+    )]
     pub log_level: LogLevel,
     /// How logs are written to standard error
-    #[arg(long, value_name = "FORMAT", default_value = "text", help_heading = "Process")]
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        default_value = "text",
+        help_heading = "Process"
+    )]
     pub log_format: LogFormat,
 }
 
@@ -131,7 +166,10 @@ impl Flags {
         Self::augment_args(clap::Command::new("idgen")).mut_args(|flag| {
             let variable = format!("IDGEN_{}", flag.get_id().as_str().to_uppercase());
             let takes_value = flag.get_action().takes_values();
-            flag.env(variable).hide_env_values(true).ignore_case(takes_value).global(true)
+            flag.env(variable)
+                .hide_env_values(true)
+                .ignore_case(takes_value)
+                .global(true)
         })
     }
 }

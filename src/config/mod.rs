@@ -48,13 +48,19 @@ impl Config {
     /// Parses the process's arguments with `command`, which must have been built on [`Flags::command`].
     pub fn load(command: clap::Command) -> anyhow::Result<(Self, ArgMatches)> {
         let parse = |command: clap::Command| {
-            command.try_get_matches().map_err(|error| anyhow!("{}; see `idgen --help`", one_line(&error)))
+            command
+                .try_get_matches()
+                .map_err(|error| anyhow!("{}; see `idgen --help`", one_line(&error)))
         };
         let path = parse(command.clone())?.remove_one::<PathBuf>("config");
         let file = path.map_or_else(|| Ok(File::default()), |path| File::read(&path))?;
-        let matches = parse(file.defaults.iter().fold(command, |command, (key, values)| {
-            command.mut_arg(key, |flag| flag.default_values(values))
-        }))?;
+        let matches = parse(
+            file.defaults
+                .iter()
+                .fold(command, |command, (key, values)| {
+                    command.mut_arg(key, |flag| flag.default_values(values))
+                }),
+        )?;
         Ok((Self::new(&matches, file)?, matches))
     }
 
@@ -82,9 +88,11 @@ impl Config {
             "Leaf servers would ignore --site, and issue other sites' IDs; use one or the other"
         );
         let tls = match (flags.tls_cert, flags.tls_key, flags.tls_client_ca) {
-            (Some(certificate), Some(key), client_authority) => {
-                Some(TlsFiles { certificate, key, client_authority })
-            }
+            (Some(certificate), Some(key), client_authority) => Some(TlsFiles {
+                certificate,
+                key,
+                client_authority,
+            }),
             (None, None, None) => None,
             _ => bail!("TLS needs both --tls-cert and --tls-key"),
         };
@@ -94,11 +102,22 @@ impl Config {
             bytes(flags.max_input.min(flags.max_total_input)) >= longest_command,
             "--max-input and --max-total-input are at least 64 KiB, the size of one command"
         );
-        ensure!(!flags.listen.is_empty(), "listen needs at least one address");
+        ensure!(
+            !flags.listen.is_empty(),
+            "listen needs at least one address"
+        );
         Ok(Self {
-            store: sql::Settings { url, table: flags.table, allow_unsafe: flags.allow_unsafe },
+            store: sql::Settings {
+                url,
+                table: flags.table,
+                allow_unsafe: flags.allow_unsafe,
+            },
             default_store,
-            coordinator: flags.coordinator.map(|url| url.parse()).transpose().context("--coordinator")?,
+            coordinator: flags
+                .coordinator
+                .map(|url| url.parse())
+                .transpose()
+                .context("--coordinator")?,
             segments,
             snowflakes: snowflake::Settings {
                 catalog: Catalog::new(&file.layouts, &flags.default_layout)?,
@@ -113,7 +132,10 @@ impl Config {
             },
             listen: flags.listen,
             http: flags.http,
-            passwords: PasswordSource { given: flags.password, file: flags.password_file },
+            passwords: PasswordSource {
+                given: flags.password,
+                file: flags.password_file,
+            },
             no_password: flags.no_password,
             tls,
             threads: flags.threads.into(),
@@ -138,7 +160,12 @@ impl Config {
             !(self.no_password && self.passwords.is_set()),
             "--no-password contradicts the password that is set; drop one"
         );
-        let Some(address) = self.listen.iter().chain(&self.http).find(|address| !address.is_local()) else {
+        let Some(address) = self
+            .listen
+            .iter()
+            .chain(&self.http)
+            .find(|address| !address.is_local())
+        else {
             return Ok(());
         };
         ensure!(
@@ -158,25 +185,43 @@ impl Config {
 /// It does not depend on the working directory, so a `cd` cannot restart a counter.
 fn default_store() -> anyhow::Result<PathBuf> {
     let absolute = |path: &PathBuf| path.is_absolute();
-    let data = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(absolute);
+    let data = std::env::var_os("XDG_DATA_HOME")
+        .map(PathBuf::from)
+        .filter(absolute);
     let data = data.or_else(|| Some(std::env::home_dir().filter(absolute)?.join(".local/share")));
-    Ok(data.context("there is no home folder for the default store; pass --store")?.join("idgen/idgen.db"))
+    Ok(data
+        .context("there is no home folder for the default store; pass --store")?
+        .join("idgen/idgen.db"))
 }
 
 fn shown(matches: &ArgMatches) -> Vec<(String, String)> {
     let flags = Flags::command();
-    let names =
-        flags.get_arguments().map(|flag| flag.get_id().as_str()).filter(|name| !SECRET.contains(name));
+    let names = flags
+        .get_arguments()
+        .map(|flag| flag.get_id().as_str())
+        .filter(|name| !SECRET.contains(name));
     let value = |name| {
-        matches.get_raw(name).into_iter().flatten().map(|word| word.to_string_lossy()).collect::<Vec<_>>()
+        matches
+            .get_raw(name)
+            .into_iter()
+            .flatten()
+            .map(|word| word.to_string_lossy())
+            .collect::<Vec<_>>()
     };
-    names.map(|name| (name.into(), value(name).join(","))).collect()
+    names
+        .map(|name| (name.into(), value(name).join(",")))
+        .collect()
 }
 
 /// Clap's complaint, without its usage, and without any URL that it quotes, which may hold a password.
 fn one_line(error: &clap::Error) -> String {
     let text = error.to_string();
-    let lines = text.lines().take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    let lines = text
+        .lines()
+        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
     let words = lines.flat_map(str::split_whitespace).skip(1);
-    words.map(|word| if word.contains("://") { "<URL>" } else { word }).collect::<Vec<_>>().join(" ")
+    words
+        .map(|word| if word.contains("://") { "<URL>" } else { word })
+        .collect::<Vec<_>>()
+        .join(" ")
 }

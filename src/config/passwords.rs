@@ -17,15 +17,25 @@ impl PasswordSource {
 
     /// A source that is set never comes to no password, which would let everybody in.
     pub fn read(&self) -> anyhow::Result<Vec<String>> {
-        ensure!(self.given.as_deref() != Some(""), "the password is empty; set one, or unset IDGEN_PASSWORD");
+        ensure!(
+            self.given.as_deref() != Some(""),
+            "the password is empty; set one, or unset IDGEN_PASSWORD"
+        );
         let mut passwords = Vec::from_iter(self.given.clone());
         if let Some(path) = &self.file {
-            let text =
-                std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-            let lines =
-                text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+            let text = std::fs::read_to_string(path)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            let lines = text
+                .trim_start_matches('\u{feff}')
+                .lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty());
             passwords.extend(lines.map(String::from));
-            ensure!(!passwords.is_empty(), "{} holds no password; write one a line", path.display());
+            ensure!(
+                !passwords.is_empty(),
+                "{} holds no password; write one a line",
+                path.display()
+            );
         }
         Ok(passwords)
     }

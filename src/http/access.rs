@@ -31,9 +31,15 @@ pub async fn guard(State(monitor): State<Arc<Monitor>>, request: Request, next: 
 }
 
 fn password(headers: &HeaderMap) -> Option<Vec<u8>> {
-    let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    let pair =
-        BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    let (scheme, encoded) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    let pair = BASE64_STANDARD
+        .decode(encoded.trim())
+        .ok()
+        .filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
     Some(pair[memchr::memchr(b':', &pair)? + 1..].into())
 }
 
@@ -43,5 +49,6 @@ fn host(headers: &HeaderMap) -> Option<Authority> {
 
 /// Any web site can point its own name at this node, and then read it through a visitor's browser.
 fn cannot_be_rebound(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
 }

@@ -48,7 +48,9 @@ impl Connections {
         self.oldest_first.retain(|(_, task)| !task.is_finished());
         if let Some((opened, oldest)) = self.oldest_first.front()
             && self.tasks.len() >= MAX_CONNECTIONS
-            && timeout_at(*opened + CROWDED_LIFETIME, self.tasks.join_next()).await.is_err()
+            && timeout_at(*opened + CROWDED_LIFETIME, self.tasks.join_next())
+                .await
+                .is_err()
         {
             oldest.abort();
             self.tasks.join_next().await;
@@ -57,7 +59,10 @@ impl Connections {
 
     fn spawn(&mut self, connection: impl Future<Output = io::Result<()>> + Send + 'static) {
         let task = self.tasks.spawn(async {
-            if let Err(error) = timeout(LIFETIME, connection).await.unwrap_or_else(|late| Err(late.into())) {
+            if let Err(error) = timeout(LIFETIME, connection)
+                .await
+                .unwrap_or_else(|late| Err(late.into()))
+            {
                 debug!(%error, "an HTTP connection failed");
             }
         });

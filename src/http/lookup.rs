@@ -35,10 +35,12 @@ pub async fn tags(
 ) -> Result<Json<Matches>, Refusal> {
     let segments = &monitor.parts.service.node.segments;
     let prefix = Tag::parse(search.prefix.as_bytes())?;
-    let mut names = segments.scan(&Position::After(prefix.clone()), MAX_MATCHES + 1).await?;
+    let mut names = segments
+        .scan(&Position::After(prefix.clone()), MAX_MATCHES + 1)
+        .await?;
     names.retain(|name| name.as_str().starts_with(prefix.as_str()));
     names.insert(0, prefix);
-    let rows = segments.stored(&names).await?;
+    let rows = segments.read_rows(&names).await?;
     let mut found = names.iter().zip(rows).filter_map(|(tag, row)| {
         let row = row?;
         let mut view = TagView::new(segments, tag, &row.options);
@@ -46,7 +48,10 @@ pub async fn tags(
         Some(view)
     });
     let tags = found.by_ref().take(MAX_MATCHES).collect();
-    Ok(Json(Matches { tags, more: found.next().is_some() }))
+    Ok(Json(Matches {
+        tags,
+        more: found.next().is_some(),
+    }))
 }
 
 #[derive(Deserialize)]
@@ -71,13 +76,22 @@ pub async fn decode(
 ) -> Result<Json<Reading>, Refusal> {
     let node = &monitor.parts.service.node;
     let named = Some(layout.as_bytes()).filter(|name| !name.is_empty());
-    let Decoded { layout, time, fields } =
-        node.snowflakes.catalog().decode(id.trim().as_bytes(), named, node.clock.wall())?;
+    let Decoded {
+        layout,
+        time,
+        fields,
+    } = node
+        .snowflakes
+        .catalog()
+        .decode(id.trim().as_bytes(), named, node.clock.wall())?;
     Ok(Json(Reading {
         layout: layout.into(),
         time: time.map(|time| time.to_string()),
         unix_ms: time,
-        fields: fields.into_iter().map(|(name, value)| (name.into(), value.to_string())).collect(),
+        fields: fields
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.to_string()))
+            .collect(),
     }))
 }
 
@@ -92,7 +106,10 @@ impl From<Invalid> for Refusal {
 
 impl From<SegmentError> for Refusal {
     fn from(error: SegmentError) -> Self {
-        Self(StatusCode::SERVICE_UNAVAILABLE, format!("cannot search the store: {error}"))
+        Self(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("cannot search the store: {error}"),
+        )
     }
 }
 

@@ -43,9 +43,17 @@ struct Monitor {
 /// Serves until it is dropped.
 pub async fn serve(listener: Listener, parts: Parts) {
     let surveyor = Surveyor::new(parts.service.node.segments.clone());
-    let monitor = Arc::new(Monitor { parts, surveyor, traffic: Traffic::default() });
+    let monitor = Arc::new(Monitor {
+        parts,
+        surveyor,
+        traffic: Traffic::default(),
+    });
     tokio::join!(
-        connections::serve(listener, monitor.parts.tls.clone(), routes::router(monitor.clone())),
+        connections::serve(
+            listener,
+            monitor.parts.tls.clone(),
+            routes::router(monitor.clone())
+        ),
         monitor.traffic.follow(&monitor.parts.metrics),
     );
 }

@@ -27,9 +27,18 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 pub fn router(monitor: Arc<Monitor>) -> Router {
     let guarded = Router::new()
-        .route("/", file("text/html; charset=utf-8", include_str!("page/index.html")))
-        .route("/style.css", file("text/css; charset=utf-8", include_str!("page/style.css")))
-        .route("/icon.svg", file("image/svg+xml", include_str!("page/icon.svg")))
+        .route(
+            "/",
+            file("text/html; charset=utf-8", include_str!("page/index.html")),
+        )
+        .route(
+            "/style.css",
+            file("text/css; charset=utf-8", include_str!("page/style.css")),
+        )
+        .route(
+            "/icon.svg",
+            file("image/svg+xml", include_str!("page/icon.svg")),
+        )
         .route("/main.js", file(SCRIPT, include_str!("page/main.js")))
         .route("/health.js", file(SCRIPT, include_str!("page/health.js")))
         .route("/views.js", file(SCRIPT, include_str!("page/views.js")))
@@ -38,14 +47,22 @@ pub fn router(monitor: Arc<Monitor>) -> Router {
         .route("/status", get(status))
         .route("/tags", get(lookup::tags))
         .route("/decode", get(lookup::decode))
-        .route_layer(middleware::from_fn_with_state(monitor.clone(), access::guard));
+        .route_layer(middleware::from_fn_with_state(
+            monitor.clone(),
+            access::guard,
+        ));
     Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
         .merge(guarded)
-        .fallback((StatusCode::NOT_FOUND, "no such path; try /, /healthz, /readyz or /metrics\n"))
-        .layer(middleware::map_response(async |response: Response| (HEADERS, response)))
+        .fallback((
+            StatusCode::NOT_FOUND,
+            "no such path; try /, /healthz, /readyz or /metrics\n",
+        ))
+        .layer(middleware::map_response(async |response: Response| {
+            (HEADERS, response)
+        }))
         .with_state(monitor)
 }
 
@@ -65,7 +82,13 @@ async fn ready(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
 async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
     gauges::update(&Status::of(&monitor).await);
     let text = monitor.parts.metrics.render();
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+    (
+        [(
+            header::CONTENT_TYPE,
+            "text/plain; version=0.0.4; charset=utf-8",
+        )],
+        text,
+    )
 }
 
 async fn status(State(monitor): State<Arc<Monitor>>) -> Json<Status> {

@@ -99,13 +99,25 @@ impl Status {
         let survey = monitor.surveyor.recent().await;
         let Monitor { parts, traffic, .. } = monitor;
         let (service, node) = (&parts.service, &*parts.service.node);
-        let Node { segments, snowflakes, .. } = node;
-        let layouts: Vec<_> =
-            snowflakes.catalog().layouts().iter().map(|layout| LayoutView::new(node, layout)).collect();
+        let Node {
+            segments,
+            snowflakes,
+            ..
+        } = node;
+        let layouts: Vec<_> = snowflakes
+            .catalog()
+            .layouts()
+            .iter()
+            .map(|layout| LayoutView::new(node, layout))
+            .collect();
         // The ranking may be some seconds old, but the figures are the present ones.
         let busiest = survey.busiest.iter().filter_map(|busy| {
             let tag = Tag::stored(&busy.tag);
-            Some(TagView::new(segments, &tag, &segments.row_in_memory(&tag)?.options))
+            Some(TagView::new(
+                segments,
+                &tag,
+                &segments.row_in_memory(&tag)?.options,
+            ))
         });
         Self {
             version: env!("CARGO_PKG_VERSION"),
@@ -115,12 +127,15 @@ impl Status {
             coordinator: Dependency::new(&parts.coordinator, snowflakes.health()),
             clock: ClockView {
                 unix_ms: node.clock.wall(),
-                sound: snowflakes.clock_is_sound(),
+                sound: snowflakes.clock_ok(),
                 offset_ms: snowflakes.clock_offset_ms(),
             },
             runway_seconds: Runways {
                 segment: survey.shortest_runway_seconds,
-                snowflake: layouts.iter().filter_map(|layout| layout.runway_seconds).reduce(f64::min),
+                snowflake: layouts
+                    .iter()
+                    .filter_map(|layout| layout.runway_seconds)
+                    .reduce(f64::min),
             },
             connections: service.clients.count(),
             max_connections: parts.max_connections,
@@ -135,7 +150,10 @@ impl Status {
 
 impl Dependency {
     fn new(kind: &str, health: &Health) -> Self {
-        Self { kind: kind.into(), trouble: health.trouble().map(|cause| cause.to_string()) }
+        Self {
+            kind: kind.into(),
+            trouble: health.last_error().map(|cause| cause.to_string()),
+        }
     }
 }
 
@@ -163,7 +181,7 @@ impl NodeView {
             address: report.address,
             workers: report.workers,
             clock_offset_ms: clock.ahead_of(own_clock),
-            serving: report.serving,
+            serving: report.clock_ok,
         };
         nodes.into_iter().map(view).collect()
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
-use crate::segment::{Segments, Survey};
+use crate::segment::{Segments, TagStats};
 
 const BUSIEST: usize = 10;
 
@@ -20,17 +20,21 @@ const PATIENCE: Duration = Duration::from_millis(40);
 
 pub struct Surveyor {
     segments: Arc<Segments>,
-    latest: watch::Sender<Survey>,
+    latest: watch::Sender<TagStats>,
     /// Held through a survey and the rest after it.
     turn: Arc<Semaphore>,
 }
 
 impl Surveyor {
     pub fn new(segments: Arc<Segments>) -> Self {
-        Self { segments, latest: watch::Sender::default(), turn: Semaphore::new(1).into() }
+        Self {
+            segments,
+            latest: watch::Sender::default(),
+            turn: Semaphore::new(1).into(),
+        }
     }
 
-    pub async fn recent(&self) -> Survey {
+    pub async fn recent(&self) -> TagStats {
         let mut surveys = self.latest.subscribe();
         if let Ok(turn) = self.turn.clone().try_acquire_owned() {
             let (segments, latest) = (self.segments.clone(), self.latest.clone());

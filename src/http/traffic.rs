@@ -52,7 +52,9 @@ impl Traffic {
 
 impl History {
     fn record(&mut self, totals: Totals, elapsed: Duration) {
-        let rate = |count: fn(&Totals) -> f64| (count(&totals) - count(&self.totals)) / elapsed.as_secs_f64();
+        let rate = |count: fn(&Totals) -> f64| {
+            (count(&totals) - count(&self.totals)) / elapsed.as_secs_f64()
+        };
         let ids = rate(|totals| totals.issued.values().sum());
         let errors = rate(|totals| totals.errors.values().sum());
         if self.samples.len() == SAMPLES {

@@ -7,18 +7,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::clock::UnixMs;
 use crate::model::Token;
-use crate::node::identity::Pairing;
-use crate::snowflake::record::{RECORDS, Record, UNRECORDED};
-use crate::store::{StoreError, View};
+use crate::node::identity::VerifiedCoordinator;
+use crate::snowflake::record::{UNRECORDED, WORKER_PREFIX, WorkerRecord};
+use crate::store::{Snapshot, StoreError};
 
 /// The ceilings in a coordinator, by key.
 #[derive(Default)]
 pub struct Ceilings(BTreeMap<String, UnixMs>);
 
 impl Ceilings {
-    pub fn of(view: &View) -> Result<Self, StoreError> {
-        let keyed = |(name, record): (&str, Record)| (format!("{RECORDS}{name}"), record.ceiling);
-        view.under(RECORDS).map(|entry| entry.map(keyed)).collect::<Result<_, _>>().map(Self)
+    pub fn of(snapshot: &Snapshot) -> Result<Self, StoreError> {
+        let keyed = |(name, record): (&str, WorkerRecord)| {
+            (format!("{WORKER_PREFIX}{name}"), record.ceiling)
+        };
+        snapshot
+            .under(WORKER_PREFIX)
+            .map(|entry| entry.map(keyed))
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     /// What binds the worker ID of this key, whether it has a record or not.
@@ -38,14 +44,14 @@ impl Ceilings {
 /// Gives each record, and each key of `also`, the ceiling that `wanted` makes of its present one,
 /// or leaves it alone for `None`. No ceiling falls. Records that nodes add meanwhile are included.
 pub async fn rewrite(
-    pairing: &Pairing,
+    coordinator: &VerifiedCoordinator,
     also: &[&str],
     wanted: impl Fn(&str, Option<UnixMs>) -> Option<UnixMs>,
 ) -> Result<(), StoreError> {
     let mut done = BTreeSet::new();
     loop {
-        let mut view = pairing.view_even_if_sealed().await?;
-        let present = Ceilings::of(&view)?;
+        let mut snapshot = coordinator.snapshot_even_if_sealed().await?;
+        let present = Ceilings::of(&snapshot)?;
         let mut keys: Vec<_> = present.keys().chain(also.iter().copied()).collect();
         // The unrecorded first, so that a node which loses its worker ID finds no way round.
         keys.sort_by_key(|key| (*key != UNRECORDED, *key));
@@ -57,8 +63,11 @@ pub async fn rewrite(
         for key in keys {
             let old = present.get(key);
             if let Some(new) = wanted(key, old) {
-                let record = Record { owner: Token::fresh(), ceiling: new.max(old.unwrap_or(new)) };
-                if !view.swap(key, &record).await? {
+                let record = WorkerRecord {
+                    owner: Token::fresh(),
+                    ceiling: new.max(old.unwrap_or(new)),
+                };
+                if !snapshot.swap(key, &record).await? {
                     continue;
                 }
             }

@@ -9,7 +9,7 @@ use tracing::warn;
 use super::pages::Pages;
 use super::redis::encode;
 use super::summary::name_refusal;
-use crate::model::{Form, Options, Site};
+use crate::model::{Options, Site, TagKind};
 use crate::node::Deployment;
 
 /// Lua's numbers are doubles, exact only to 53 bits, so the digits are compared as text.
@@ -32,27 +32,47 @@ pub struct Exported {
 }
 
 pub async fn run(source: &Deployment, gap: u64, mut out: impl Write) -> anyhow::Result<Exported> {
-    source.ledger().await?;
+    source.read_meta().await?;
     let site = source.identity().await?.site;
     if site != Site::ONLY {
-        warn!("this is site {site}, and Redis will issue every site's IDs; stop and export the others too");
+        warn!(
+            "this is site {site}, and Redis will issue every site's IDs; stop and export the others too"
+        );
     }
     let hash = digest(&SHA1_FOR_LEGACY_USE_ONLY, RAISE.as_bytes());
-    let script: String = hash.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-    out.write_all(&encode(&[b"SCRIPT", b"LOAD", RAISE.as_bytes()])).context(CANNOT_WRITE)?;
+    let script: String = hash
+        .as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    out.write_all(&encode(&[b"SCRIPT", b"LOAD", RAISE.as_bytes()]))
+        .context(CANNOT_WRITE)?;
 
     let (mut pages, mut exported) = (Pages::of(&*source.store), Exported::default());
     while let Some(page) = pages.next().await? {
         for (tag, row) in page.iter().filter(|(tag, _)| !tag.is_period()) {
-            if row.options.form != Form::Plain {
+            if row.options.form != TagKind::Plain {
                 let form = row.options.form.name();
-                name_refusal(tag.as_bytes(), format_args!("it is {form}, and Redis can only count"));
+                name_refusal(
+                    tag.as_bytes(),
+                    format_args!("it is {form}, and Redis can only count"),
+                );
                 exported.refused += 1;
                 continue;
             }
             // At the last ID, Redis answers INCR with an error.
-            let value = row.max_id.saturating_add(gap).min(Options::MAX_ID).to_string();
-            let command = encode(&[b"EVALSHA", script.as_bytes(), b"1", tag.as_bytes(), value.as_bytes()]);
+            let value = row
+                .max_id
+                .saturating_add(gap)
+                .min(Options::MAX_ID)
+                .to_string();
+            let command = encode(&[
+                b"EVALSHA",
+                script.as_bytes(),
+                b"1",
+                tag.as_bytes(),
+                value.as_bytes(),
+            ]);
             out.write_all(&command).context(CANNOT_WRITE)?;
             exported.written += 1;
         }

@@ -6,30 +6,31 @@ use anyhow::bail;
 use crate::model::Site;
 use crate::node::Deployment;
 use crate::node::identity::StoreIdentity;
-use crate::store::View;
+use crate::store::Snapshot;
 
 const HEIRS: &str = "import/heirs";
 
 pub async fn check(source: &Deployment, heir: &StoreIdentity) -> anyhow::Result<()> {
-    with(&View::list(&source.entries, HEIRS).await?, heir).map(drop)
+    with(&Snapshot::list(&source.sql_coordinator, HEIRS).await?, heir).map(drop)
 }
 
 pub async fn add(source: &Deployment, heir: &StoreIdentity) -> anyhow::Result<()> {
     loop {
-        let mut view = View::list(&source.entries, HEIRS).await?;
-        let heirs = with(&view, heir)?;
-        if view.swap(HEIRS, &heirs).await? {
+        let mut snapshot = Snapshot::list(&source.sql_coordinator, HEIRS).await?;
+        let heirs = with(&snapshot, heir)?;
+        if snapshot.swap(HEIRS, &heirs).await? {
             return Ok(());
         }
     }
 }
 
 /// The heirs in the view, and this one.
-fn with(view: &View, heir: &StoreIdentity) -> anyhow::Result<Vec<StoreIdentity>> {
-    let mut heirs: Vec<StoreIdentity> = view.get(HEIRS)?.unwrap_or_default();
+fn with(snapshot: &Snapshot, heir: &StoreIdentity) -> anyhow::Result<Vec<StoreIdentity>> {
+    let mut heirs: Vec<StoreIdentity> = snapshot.get(HEIRS)?.unwrap_or_default();
     heirs.retain(|other| other.id != heir.id);
-    if let Some(other) =
-        heirs.iter().find(|other| ids_of(heir.site, other.site).any(|id| other.site.owns(id)))
+    if let Some(other) = heirs
+        .iter()
+        .find(|other| ids_of(heir.site, other.site).any(|id| other.site.owns(id)))
     {
         bail!(
             "the source was already imported into another store (site {}), which would issue the same IDs as \

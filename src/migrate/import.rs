@@ -37,7 +37,16 @@ pub async fn run(
 ) -> anyhow::Result<Summary> {
     let mut lifter = Lifter::start(target, settings, plan.mode).await?;
     let lifts = |highest: BTreeMap<Tag, u64>| {
-        highest.into_iter().map(|(tag, last)| (tag, Lift::Past { last, gap: plan.gap, options: None }))
+        highest.into_iter().map(|(tag, last)| {
+            (
+                tag,
+                Lift::Past {
+                    last,
+                    gap: plan.gap,
+                    options: None,
+                },
+            )
+        })
     };
     let mut highest = BTreeMap::new();
     while let Some(readings) = source.next().await? {
@@ -74,7 +83,11 @@ pub struct TableSource {
 
 impl TableSource {
     pub fn new(database: ForeignDatabase, schema: Schema) -> Self {
-        Self { database, schema, after: None }
+        Self {
+            database,
+            schema,
+            after: None,
+        }
     }
 }
 
@@ -82,14 +95,24 @@ impl TableSource {
 impl Source for TableSource {
     async fn next(&mut self) -> anyhow::Result<Option<Vec<Reading>>> {
         let mut readings = Vec::new();
-        for row in self.database.page(self.schema, self.after.as_deref()).await? {
+        for row in self
+            .database
+            .page(self.schema, self.after.as_deref())
+            .await?
+        {
             let Some(name) = row.name else {
                 let after = self.after.as_deref().unwrap_or_default();
-                anyhow::bail!("the name of the source's row after {after:?} is not UTF-8 text; rename it");
+                anyhow::bail!(
+                    "the name of the source's row after {after:?} is not UTF-8 text; rename it"
+                );
             };
-            let last =
-                row.last_reserved.ok_or_else(|| Invalid("its counter is not from 0 to 2^63 - 1".into()));
-            readings.push(Reading { name: name.clone().into(), last });
+            let last = row
+                .last_reserved
+                .ok_or_else(|| Invalid("its counter is not from 0 to 2^63 - 1".into()));
+            readings.push(Reading {
+                name: name.clone().into(),
+                last,
+            });
             self.after = Some(name);
         }
         Ok((!readings.is_empty()).then_some(readings))

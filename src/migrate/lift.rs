@@ -1,12 +1,16 @@
 //! What an import or a raise does to one tag's row. No row ever comes out lower.
 
-use crate::model::{Form, Invalid, Options, Tag, TagRow, require};
+use crate::model::{Invalid, Options, Tag, TagKind, TagRow, require};
 use crate::segment::{Settings, edit};
-use crate::store::Header;
+use crate::store::StoreMeta;
 
 pub enum Lift {
     /// Past the last ID of a source, and a gap. Only another idgen store knows options.
-    Past { last: u64, gap: u64, options: Option<Options> },
+    Past {
+        last: u64,
+        gap: u64,
+        options: Option<Options>,
+    },
     /// By a margin, from wherever the counter is.
     By(u64),
 }
@@ -17,11 +21,18 @@ impl Lift {
         &self,
         tag: &Tag,
         old: Option<&TagRow>,
-        header: &Header,
+        meta: &StoreMeta,
         settings: &Settings,
     ) -> Result<TagRow, Invalid> {
         let (floor, options) = match (self, old) {
-            (&Self::Past { last, gap, ref options }, _) => {
+            (
+                &Self::Past {
+                    last,
+                    gap,
+                    ref options,
+                },
+                _,
+            ) => {
                 let floor = last.saturating_add(gap);
                 require!(
                     floor <= Options::MAX_ID,
@@ -29,13 +40,18 @@ impl Lift {
                 );
                 (floor, options.as_ref())
             }
-            (Self::By(margin), Some(old)) => (old.max_id.saturating_add(*margin).min(Options::MAX_ID), None),
+            (Self::By(margin), Some(old)) => (
+                old.max_id.saturating_add(*margin).min(Options::MAX_ID),
+                None,
+            ),
             (Self::By(_), None) => return Err(Invalid("its row was deleted meanwhile".into())),
         };
         let Some(old) = old else {
-            let options = options.cloned().unwrap_or_else(|| settings.options_for(tag));
+            let options = options
+                .cloned()
+                .unwrap_or_else(|| settings.options_for(tag));
             settings.permit(&options)?;
-            return Ok(edit::create(options, floor, header));
+            return Ok(edit::create(options, floor, meta));
         };
         if let Self::Past { .. } = self {
             check_fit(&old.options, options)?;
@@ -46,10 +62,12 @@ impl Lift {
     }
 
     /// The first ID that both the source and the row may have issued.
-    pub fn overlap(&self, old: &TagRow, header: &Header) -> Option<u64> {
-        let Self::Past { last, .. } = *self else { return None };
+    pub fn overlap(&self, old: &TagRow, meta: &StoreMeta) -> Option<u64> {
+        let Self::Past { last, .. } = *self else {
+            return None;
+        };
         let began = old.floor.max(old.options.start - 1);
-        (last > began && old.max_id > began.saturating_add(header.margin)).then_some(began + 1)
+        (last > began && old.max_id > began.saturating_add(meta.margin)).then_some(began + 1)
     }
 }
 
@@ -57,7 +75,7 @@ impl Lift {
 fn check_fit(ours: &Options, theirs: Option<&Options>) -> Result<(), Invalid> {
     let Some(theirs) = theirs else {
         require!(
-            ours.form == Form::Plain,
+            ours.form == TagKind::Plain,
             "the tag is {} here, so a plain counter cannot raise it",
             ours.form.name()
         );

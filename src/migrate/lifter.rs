@@ -18,7 +18,7 @@ use crate::model::{Invalid, Tag, TagRow};
 use crate::node::Deployment;
 use crate::node::report;
 use crate::segment::{Progress, Settings, edit};
-use crate::store::{Ledger, Scope, StoreError};
+use crate::store::{Scope, StoreError, TxState};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -37,7 +37,7 @@ pub struct Lifter<'a> {
     settings: &'a Settings,
     mode: Mode,
     /// As of the start.
-    ledger: Ledger,
+    tx: TxState,
     has_nodes: bool,
     shown_at: Monotonic,
 }
@@ -51,13 +51,27 @@ impl<'a> Lifter<'a> {
         settings: &'a Settings,
         mode: Mode,
     ) -> Result<Self, StoreError> {
-        let (ledger, has_nodes) = (target.ledger().await?, !target.live_nodes().await?.is_empty());
+        let (tx, has_nodes) = (
+            target.read_meta().await?,
+            !target.live_nodes().await?.is_empty(),
+        );
         let (summary, shown_at) = (Summary::default(), Monotonic::now());
-        Ok(Self { summary, target, settings, mode, ledger, has_nodes, shown_at })
+        Ok(Self {
+            summary,
+            target,
+            settings,
+            mode,
+            tx,
+            has_nodes,
+            shown_at,
+        })
     }
 
     /// The tags are sorted, without repeats.
-    pub async fn lift(&mut self, mut lifts: impl Iterator<Item = (Tag, Lift)>) -> anyhow::Result<()> {
+    pub async fn lift(
+        &mut self,
+        mut lifts: impl Iterator<Item = (Tag, Lift)>,
+    ) -> anyhow::Result<()> {
         loop {
             let (tags, batch): (Vec<_>, Vec<_>) = lifts.by_ref().take(BATCH_TAGS).unzip();
             if tags.is_empty() {
@@ -77,8 +91,16 @@ impl<'a> Lifter<'a> {
     pub fn show_progress(&mut self, waiting: usize) {
         if self.shown_at.elapsed() >= PROGRESS_INTERVAL {
             self.shown_at = Monotonic::now();
-            let verb = if self.mode == Mode::Write { "done" } else { "checked" };
-            let waiting = if waiting > 0 { format!(", {waiting} more read") } else { String::new() };
+            let verb = if self.mode == Mode::Write {
+                "done"
+            } else {
+                "checked"
+            };
+            let waiting = if waiting > 0 {
+                format!(", {waiting} more read")
+            } else {
+                String::new()
+            };
             info!("{} counters {verb}{waiting}", self.summary.total());
         }
     }
@@ -86,11 +108,14 @@ impl<'a> Lifter<'a> {
     /// Waits until every live node follows what is stored.
     pub async fn finish(self) -> anyhow::Result<Summary> {
         if self.mode == Mode::Write {
-            let ledger = self.target.ledger().await?;
-            self.check_store(&ledger)?;
-            if let Some(pairing) = self.target.pairing().await? {
-                let stored = Progress { server: ledger.server, revision: ledger.header.revision };
-                report::confirm(pairing.coordinator(), &stored, None).await?;
+            let tx = self.target.read_meta().await?;
+            self.check_store(&tx)?;
+            if let Some(coordinator) = self.target.coordinator().await? {
+                let stored = Progress {
+                    server: tx.server,
+                    revision: tx.meta.revision,
+                };
+                report::confirm(coordinator.coordinator(), &stored, None).await?;
             }
         }
         Ok(self.summary)
@@ -101,11 +126,13 @@ impl<'a> Lifter<'a> {
         let mut parts = vec![(tags, lifts)];
         while let Some((tags, lifts)) = parts.pop() {
             match self.commit(tags, lifts).await {
-                Ok((befores, ledger)) => {
-                    self.check_store(&ledger)?;
+                Ok((befores, tx)) => {
+                    self.check_store(&tx)?;
                     for (at, before) in befores.into_iter().enumerate() {
-                        match (before, &ledger.rows[at]) {
-                            (Ok(old), Some(new)) => self.count(&tags[at], &lifts[at], old.as_ref(), new),
+                        match (before, &tx.rows[at]) {
+                            (Ok(old), Some(new)) => {
+                                self.count(&tags[at], &lifts[at], old.as_ref(), new)
+                            }
                             (Ok(_), None) => unreachable!("a lift leaves a row"),
                             (Err(why), _) => self.summary.refuse(tags[at].as_bytes(), why),
                         }
@@ -115,7 +142,10 @@ impl<'a> Lifter<'a> {
                     self.summary.refuse(tags[0].as_bytes(), why)
                 }
                 Err(StoreError::Rejected(_)) => {
-                    let (tags, lifts) = (tags.split_at(tags.len() / 2), lifts.split_at(tags.len() / 2));
+                    let (tags, lifts) = (
+                        tags.split_at(tags.len() / 2),
+                        lifts.split_at(tags.len() / 2),
+                    );
                     parts.extend([(tags.1, lifts.1), (tags.0, lifts.0)]);
                 }
                 Err(error) => anyhow::bail!("the store failed midway ({error}); run this again"),
@@ -124,23 +154,40 @@ impl<'a> Lifter<'a> {
         Ok(())
     }
 
-    async fn commit(&self, tags: &[Tag], lifts: &[Lift]) -> Result<(Vec<Before>, Ledger), StoreError> {
+    async fn commit(
+        &self,
+        tags: &[Tag],
+        lifts: &[Lift],
+    ) -> Result<(Vec<Before>, TxState), StoreError> {
         let mut befores = Vec::new();
-        let mut edit = |ledger: &mut Ledger| befores = apply(tags, lifts, ledger, self.settings);
-        let ledger = if self.mode == Mode::Write {
-            self.target.store.transact(Scope { tags, lock_header: true, node: None }, &mut edit).await?
+        let mut edit = |tx: &mut TxState| befores = apply(tags, lifts, tx, self.settings);
+        let tx = if self.mode == Mode::Write {
+            self.target
+                .store
+                .transact(
+                    Scope {
+                        tags,
+                        lock_meta: true,
+                        node: None,
+                    },
+                    &mut edit,
+                )
+                .await?
         } else {
-            let mut ledger = Ledger { rows: self.target.store.read(tags).await?, ..self.ledger.clone() };
-            edit(&mut ledger);
-            ledger
+            let mut tx = TxState {
+                rows: self.target.store.read(tags).await?,
+                ..self.tx.clone()
+            };
+            edit(&mut tx);
+            tx
         };
-        Ok((befores, ledger))
+        Ok((befores, tx))
     }
 
-    fn check_store(&self, ledger: &Ledger) -> anyhow::Result<()> {
-        ensure!(!ledger.header.sealed, StoreError::sealed());
+    fn check_store(&self, tx: &TxState) -> anyhow::Result<()> {
+        ensure!(!tx.meta.sealed, StoreError::sealed());
         ensure!(
-            ledger.server == self.ledger.server,
+            tx.server == self.tx.server,
             "the database server changed midway, and may have forgotten some of the work; run this again"
         );
         Ok(())
@@ -162,7 +209,7 @@ impl<'a> Lifter<'a> {
         if new.floor >= new.options.last_id() {
             warn!("{name:?} has no IDs left above {}", new.floor);
         }
-        if let Some(first) = old.and_then(|old| lift.overlap(old, &self.ledger.header)) {
+        if let Some(first) = old.and_then(|old| lift.overlap(old, &self.tx.meta)) {
             warn!(
                 "{name:?} may have issued IDs from {first} up, which the source has reached; look for duplicates"
             );
@@ -170,12 +217,12 @@ impl<'a> Lifter<'a> {
     }
 }
 
-fn apply(tags: &[Tag], lifts: &[Lift], ledger: &mut Ledger, settings: &Settings) -> Vec<Before> {
-    let Ledger { header, rows, .. } = ledger;
+fn apply(tags: &[Tag], lifts: &[Lift], tx: &mut TxState, settings: &Settings) -> Vec<Before> {
+    let TxState { meta, rows, .. } = tx;
     let one = |((tag, lift), slot): ((&Tag, &Lift), &mut Option<TagRow>)| {
-        let mut new = lift.apply(tag, slot.as_ref(), header, settings)?;
+        let mut new = lift.apply(tag, slot.as_ref(), meta, settings)?;
         if slot.as_ref().is_some_and(|old| *old != new) {
-            edit::stamp(&mut new, header);
+            edit::revision(&mut new, meta);
         }
         Ok(slot.replace(new))
     };

@@ -14,13 +14,18 @@ pub struct Pages<'a> {
 
 impl<'a> Pages<'a> {
     pub fn of(store: &'a dyn Store) -> Self {
-        Self { store, from: Position::Offset(0) }
+        Self {
+            store,
+            from: Position::Offset(0),
+        }
     }
 
     /// Each page is sorted by its tags' bytes, whatever the table's collation.
     pub async fn next(&mut self) -> Result<Option<Vec<(Tag, TagRow)>>, StoreError> {
         let mut page = self.store.scan(&self.from, BATCH_TAGS).await?;
-        let Some((last, _)) = page.last() else { return Ok(None) };
+        let Some((last, _)) = page.last() else {
+            return Ok(None);
+        };
         self.from = Position::After(last.clone());
         page.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Ok(Some(page))

@@ -37,7 +37,13 @@ pub(super) fn name_refusal(name: &[u8], why: impl fmt::Display) {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { created, raised, unchanged, skipped, refused } = self;
+        let Self {
+            created,
+            raised,
+            unchanged,
+            skipped,
+            refused,
+        } = self;
         write!(
             f,
             "{created} created, {raised} raised, {unchanged} unchanged, {skipped} skipped, {refused} refused"

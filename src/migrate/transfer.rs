@@ -16,11 +16,11 @@ use super::pages::Pages;
 use super::{Mode, Plan, Summary, heirs};
 use crate::model::{Tag, TagRow, Token};
 use crate::node::Deployment;
-use crate::node::identity::{Pairing, SEALED};
+use crate::node::identity::{SEALED, VerifiedCoordinator};
 use crate::node::report;
 use crate::segment::Settings;
-use crate::snowflake::record::PINS;
-use crate::store::{Scope, StoreError, Table, View};
+use crate::snowflake::record::LAYOUT_PREFIX;
+use crate::store::{Scope, Snapshot, StoreError, Table};
 
 /// Longer than a database lets a node's transaction sit idle.
 const STRAGGLERS: Duration = Duration::from_secs(6);
@@ -37,12 +37,20 @@ pub struct Transfer<'a> {
 
 impl Transfer<'_> {
     pub async fn run(&self) -> anyhow::Result<Summary> {
-        let Self { source, target, settings, plan } = *self;
+        let Self {
+            source,
+            target,
+            settings,
+            plan,
+        } = *self;
         let (from, to) = (source.identity().await?, target.identity().await?);
-        ensure!(from.id != to.id, "the source and --store are the same store, or one is a copy of the other");
+        ensure!(
+            from.id != to.id,
+            "the source and --store are the same store, or one is a copy of the other"
+        );
         self.check_stopped().await?;
         heirs::check(source, &to).await?;
-        if let Some((theirs, ours)) = source.view().await?.zip(target.view().await?) {
+        if let Some((theirs, ours)) = source.snapshot().await?.zip(target.snapshot().await?) {
             missing_pins(&theirs, &ours)?;
         }
         if !heirs::covers(from.site, to.site) {
@@ -59,8 +67,11 @@ impl Transfer<'_> {
                 .finish()
                 .await;
         }
-        let refused =
-            self.copy_tags(Lifter::start(target, settings, Mode::Check).await?, false).await?.summary.refused;
+        let refused = self
+            .copy_tags(Lifter::start(target, settings, Mode::Check).await?, false)
+            .await?
+            .summary
+            .refused;
         ensure!(
             refused == 0,
             "nothing was changed, because of the {refused} refused above; put them right, or leave them behind \
@@ -68,24 +79,27 @@ impl Transfer<'_> {
         );
 
         self.check_stopped().await?;
-        let pairing = target.pair().await?;
+        let coordinator = target.pair().await?;
         let margin = self.seal().await?;
         heirs::add(source, &to).await?;
         let lifter = Lifter::start(target, settings, Mode::Write).await?;
-        if let Some(theirs) = source.view().await? {
-            carry_pins(&theirs, &pairing).await?;
-            carry_ceilings(&Ceilings::of(&theirs)?, from.id, &pairing).await?;
+        if let Some(theirs) = source.snapshot().await? {
+            carry_pins(&theirs, &coordinator).await?;
+            carry_ceilings(&Ceilings::of(&theirs)?, from.id, &coordinator).await?;
         }
         let lifter = self.copy_tags(lifter, true).await?;
         // Last, or it would be added to tags that have it already.
-        target.edit_header(|header| header.margin = header.margin.max(margin)).await?;
+        target
+            .edit_meta(|meta| meta.margin = meta.margin.max(margin))
+            .await?;
         lifter.finish().await
     }
 
     async fn check_stopped(&self) -> anyhow::Result<()> {
         let nodes = self.source.live_nodes().await;
-        let nodes =
-            nodes.context("cannot list the source's nodes (its etcd is named by --source-coordinator)")?;
+        let nodes = nodes.context(
+            "cannot list the source's nodes (its etcd is named by --source-coordinator)",
+        )?;
         if let Some(node) = nodes.first().map(|peer| &peer.report) {
             bail!(
                 "the source has live nodes ({}), such as {} on {}; stop them all, and wait 30 seconds for any \
@@ -100,33 +114,47 @@ impl Transfer<'_> {
 
     /// Returns the source's margin.
     async fn seal(&self) -> Result<u64, StoreError> {
-        let ledger = self.source.edit_header(|header| header.sealed = true).await?;
-        if let Some(pairing) = self.source.pairing().await? {
-            while !pairing.view_even_if_sealed().await?.swap(SEALED, &true).await? {}
-            ceilings::rewrite(&pairing, &[], |_, ceiling| ceiling).await?;
+        let tx = self.source.edit_meta(|meta| meta.sealed = true).await?;
+        if let Some(coordinator) = self.source.coordinator().await? {
+            while !coordinator
+                .snapshot_even_if_sealed()
+                .await?
+                .swap(SEALED, &true)
+                .await?
+            {}
+            ceilings::rewrite(&coordinator, &[], |_, ceiling| ceiling).await?;
         }
         info!("the source is sealed; if this import stops short, run it again");
         // A node that is cut off from etcd is not live, and yet may be creating a tag right now.
-        if ledger.server.is_watched() && self.source.etcd.is_some() {
+        if tx.server.can_fail_over() && self.source.etcd.is_some() {
             tokio::time::sleep(STRAGGLERS).await;
         }
-        Ok(ledger.header.margin)
+        Ok(tx.meta.margin)
     }
 
-    async fn copy_tags<'a>(&self, mut lifter: Lifter<'a>, locking: bool) -> anyhow::Result<Lifter<'a>> {
+    async fn copy_tags<'a>(
+        &self,
+        mut lifter: Lifter<'a>,
+        locking: bool,
+    ) -> anyhow::Result<Lifter<'a>> {
         let skips = |tag: &Tag| match tag.is_period() {
             true => self.settings.table == Table::Leaf,
             false => self.plan.skips(tag.as_bytes()),
         };
-        let lift =
-            |row: TagRow| Lift::Past { last: row.max_id, gap: self.plan.gap, options: Some(row.options) };
+        let lift = |row: TagRow| Lift::Past {
+            last: row.max_id,
+            gap: self.plan.gap,
+            options: Some(row.options),
+        };
         let mut pages = Pages::of(&*self.source.store);
         while let Some(mut page) = pages.next().await? {
             lifter.summary.skipped += page.extract_if(.., |(tag, _)| skips(tag)).count() as u64;
             if locking {
                 self.reread(&mut page).await?;
             }
-            lifter.lift(page.into_iter().map(|(tag, row)| (tag, lift(row)))).await?;
+            lifter
+                .lift(page.into_iter().map(|(tag, row)| (tag, lift(row))))
+                .await?;
         }
         Ok(lifter)
     }
@@ -134,9 +162,18 @@ impl Transfer<'_> {
     /// Reads the rows under their locks, which waits for any lease that began before the seal.
     async fn reread(&self, page: &mut [(Tag, TagRow)]) -> Result<(), StoreError> {
         let tags: Vec<_> = page.iter().map(|(tag, _)| tag.clone()).collect();
-        let ledger =
-            self.source.store.transact(Scope { tags: &tags, ..Scope::default() }, &mut |_| {}).await?;
-        for ((_, row), locked) in page.iter_mut().zip(ledger.rows) {
+        let tx = self
+            .source
+            .store
+            .transact(
+                Scope {
+                    tags: &tags,
+                    ..Scope::default()
+                },
+                &mut |_| {},
+            )
+            .await?;
+        for ((_, row), locked) in page.iter_mut().zip(tx.rows) {
             if let Some(locked) = locked {
                 *row = locked;
             }
@@ -146,11 +183,11 @@ impl Transfer<'_> {
 }
 
 /// The source's pins that the target lacks, as keys and shapes. One that it contradicts is an error.
-fn missing_pins(theirs: &View, ours: &View) -> anyhow::Result<Vec<(String, String)>> {
+fn missing_pins(theirs: &Snapshot, ours: &Snapshot) -> anyhow::Result<Vec<(String, String)>> {
     let mut missing = Vec::new();
-    for pin in theirs.under::<String>(PINS) {
+    for pin in theirs.under::<String>(LAYOUT_PREFIX) {
         let (name, shape) = pin?;
-        let key = format!("{PINS}{name}");
+        let key = format!("{LAYOUT_PREFIX}{name}");
         match ours.get::<String>(&key)? {
             None => missing.push((key, shape)),
             Some(pinned) => ensure!(
@@ -163,9 +200,9 @@ fn missing_pins(theirs: &View, ours: &View) -> anyhow::Result<Vec<(String, Strin
     Ok(missing)
 }
 
-async fn carry_pins(theirs: &View, pairing: &Pairing) -> anyhow::Result<()> {
+async fn carry_pins(theirs: &Snapshot, coordinator: &VerifiedCoordinator) -> anyhow::Result<()> {
     loop {
-        let mut ours = pairing.view().await?;
+        let mut ours = coordinator.snapshot().await?;
         for (key, shape) in missing_pins(theirs, &ours)? {
             ours.swap(&key, &shape).await?;
         }
@@ -177,16 +214,24 @@ async fn carry_pins(theirs: &View, pairing: &Pairing) -> anyhow::Result<()> {
 
 /// A node of the target that holds one of the source's worker IDs knows nothing of the ticks used
 /// there, so the first import takes the worker ID from it even if its own ceiling is the higher.
-async fn carry_ceilings(theirs: &Ceilings, source: Token, pairing: &Pairing) -> Result<(), StoreError> {
-    let (marker, ours) = (format!("{CARRIED}{source}"), pairing.view().await?);
+async fn carry_ceilings(
+    theirs: &Ceilings,
+    source: Token,
+    coordinator: &VerifiedCoordinator,
+) -> Result<(), StoreError> {
+    let (marker, ours) = (format!("{CARRIED}{source}"), coordinator.snapshot().await?);
     let first = ours.get::<bool>(&marker)?.is_none();
     if first && !theirs.is_empty() && !report::live(&ours)?.is_empty() {
         warn!(
             "this store has live nodes; any snowflakes that they made while the source served may be duplicates"
         );
     }
-    let wanted = |key: &str, ours| theirs.get(key).filter(|ceiling| first || Some(*ceiling) > ours);
-    ceilings::rewrite(pairing, &theirs.keys().collect::<Vec<_>>(), wanted).await?;
-    while !pairing.view().await?.swap(&marker, &true).await? {}
+    let wanted = |key: &str, ours| {
+        theirs
+            .get(key)
+            .filter(|ceiling| first || Some(*ceiling) > ours)
+    };
+    ceilings::rewrite(coordinator, &theirs.keys().collect::<Vec<_>>(), wanted).await?;
+    while !coordinator.snapshot().await?.swap(&marker, &true).await? {}
     Ok(())
 }

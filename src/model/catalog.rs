@@ -18,27 +18,66 @@ struct Preset {
 
 const fn own(name: &'static str, fields: &'static str, tick_ms: i64) -> Preset {
     const YEAR_2025: UnixMs = UnixMs(1_735_689_600_000);
-    Preset { name, fields, tick_ms, epoch: YEAR_2025, foreign: false }
+    Preset {
+        name,
+        fields,
+        tick_ms,
+        epoch: YEAR_2025,
+        foreign: false,
+    }
 }
 
 const fn foreign(name: &'static str, fields: &'static str, tick_ms: i64, epoch: i64) -> Preset {
-    Preset { name, fields, tick_ms, epoch: UnixMs(epoch), foreign: true }
+    Preset {
+        name,
+        fields,
+        tick_ms,
+        epoch: UnixMs(epoch),
+        foreign: true,
+    }
 }
 
 const PRESETS: [Preset; 8] = [
     own("standard", "time:41 worker:10 sequence:12", 1),
     own("js", "time:32 worker:5 sequence:16", 1000),
-    foreign("twitter", "time:41 datacenter:5 worker:5 sequence:12", 1, 1_288_834_974_657),
-    foreign("leaf", "time:41 worker:10 sequence:12", 1, 1_288_834_974_657),
-    foreign("discord", "time:42 worker:5 process:5 sequence:12", 1, 1_420_070_400_000),
-    foreign("instagram", "time:41 shard:13 sequence:10", 1, 1_314_220_021_721),
+    foreign(
+        "twitter",
+        "time:41 datacenter:5 worker:5 sequence:12",
+        1,
+        1_288_834_974_657,
+    ),
+    foreign(
+        "leaf",
+        "time:41 worker:10 sequence:12",
+        1,
+        1_288_834_974_657,
+    ),
+    foreign(
+        "discord",
+        "time:42 worker:5 process:5 sequence:12",
+        1,
+        1_420_070_400_000,
+    ),
+    foreign(
+        "instagram",
+        "time:41 shard:13 sequence:10",
+        1,
+        1_314_220_021_721,
+    ),
     foreign("mastodon", "time:48 sequence:16", 1, 0),
-    foreign("sonyflake", "time:39 sequence:8 worker:16", 10, 1_409_529_600_000),
+    foreign(
+        "sonyflake",
+        "time:39 sequence:8 worker:16",
+        10,
+        1_409_529_600_000,
+    ),
 ];
 
 impl Preset {
     fn find(name: &str) -> Option<&'static Self> {
-        PRESETS.iter().find(|preset| preset.name.eq_ignore_ascii_case(name))
+        PRESETS
+            .iter()
+            .find(|preset| preset.name.eq_ignore_ascii_case(name))
     }
 
     fn layout(&self, name: &str, spec: &LayoutSpec) -> Result<Layout, Invalid> {
@@ -64,21 +103,40 @@ impl Catalog {
         let mut layouts = Vec::new();
         for preset in &PRESETS {
             let layout = preset.layout(preset.name, &LayoutSpec::default())?;
-            layouts.push(Arc::new(if preset.foreign { layout.decode_only() } else { layout }));
+            layouts.push(Arc::new(if preset.foreign {
+                layout.decode_only()
+            } else {
+                layout
+            }));
         }
         for (name, spec) in configured {
-            let twins = configured.keys().filter(|other| other.eq_ignore_ascii_case(name)).count();
-            require!(twins == 1, "layout '{name}' is configured twice, in different letter case");
+            let twins = configured
+                .keys()
+                .filter(|other| other.eq_ignore_ascii_case(name))
+                .count();
+            require!(
+                twins == 1,
+                "layout '{name}' is configured twice, in different letter case"
+            );
             let layout = configure(&name.to_lowercase(), spec)
                 .map_err(|why| Invalid(format!("layout '{name}': {why}")))?;
-            match layouts.iter_mut().find(|known| known.name() == layout.name()) {
+            match layouts
+                .iter_mut()
+                .find(|known| known.name() == layout.name())
+            {
                 Some(known) => *known = layout.into(),
                 None => layouts.push(layout.into()),
             }
         }
-        let mut catalog = Self { default: layouts[0].clone(), layouts };
+        let mut catalog = Self {
+            default: layouts[0].clone(),
+            layouts,
+        };
         catalog.default = catalog.find(default.as_bytes())?.clone();
-        require!(catalog.default.workers().is_some(), "default_layout '{default}' can only be decoded");
+        require!(
+            catalog.default.workers().is_some(),
+            "default_layout '{default}' can only be decoded"
+        );
         Ok(catalog)
     }
 
@@ -91,13 +149,17 @@ impl Catalog {
     }
 
     pub fn find(&self, name: &[u8]) -> Result<&Arc<Layout>, Invalid> {
-        self.layouts.iter().find(|layout| layout.name().as_bytes().eq_ignore_ascii_case(name)).ok_or_else(
-            || {
+        self.layouts
+            .iter()
+            .find(|layout| layout.name().as_bytes().eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
                 let known: Vec<_> = self.layouts.iter().map(|layout| layout.name()).collect();
                 let name = String::from_utf8_lossy(name);
-                Invalid(format!("unknown layout '{name:.64}'; the layouts are {}", known.join(", ")))
-            },
-        )
+                Invalid(format!(
+                    "unknown layout '{name:.64}'; the layouts are {}",
+                    known.join(", ")
+                ))
+            })
     }
 }
 
@@ -109,10 +171,18 @@ impl Default for Catalog {
 
 fn configure(name: &str, spec: &LayoutSpec) -> Result<Layout, Invalid> {
     if Preset::find(name).is_some() {
-        let keeps_meaning = spec.preset.as_ref().is_some_and(|preset| preset.eq_ignore_ascii_case(name));
-        require!(keeps_meaning, "that name is built in; choose another, or set preset = \"{name}\"");
+        let keeps_meaning = spec
+            .preset
+            .as_ref()
+            .is_some_and(|preset| preset.eq_ignore_ascii_case(name));
+        require!(
+            keeps_meaning,
+            "that name is built in; choose another, or set preset = \"{name}\""
+        );
     }
-    let Some(wanted) = &spec.preset else { return Layout::new(name, spec) };
+    let Some(wanted) = &spec.preset else {
+        return Layout::new(name, spec);
+    };
     let preset = Preset::find(wanted).ok_or_else(|| {
         Invalid(format!(
             "unknown preset '{wanted}'; the presets are {}",
@@ -143,7 +213,10 @@ mod tests {
         let catalog = catalog("[Orders]\npreset = 'Leaf'\nworkers = '512-1023'", "ORDERS").unwrap();
         let leaf = catalog.find(b"leaf").unwrap();
         assert_eq!(catalog.default_layout().shape(), leaf.shape());
-        assert_eq!((catalog.default_layout().workers(), leaf.workers()), (Some(512..=1023), None));
+        assert_eq!(
+            (catalog.default_layout().workers(), leaf.workers()),
+            (Some(512..=1023), None)
+        );
     }
 
     #[test]
@@ -151,13 +224,24 @@ mod tests {
         let cases = [
             ("[orders]\npreset = 'leaf'", "standard", "needs workers"),
             ("[js]\npreset = 'standard'", "standard", "built in"),
-            ("[a]\npreset = 'js'\ntick = '1ms'", "standard", "leave those out"),
-            ("[a]\npreset = 'js'\n[A]\npreset = 'js'", "standard", "twice"),
+            (
+                "[a]\npreset = 'js'\ntick = '1ms'",
+                "standard",
+                "leave those out",
+            ),
+            (
+                "[a]\npreset = 'js'\n[A]\npreset = 'js'",
+                "standard",
+                "twice",
+            ),
             ("", "twitter", "only be decoded"),
             ("", "nowhere", "unknown layout"),
         ];
         for (text, default, reason) in cases {
-            assert!(catalog(text, default).unwrap_err().0.contains(reason), "{text}");
+            assert!(
+                catalog(text, default).unwrap_err().0.contains(reason),
+                "{text}"
+            );
         }
     }
 }

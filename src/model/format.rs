@@ -14,7 +14,7 @@ use super::{Invalid, require};
 use crate::clock::UnixMs;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Recipe", into = "Recipe")]
+#[serde(try_from = "StoredFormat", into = "StoredFormat")]
 pub struct Format {
     pattern: String,
     zone: TimeZone,
@@ -22,7 +22,7 @@ pub struct Format {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Recipe {
+struct StoredFormat {
     pattern: String,
     zone: String,
 }
@@ -57,17 +57,39 @@ impl Format {
     const MAX_WIDTH: usize = 19;
 
     pub fn new(pattern: &str, zone: &str) -> Result<Self, Invalid> {
-        require!(pattern.len() <= Self::MAX_BYTES, "a FORMAT is at most {} bytes long", Self::MAX_BYTES);
-        require!(!pattern.contains(char::is_control), "a FORMAT has no control characters");
+        require!(
+            pattern.len() <= Self::MAX_BYTES,
+            "a FORMAT is at most {} bytes long",
+            Self::MAX_BYTES
+        );
+        require!(
+            !pattern.contains(char::is_control),
+            "a FORMAT has no control characters"
+        );
         let pieces = parse(pattern)?;
-        let numbers = pieces.iter().filter(|piece| matches!(piece, Piece::Number { .. })).count();
-        require!(numbers == 1, "a FORMAT needs exactly one {{n}} or {{n:6}}, and this one has {numbers}");
+        let numbers = pieces
+            .iter()
+            .filter(|piece| matches!(piece, Piece::Number { .. }))
+            .count();
+        require!(
+            numbers == 1,
+            "a FORMAT needs exactly one {{n}} or {{n:6}}, and this one has {numbers}"
+        );
         // The bundled database, so that a zone known to one node is known to all.
-        let zone =
-            TimeZoneDatabase::bundled().get(zone).ok().filter(|zone| zone.iana_name().is_some()).ok_or_else(
-                || Invalid(format!("unknown time zone '{zone}'; TZ is an IANA name such as Europe/Berlin")),
-            )?;
-        Ok(Self { pattern: pattern.into(), zone, pieces })
+        let zone = TimeZoneDatabase::bundled()
+            .get(zone)
+            .ok()
+            .filter(|zone| zone.iana_name().is_some())
+            .ok_or_else(|| {
+                Invalid(format!(
+                    "unknown time zone '{zone}'; TZ is an IANA name such as Europe/Berlin"
+                ))
+            })?;
+        Ok(Self {
+            pattern: pattern.into(),
+            zone,
+            pieces,
+        })
     }
 
     pub fn pattern(&self) -> &str {
@@ -84,7 +106,11 @@ impl Format {
         // A field that occurs twice says nothing new, and leaving it out keeps the name short.
         let mut seen = Vec::new();
         for piece in &self.pieces {
-            let text = if period.width == 0 { &mut period.before } else { &mut period.after };
+            let text = if period.width == 0 {
+                &mut period.before
+            } else {
+                &mut period.after
+            };
             match piece {
                 Piece::Text(literal) => text.push_str(literal),
                 Piece::Number { width } => period.width = *width,
@@ -105,8 +131,11 @@ fn parse(pattern: &str) -> Result<Vec<Piece>, Invalid> {
     let mut pieces = Vec::new();
     let mut rest = pattern;
     while let Some(brace) = rest.find(['{', '}']) {
-        let field = rest[brace..].strip_prefix('{').and_then(|inner| inner.split_once('}'));
-        let (name, tail) = field.ok_or_else(|| Invalid("a FORMAT has a brace without its partner".into()))?;
+        let field = rest[brace..]
+            .strip_prefix('{')
+            .and_then(|inner| inner.split_once('}'));
+        let (name, tail) =
+            field.ok_or_else(|| Invalid("a FORMAT has a brace without its partner".into()))?;
         pieces.extend([Piece::Text(rest[..brace].into()), parse_field(name)?]);
         rest = tail;
     }
@@ -162,7 +191,12 @@ impl Period {
     /// The pieces of the ID for a counter with these decimal digits, in order.
     pub fn pieces<'a>(&'a self, counter: &'a str) -> [&'a str; 4] {
         const ZEROS: &str = "0000000000000000000";
-        [&self.before, &ZEROS[..self.width.saturating_sub(counter.len())], counter, &self.after]
+        [
+            &self.before,
+            &ZEROS[..self.width.saturating_sub(counter.len())],
+            counter,
+            &self.after,
+        ]
     }
 
     pub fn id(&self, counter: u64) -> String {
@@ -170,17 +204,20 @@ impl Period {
     }
 }
 
-impl TryFrom<Recipe> for Format {
+impl TryFrom<StoredFormat> for Format {
     type Error = Invalid;
 
-    fn try_from(recipe: Recipe) -> Result<Self, Invalid> {
+    fn try_from(recipe: StoredFormat) -> Result<Self, Invalid> {
         Self::new(&recipe.pattern, &recipe.zone)
     }
 }
 
-impl From<Format> for Recipe {
+impl From<Format> for StoredFormat {
     fn from(format: Format) -> Self {
-        Self { zone: format.zone().into(), pattern: format.pattern }
+        Self {
+            zone: format.zone().into(),
+            pattern: format.pattern,
+        }
     }
 }
 
@@ -190,12 +227,18 @@ mod tests {
     use crate::model::Tag;
 
     fn period(pattern: &str, zone: &str, time: &str) -> Period {
-        Format::new(pattern, zone).unwrap().period(time.parse::<jiff::Timestamp>().unwrap().into())
+        Format::new(pattern, zone)
+            .unwrap()
+            .period(time.parse::<jiff::Timestamp>().unwrap().into())
     }
 
     #[test]
     fn a_number_is_padded_and_never_cut() {
-        let period = period("INV-{yyyy}{MM}{dd}-{n:6}/{yy}", "UTC", "2027-01-02T03:04:05Z");
+        let period = period(
+            "INV-{yyyy}{MM}{dd}-{n:6}/{yy}",
+            "UTC",
+            "2027-01-02T03:04:05Z",
+        );
         assert_eq!(period.id(42), "INV-20270102-000042/27");
         assert_eq!(period.id(12345678), "INV-20270102-12345678/27");
     }
@@ -224,7 +267,9 @@ mod tests {
 
     #[test]
     fn a_pattern_that_cannot_work_is_refused() {
-        for bad in ["", "{yyyy}", "{n}{n}", "{n:0}", "{n:20}", "{mm}{n}", "{n", "}{n}", "{n}\n", "{{n}}"] {
+        for bad in [
+            "", "{yyyy}", "{n}{n}", "{n:0}", "{n:20}", "{mm}{n}", "{n", "}{n}", "{n}\n", "{{n}}",
+        ] {
             assert!(Format::new(bad, "UTC").is_err(), "{bad:?}");
         }
         for bad in ["Mars/Olympus", "", "Etc/Unknown", "../../etc/passwd"] {

@@ -43,7 +43,9 @@ impl Glob {
                 [b'?', rest @ ..] => (Part::OneOf(none.inverse()), rest),
                 [b'[', b'^', rest @ ..] => class(rest, ByteSet::inverse),
                 [b'[', rest @ ..] => class(rest, |set| set),
-                [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (Part::OneOf(none.add(*byte, *byte)), rest),
+                [b'\\', byte, rest @ ..] | [byte, rest @ ..] => {
+                    (Part::OneOf(none.add(*byte, *byte)), rest)
+                }
             };
             if part != Part::AnyRun || parts.last() != Some(&part) {
                 parts.push(part);
@@ -62,7 +64,9 @@ impl Glob {
                     part += 1;
                     retry = Some((part, at));
                 }
-                (Some(Part::OneOf(set)), _) if set.contains(text[at]) => (part, at) = (part + 1, at + 1),
+                (Some(Part::OneOf(set)), _) if set.contains(text[at]) => {
+                    (part, at) = (part + 1, at + 1)
+                }
                 (_, Some((after_star, swallowed))) => {
                     (part, at) = (after_star, swallowed + 1);
                     retry = Some((part, at));
@@ -113,7 +117,11 @@ mod tests {
             ("*ab", "aaba", false),
         ];
         for (pattern, text, expected) in cases {
-            assert_eq!(Glob::new(pattern.as_bytes()).matches(text.as_bytes()), expected, "{pattern} {text}");
+            assert_eq!(
+                Glob::new(pattern.as_bytes()).matches(text.as_bytes()),
+                expected,
+                "{pattern} {text}"
+            );
         }
         assert!(!Glob::new(format!("{}b", "a*".repeat(60)).as_bytes()).matches(&[b'a'; 128]));
     }

@@ -65,15 +65,25 @@ impl Layout {
 
     /// Reads everything in `spec` but its preset.
     pub fn new(name: &str, spec: &LayoutSpec) -> Result<Self, Invalid> {
-        require!(is_name(name), "a layout's name is a letter and then up to 63 letters, digits, '_' or '-'");
+        require!(
+            is_name(name),
+            "a layout's name is a letter and then up to 63 letters, digits, '_' or '-'"
+        );
         let (Some(fields), Some(tick), Some(epoch)) = (&spec.fields, spec.tick, spec.epoch) else {
-            return Err(Invalid("a layout needs fields, tick and epoch, or else a preset".into()));
+            return Err(Invalid(
+                "a layout needs fields, tick and epoch, or else a preset".into(),
+            ));
         };
         let fields = parse_fields(fields)?;
-        let sequence = fields.iter().find(|field| field.name == "sequence").cloned();
+        let sequence = fields
+            .iter()
+            .find(|field| field.name == "sequence")
+            .cloned();
         let tick = Duration::try_from(tick).unwrap_or_default();
         require!(
-            !tick.is_zero() && tick <= Self::MAX_TICK && tick.subsec_nanos().is_multiple_of(1_000_000),
+            !tick.is_zero()
+                && tick <= Self::MAX_TICK
+                && tick.subsec_nanos().is_multiple_of(1_000_000),
             "tick is a whole number of milliseconds, from 1ms to 1m"
         );
         let borrow = Duration::try_from(spec.borrow.unwrap_or_default()).unwrap_or(Duration::MAX);
@@ -92,7 +102,10 @@ impl Layout {
     }
 
     pub(super) fn decode_only(self) -> Self {
-        Self { workers: None, ..self }
+        Self {
+            workers: None,
+            ..self
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -148,7 +161,11 @@ impl Layout {
     }
 
     pub fn start_of(&self, tick: Tick) -> UnixMs {
-        UnixMs(tick.0.saturating_mul(self.tick_ms).saturating_add(self.epoch.0))
+        UnixMs(
+            tick.0
+                .saturating_mul(self.tick_ms)
+                .saturating_add(self.epoch.0),
+        )
     }
 
     /// An ID is a signed 64-bit integer to most databases, so the sign bit is never used.
@@ -169,7 +186,10 @@ impl Layout {
         );
         let Field { bits, shift, .. } = self.sequence;
         let (above, below) = (worker.0 >> shift, worker.0 & mask(shift));
-        (tick.0 as u64) << self.fields[0].shift | above << (shift + bits) | sequence << shift | below
+        (tick.0 as u64) << self.fields[0].shift
+            | above << (shift + bits)
+            | sequence << shift
+            | below
     }
 
     /// When `id` was made.
@@ -181,14 +201,21 @@ impl Layout {
             self.name
         );
         let time = self.start_of(Tick(self.fields[0].read(id) as i64));
-        require!(time == time.timestamp().into(), "in layout '{}', {id} is past the year 9999", self.name);
+        require!(
+            time == time.timestamp().into(),
+            "in layout '{}', {id} is past the year 9999",
+            self.name
+        );
         Ok(time)
     }
 
     /// The lowest and highest ID of a span of time, both ends included.
     pub fn range(&self, from: UnixMs, to: UnixMs) -> Result<[u64; 2], Invalid> {
         require!(from <= to, "the span ends ({to}) before it begins ({from})");
-        let (first, last) = (self.tick_at(from).max(Tick(0)), self.tick_at(to).min(self.last_tick()));
+        let (first, last) = (
+            self.tick_at(from).max(Tick(0)),
+            self.tick_at(to).min(self.last_tick()),
+        );
         require!(
             first <= last,
             "layout '{}' only has IDs from {} until {}",
@@ -197,7 +224,10 @@ impl Layout {
             self.runs_out()
         );
         let shift = self.fields[0].shift;
-        Ok([(first.0 as u64) << shift, (last.0 as u64) << shift | mask(shift)])
+        Ok([
+            (first.0 as u64) << shift,
+            (last.0 as u64) << shift | mask(shift),
+        ])
     }
 
     fn worker_bits(&self) -> u32 {
@@ -212,15 +242,18 @@ fn mask(bits: u32) -> u64 {
 fn is_name(name: &str) -> bool {
     name.len() <= 64
         && name.starts_with(|first: char| first.is_ascii_alphabetic())
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
+        && name
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
 }
 
 fn parse_fields(specs: &[String]) -> Result<Vec<Field>, Invalid> {
     let mut fields: Vec<Field> = Vec::new();
     let mut shift = 0;
     for spec in specs.iter().rev() {
-        let parts =
-            spec.split_once(':').map(|(name, bits)| (name.trim().to_lowercase(), bits.trim().parse()));
+        let parts = spec
+            .split_once(':')
+            .map(|(name, bits)| (name.trim().to_lowercase(), bits.trim().parse()));
         let Some((name, Ok(bits @ 1..=62))) = parts.filter(|(name, _)| is_name(name)) else {
             return Err(Invalid(format!(
                 "a field is a name and 1 to 62 bits, such as \"worker:10\", not {spec:?}"
@@ -230,22 +263,36 @@ fn parse_fields(specs: &[String]) -> Result<Vec<Field>, Invalid> {
             !["layout", "unix_ms"].contains(&&*name),
             "'{name}' is taken by IDGEN.DECODE; rename the field"
         );
-        require!(fields.iter().all(|field| field.name != name), "the field '{name}' occurs twice");
+        require!(
+            fields.iter().all(|field| field.name != name),
+            "the field '{name}' occurs twice"
+        );
         require!(shift + bits <= 64, "the fields add up to more than 64 bits");
         fields.insert(0, Field { name, bits, shift });
         shift += bits;
     }
-    require!(fields.first().is_some_and(|field| field.name == "time"), "the first field must be time");
+    require!(
+        fields.first().is_some_and(|field| field.name == "time"),
+        "the first field must be time"
+    );
     Ok(fields)
 }
 
 fn parse_workers(spec: Option<&str>, bits: u32) -> Result<Option<RangeInclusive<u64>>, Invalid> {
-    let Some(spec) = spec else { return Ok((bits > 0).then(|| 0..=mask(bits))) };
-    require!(bits > 0, "a layout without a worker field can only be decoded, so it takes no workers");
+    let Some(spec) = spec else {
+        return Ok((bits > 0).then(|| 0..=mask(bits)));
+    };
+    require!(
+        bits > 0,
+        "a layout without a worker field can only be decoded, so it takes no workers"
+    );
     let (first, last) = spec.split_once('-').unwrap_or((spec, spec));
     match (first.trim().parse(), last.trim().parse()) {
         (Ok(first), Ok(last)) if first <= last && last <= mask(bits) => Ok(Some(first..=last)),
-        _ => Err(Invalid(format!("workers is a range within \"0-{}\", not {spec:?}", mask(bits)))),
+        _ => Err(Invalid(format!(
+            "workers is a range within \"0-{}\", not {spec:?}",
+            mask(bits)
+        ))),
     }
 }
 
@@ -255,7 +302,8 @@ mod tests {
 
     fn layout(fields: &str, more: &str) -> Result<Layout, Invalid> {
         let fields: Vec<_> = fields.split(' ').collect();
-        let text = format!("fields = {fields:?}\ntick = '10ms'\nepoch = '1970-01-01T00:00:01Z'\n{more}");
+        let text =
+            format!("fields = {fields:?}\ntick = '10ms'\nepoch = '1970-01-01T00:00:01Z'\n{more}");
         Layout::new("test", &toml::from_str(&text).unwrap())
     }
 
@@ -264,8 +312,18 @@ mod tests {
         let layout = layout("time:8 zone:2 sequence:3 host:2", "").unwrap();
         assert_eq!(layout.workers(), Some(0..=15));
         let id = layout.compose(Tick(5), WorkerId(0b10_01), 6);
-        assert_eq!(layout.fields().iter().map(|field| field.read(id)).collect::<Vec<_>>(), [5, 2, 6, 1]);
-        assert_eq!(layout.compose(Tick(5), WorkerId(0b10_01), 7), id + layout.stride());
+        assert_eq!(
+            layout
+                .fields()
+                .iter()
+                .map(|field| field.read(id))
+                .collect::<Vec<_>>(),
+            [5, 2, 6, 1]
+        );
+        assert_eq!(
+            layout.compose(Tick(5), WorkerId(0b10_01), 7),
+            id + layout.stride()
+        );
         assert_eq!(layout.time_of(id), Ok(UnixMs(1050)));
         assert!(layout.time_of(1 << 15).is_err());
     }
@@ -284,14 +342,23 @@ mod tests {
     #[test]
     fn the_sign_bit_is_never_issued() {
         let layout = layout("time:42 worker:10 sequence:12", "").unwrap();
-        assert_eq!(layout.compose(layout.last_tick(), WorkerId(1023), 4095), i64::MAX as u64);
+        assert_eq!(
+            layout.compose(layout.last_tick(), WorkerId(1023), 4095),
+            i64::MAX as u64
+        );
     }
 
     /// Coordinators file ceilings under the shape, so its text can never change.
     #[test]
     fn the_shape_ignores_how_the_worker_id_is_named_and_split() {
-        for fields in ["time:41 worker:10 sequence:12", "time:40 rack:5 host:5 sequence:12"] {
-            assert_eq!(layout(fields, "").unwrap().shape(), "time@22,sequence:12@0,tick:10,epoch:1000");
+        for fields in [
+            "time:41 worker:10 sequence:12",
+            "time:40 rack:5 host:5 sequence:12",
+        ] {
+            assert_eq!(
+                layout(fields, "").unwrap().shape(),
+                "time@22,sequence:12@0,tick:10,epoch:1000"
+            );
         }
     }
 
@@ -303,12 +370,19 @@ mod tests {
             ("time:43 worker:10 sequence:12", "", "64 bits"),
             ("time:41 worker:0 sequence:12", "", "1 to 62 bits"),
             ("time:41 worker:5 worker:5 sequence:12", "", "twice"),
-            ("time:41 worker:10 sequence:12", "workers = '512-1024'", "0-1023"),
+            (
+                "time:41 worker:10 sequence:12",
+                "workers = '512-1024'",
+                "0-1023",
+            ),
             ("time:41 sequence:12", "workers = '0'", "only be decoded"),
             ("time:41 worker:10 sequence:12", "borrow = '-1s'", "borrow"),
         ];
         for (fields, more, reason) in cases {
-            assert!(layout(fields, more).unwrap_err().0.contains(reason), "{fields} {more}");
+            assert!(
+                layout(fields, more).unwrap_err().0.contains(reason),
+                "{fields} {more}"
+            );
         }
     }
 }

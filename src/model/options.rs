@@ -18,14 +18,19 @@ pub struct TagRow {
     /// No ID at or below this is issued from now on.
     pub floor: u64,
     /// The revision that last changed the floor or the options; 0 if none did.
-    pub stamp: Revision,
+    pub revision: Revision,
     pub options: Options,
 }
 
 impl TagRow {
     /// A tag that has reserved nothing yet.
     pub fn new(options: Options) -> Self {
-        Self { max_id: options.start - 1, floor: 0, stamp: Revision(0), options }
+        Self {
+            max_id: options.start - 1,
+            floor: 0,
+            revision: Revision(0),
+            options,
+        }
     }
 
     /// Makes every later ID greater than `floor`.
@@ -44,13 +49,13 @@ pub struct Options {
     pub step: u32,
     pub max: u64,
     pub strict: bool,
-    pub form: Form,
+    pub form: TagKind,
 }
 
 /// How a counter's value becomes the ID that a client sees.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Form {
+pub enum TagKind {
     #[default]
     Plain,
     Scrambled(Arc<Scramble>),
@@ -64,16 +69,27 @@ impl Options {
 
     pub fn validate(&self) -> Result<(), Invalid> {
         let (start, last) = (self.start, self.last_id());
-        require!((1..=Self::MAX_STEP).contains(&self.step), "STEP is from 1 to {}", Self::MAX_STEP);
-        require!((1..=Self::MAX_ID).contains(&self.max), "MAX is from 1 to {}", Self::MAX_ID);
-        require!((1..=last).contains(&start), "START is from 1 to the last ID, {last}, not {start}");
+        require!(
+            (1..=Self::MAX_STEP).contains(&self.step),
+            "STEP is from 1 to {}",
+            Self::MAX_STEP
+        );
+        require!(
+            (1..=Self::MAX_ID).contains(&self.max),
+            "MAX is from 1 to {}",
+            Self::MAX_ID
+        );
+        require!(
+            (1..=last).contains(&start),
+            "START is from 1 to the last ID, {last}, not {start}"
+        );
         Ok(())
     }
 
     /// Where the counter ends.
     pub fn last_id(&self) -> u64 {
         match &self.form {
-            Form::Scrambled(scramble) => self.max.min(scramble.capacity()),
+            TagKind::Scrambled(scramble) => self.max.min(scramble.capacity()),
             _ => self.max,
         }
     }
@@ -81,7 +97,13 @@ impl Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { start: 1, step: 1000, max: Self::MAX_ID, strict: false, form: Form::Plain }
+        Self {
+            start: 1,
+            step: 1000,
+            max: Self::MAX_ID,
+            strict: false,
+            form: TagKind::Plain,
+        }
     }
 }
 
@@ -97,14 +119,16 @@ impl fmt::Display for Options {
             write!(f, " STRICT")?;
         }
         match &self.form {
-            Form::Plain => Ok(()),
-            Form::Scrambled(scramble) => write!(f, " SCRAMBLE {}", scramble.digits()),
-            Form::Formatted(format) => write!(f, " FORMAT {:?} TZ {}", format.pattern(), format.zone()),
+            TagKind::Plain => Ok(()),
+            TagKind::Scrambled(scramble) => write!(f, " SCRAMBLE {}", scramble.digits()),
+            TagKind::Formatted(format) => {
+                write!(f, " FORMAT {:?} TZ {}", format.pattern(), format.zone())
+            }
         }
     }
 }
 
-impl Form {
+impl TagKind {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Plain => "plain",

@@ -24,7 +24,10 @@ impl Run {
 
     /// Removes and returns the first `count` IDs, or all that are left.
     pub fn split_to(&mut self, count: u64) -> Run {
-        let front = Run { count: count.min(self.count), ..*self };
+        let front = Run {
+            count: count.min(self.count),
+            ..*self
+        };
         self.count -= front.count;
         self.first += front.count * self.stride;
         front
@@ -37,7 +40,11 @@ mod tests {
 
     #[test]
     fn a_run_splits_into_its_own_ids_each_once() {
-        let mut run = Run { first: 100, count: 5, stride: 7 };
+        let mut run = Run {
+            first: 100,
+            count: 5,
+            stride: 7,
+        };
         assert_eq!(run.last(), 128);
         let parts = [3, 9, 1].map(|count| run.split_to(count).ids().collect::<Vec<_>>());
         assert_eq!(parts, [vec![100, 107, 114], vec![121, 128], vec![]]);

@@ -32,7 +32,10 @@ impl Scramble {
     const DIGITS: RangeInclusive<u32> = 6..=15;
 
     pub fn new(digits: u32, key: [u8; 16]) -> Result<Self, Invalid> {
-        require!(Self::DIGITS.contains(&digits), "SCRAMBLE takes 6 to 15 digits");
+        require!(
+            Self::DIGITS.contains(&digits),
+            "SCRAMBLE takes 6 to 15 digits"
+        );
         Ok(Self { digits, key })
     }
 
@@ -56,7 +59,9 @@ impl Scramble {
                 (1..=self.capacity()).contains(&counter),
                 "a counter past the capacity would repeat an ID"
             );
-            self.walk(self.lowest() + counter - 1, |digits| cipher.encrypt(TWEAK, digits).ok())
+            self.walk(self.lowest() + counter - 1, |digits| {
+                cipher.encrypt(TWEAK, digits).ok()
+            })
         }
     }
 
@@ -64,7 +69,9 @@ impl Scramble {
     pub fn counter(&self, id: u64) -> Option<u64> {
         let cipher = ff1::cipher(&self.key);
         let decrypt = || self.walk(id, |digits| cipher.decrypt(TWEAK, digits).ok());
-        (self.lowest()..10 * self.lowest()).contains(&id).then(|| decrypt() - self.lowest() + 1)
+        (self.lowest()..10 * self.lowest())
+            .contains(&id)
+            .then(|| decrypt() - self.lowest() + 1)
     }
 
     fn lowest(&self) -> u64 {
@@ -74,7 +81,10 @@ impl Scramble {
     /// Cycle walking: repeating a permutation until there is no leading zero permutes the numbers
     /// that have none.
     fn walk(&self, value: u64, permute: impl Fn(&Digits) -> Option<Digits>) -> u64 {
-        let mut digits = Digits { value, count: self.digits as usize };
+        let mut digits = Digits {
+            value,
+            count: self.digits as usize,
+        };
         loop {
             digits = permute(&digits).expect("the length is valid");
             if digits.value >= self.lowest() {

@@ -29,7 +29,10 @@ impl Site {
     pub const ONLY: Self = Self { index: 0, count: 1 };
 
     pub fn new(index: u16, count: u16) -> Result<Self, Invalid> {
-        require!(index < count, "a site's index runs from 0 to its count minus 1, not {index} of {count}");
+        require!(
+            index < count,
+            "a site's index runs from 0 to its count minus 1, not {index} of {count}"
+        );
         Ok(Self { index, count })
     }
 
@@ -53,7 +56,11 @@ impl Site {
 
     /// How far the site's first ID is below one stride.
     fn shortfall(self) -> u64 {
-        if self.index == 0 { 0 } else { (self.count - self.index).into() }
+        if self.index == 0 {
+            0
+        } else {
+            (self.count - self.index).into()
+        }
     }
 }
 
@@ -75,7 +82,10 @@ impl FromStr for Site {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
+        match text
+            .split_once('/')
+            .map(|(index, count)| (index.parse(), count.parse()))
+        {
             Some((Ok(index), Ok(count))) => Self::new(index, count),
             _ => Err(Invalid("a site is INDEX/COUNT, such as 0/2".into())),
         }

@@ -32,7 +32,9 @@ impl Tag {
         );
         match str::from_utf8(name) {
             Ok(text) if !text.contains(char::is_control) => Ok(Self(text.into())),
-            _ => Err(Invalid("a tag is UTF-8 text without control characters".into())),
+            _ => Err(Invalid(
+                "a tag is UTF-8 text without control characters".into(),
+            )),
         }
     }
 
@@ -76,7 +78,14 @@ mod tests {
         for good in ["a", "order id", "örder", "<script>", &"x".repeat(128)] {
             assert_eq!(Tag::parse(good.as_bytes()).unwrap().as_str(), good);
         }
-        for bad in [&b""[..], b"a\n", b"\x1fa", b"\xff", "a\u{85}".as_bytes(), &[b'x'; 129]] {
+        for bad in [
+            &b""[..],
+            b"a\n",
+            b"\x1fa",
+            b"\xff",
+            "a\u{85}".as_bytes(),
+            &[b'x'; 129],
+        ] {
             assert!(Tag::parse(bad).is_err(), "{bad:?}");
         }
     }

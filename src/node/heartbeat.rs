@@ -10,11 +10,11 @@ use tracing::warn;
 
 use super::Node;
 use super::report::{self, Peer, Report};
-use super::settling::Settling;
+use super::settling::FailoverWait;
 use crate::clock::{Monotonic, Now};
 use crate::segment::{POLL_INTERVAL, Progress};
-use crate::snowflake::Keeper;
-use crate::store::{StoreError, View};
+use crate::snowflake::WorkerClaims;
+use crate::store::{Snapshot, StoreError};
 
 /// Between beats that something asks for early.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
@@ -25,18 +25,24 @@ const CLOCK_STEP_MS: i64 = 1000;
 
 pub struct Heartbeat {
     node: Arc<Node>,
-    keeper: Keeper,
-    settling: Settling,
+    claims: WorkerClaims,
+    settling: FailoverWait,
     /// The last progress at which both the tags and the ceilings were repaired.
     repaired: Progress,
     reported_at: Option<Monotonic>,
 }
 
 impl Heartbeat {
-    pub fn new(node: Arc<Node>, keeper: Keeper) -> Self {
+    pub fn new(node: Arc<Node>, claims: WorkerClaims) -> Self {
         let repaired = node.segments.progress();
-        let settling = Settling::at_start(repaired.server.clone(), Monotonic::now());
-        Self { node, keeper, settling, repaired, reported_at: None }
+        let settling = FailoverWait::at_start(repaired.server.clone(), Monotonic::now());
+        Self {
+            node,
+            claims,
+            settling,
+            repaired,
+            reported_at: None,
+        }
     }
 
     /// Beats until the store is trusted. A coordinator that cannot be reached does not stop the
@@ -58,12 +64,17 @@ impl Heartbeat {
         loop {
             let next = Monotonic::now() + POLL_INTERVAL;
             let pause_ends = self.settling.pause_ends();
-            sleep(if outcome.is_ok() { SHORTEST_INTERVAL } else { RETRY_PAUSE }).await;
+            sleep(if outcome.is_ok() {
+                SHORTEST_INTERVAL
+            } else {
+                RETRY_PAUSE
+            })
+            .await;
             tokio::select! {
                 biased;
                 () = stop.cancelled() => return,
                 () = async {}, if outcome != Ok(Beat::Current) => {}
-                () = self.node.snowflakes.needs_tending() => {}
+                () = self.node.snowflakes.renewal_wanted() => {}
                 () = self.node.segments.progressed() => {}
                 () = sleep_until(pause_ends), if pause_ends + POLL_INTERVAL > next => {}
                 () = sleep_until(next) => {}
@@ -75,10 +86,10 @@ impl Heartbeat {
     /// Frees the worker IDs and withdraws the report.
     pub async fn leave(mut self) {
         let leave = async {
-            let mut view = self.node.pairing.view().await?;
-            self.keeper.repair(&mut view).await?;
-            self.keeper.release(&mut view).await?;
-            view.remove(&report::key(self.node.token)).await
+            let mut snapshot = self.node.coordinator.snapshot().await?;
+            self.claims.repair(&mut snapshot).await?;
+            self.claims.release(&mut snapshot).await?;
+            snapshot.remove(&report::key(self.node.token)).await
         };
         if let Err(error) = leave.await {
             warn!(cause = ?error.to_string(), "could not free the worker IDs; they lapse within 15 minutes");
@@ -98,41 +109,52 @@ impl Heartbeat {
     async fn exchange(&mut self) -> Result<Beat, StoreError> {
         // Read first, so that the view is never older than the progress that it vouches for.
         let progress = self.node.segments.progress();
-        let mut view = self.node.pairing.view().await?;
-        if !self.keeper.pin(&mut view).await? {
+        let mut snapshot = self.node.coordinator.snapshot().await?;
+        if !self.claims.pin(&mut snapshot).await? {
             return Ok(Beat::Stale);
         }
-        let peers = self.read_peers(&mut view).await?;
-        let clocks: Vec<_> = peers.iter().filter(|peer| peer.report.serving).map(|peer| peer.clock).collect();
-        self.keeper.compare_clocks(&clocks);
+        let peers = self.read_peers(&mut snapshot).await?;
+        let clocks: Vec<_> = peers
+            .iter()
+            .filter(|peer| peer.report.clock_ok)
+            .map(|peer| peer.clock)
+            .collect();
+        self.claims.compare_clocks(&clocks);
 
-        let repaired = self.keeper.repair(&mut view).await?;
-        let in_step = !view.server().is_watched() || *view.server() == progress.server;
+        let repaired = self.claims.repair(&mut snapshot).await?;
+        let in_step = !snapshot.server().can_fail_over() || *snapshot.server() == progress.server;
         let trusted = self.settle(&progress, Some(&peers));
         if repaired && in_step {
             self.repaired = progress;
         }
-        let tends = repaired && in_step && (trusted || !view.server().is_watched());
+        let tends = repaired && in_step && (trusted || !snapshot.server().can_fail_over());
         if tends {
-            self.keeper.tend(&mut view).await?;
+            self.claims.renew(&mut snapshot).await?;
         }
-        self.report(&view).await?;
+        self.report(&snapshot).await?;
         *self.node.peers.lock() = peers;
         if tends {
             self.node.snowflakes.health().succeeded();
         }
-        Ok(if view.is_stale() { Beat::Stale } else { Beat::Current })
+        Ok(if snapshot.is_stale() {
+            Beat::Stale
+        } else {
+            Beat::Current
+        })
     }
 
     /// The other live nodes. A starting node deletes reports with its own host and address, which
     /// a crashed predecessor left; a living twin writes its report again.
-    async fn read_peers(&self, view: &mut View) -> Result<Vec<Peer>, StoreError> {
+    async fn read_peers(&self, snapshot: &mut Snapshot) -> Result<Vec<Peer>, StoreError> {
         let (node, mut peers) = (&self.node, Vec::new());
-        for peer in report::live(view)?.into_iter().filter(|peer| peer.report.node != node.token) {
+        for peer in report::live(snapshot)?
+            .into_iter()
+            .filter(|peer| peer.report.node != node.token)
+        {
             if self.reported_at.is_none()
                 && (&peer.report.host, &peer.report.address) == (&node.host, &node.address)
             {
-                view.remove(&report::key(peer.report.node)).await?;
+                snapshot.remove(&report::key(peer.report.node)).await?;
             } else {
                 peers.push(peer);
             }
@@ -142,23 +164,42 @@ impl Heartbeat {
 
     fn settle(&mut self, progress: &Progress, peers: Option<&[Peer]>) -> bool {
         let reported = peers.map(|peers| peers.iter().map(|peer| &peer.report.progress.server));
-        let trusted = self.settling.trusts(&progress.server, reported, Monotonic::now());
-        self.node.segments.trust(trusted.then_some(&progress.server));
+        let trusted = self
+            .settling
+            .trusts(&progress.server, reported, Monotonic::now());
+        self.node
+            .segments
+            .trust(trusted.then_some(&progress.server));
         trusted
     }
 
-    async fn report(&mut self, view: &View) -> Result<(), StoreError> {
+    async fn report(&mut self, snapshot: &Snapshot) -> Result<(), StoreError> {
         let (key, now) = (report::key(self.node.token), self.node.clock.now());
-        let report = Report { progress: self.repaired.clone(), ..self.node.report() };
+        let report = Report {
+            progress: self.repaired.clone(),
+            ..self.node.report()
+        };
         let still_true = |(stored, at): (Report, Monotonic)| {
-            let (age, stepped) =
-                (now.monotonic - at, now.ahead_of(Now { wall: stored.clock, monotonic: at }));
+            let (age, stepped) = (
+                now.monotonic - at,
+                now.ahead_of(Now {
+                    wall: stored.clock,
+                    monotonic: at,
+                }),
+            );
             age < report::INTERVAL
                 && stepped.abs() < CLOCK_STEP_MS
-                && Report { clock: report.clock, ..stored } == report
+                && Report {
+                    clock: report.clock,
+                    ..stored
+                } == report
         };
-        if !view.get(&key)?.zip(self.reported_at).is_some_and(still_true) {
-            view.put(&key, &report, report::LIFETIME).await?;
+        if !snapshot
+            .get(&key)?
+            .zip(self.reported_at)
+            .is_some_and(still_true)
+        {
+            snapshot.put(&key, &report, report::LIFETIME).await?;
             self.reported_at = Some(now.monotonic);
         }
         Ok(())

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Site, Token};
-use crate::store::{Coordinator, FORMAT_VERSION, StoreError, Table, View};
+use crate::store::{Coordinator, FORMAT_VERSION, Snapshot, StoreError, Table};
 
 const PREFIX: &str = "identity/";
 const STORE: &str = "identity/store";
@@ -30,7 +30,7 @@ pub struct StoreIdentity {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Choice {
+enum CoordinatorKind {
     Store,
     Etcd(Token),
 }
@@ -44,35 +44,44 @@ struct EtcdIdentity {
 
 /// A store with the coordinator that belongs to it.
 #[derive(Clone)]
-pub struct Pairing {
+pub struct VerifiedCoordinator {
     coordinator: Arc<dyn Coordinator>,
     store: StoreIdentity,
-    choice: Choice,
+    choice: CoordinatorKind,
 }
 
 /// Gives a new store its identity, or checks that of an old one.
 pub async fn init(store: &Arc<dyn Coordinator>, wanted: StoreIdentity) -> Result<(), StoreError> {
-    check_settings(write_once(store, STORE, wanted).await?, wanted.site, wanted.table)
+    check_settings(
+        write_once(store, STORE, wanted).await?,
+        wanted.site,
+        wanted.table,
+    )
 }
 
 pub async fn read(store: &Arc<dyn Coordinator>) -> Result<StoreIdentity, StoreError> {
-    let identity = View::list(store, PREFIX).await?.get(STORE)?;
-    identity.ok_or_else(|| refuse("the store is only partly initialised; run `idgen init` on it again"))
+    let identity = Snapshot::list(store, PREFIX).await?.get(STORE)?;
+    identity
+        .ok_or_else(|| refuse("the store is only partly initialised; run `idgen init` on it again"))
 }
 
 pub fn check_settings(stored: StoreIdentity, site: Site, table: Table) -> Result<(), StoreError> {
     if stored.site != site {
         let stored = stored.site;
-        return Err(refuse(format!("the store belongs to site {stored}, not {site}; pass --site {stored}")));
+        return Err(refuse(format!(
+            "the store belongs to site {stored}, not {site}; pass --site {stored}"
+        )));
     }
     if stored.table != table {
         let name = format!("{:?}", stored.table).to_lowercase();
-        return Err(refuse(format!("the store was initialised with another table; pass --table {name}")));
+        return Err(refuse(format!(
+            "the store was initialised with another table; pass --table {name}"
+        )));
     }
     Ok(())
 }
 
-impl Pairing {
+impl VerifiedCoordinator {
     /// Pairs the store with `etcd`, or without one with itself, unless it is paired already.
     /// A paired store needs no answer from etcd here: [`Self::view`] checks that each time.
     pub async fn establish(
@@ -80,15 +89,19 @@ impl Pairing {
         etcd: Option<&Arc<dyn Coordinator>>,
         fresh: Token,
     ) -> Result<Self, StoreError> {
-        if let Some(pairing) = Self::find(store, etcd).await? {
-            return Ok(pairing);
+        if let Some(coordinator) = Self::find(store, etcd).await? {
+            return Ok(coordinator);
         }
-        let mut choice = Choice::Store;
+        let mut choice = CoordinatorKind::Store;
         if let Some(etcd) = etcd {
-            let wanted = EtcdIdentity { format: FORMAT_VERSION, id: fresh, store: read(store).await? };
+            let wanted = EtcdIdentity {
+                format: FORMAT_VERSION,
+                id: fresh,
+                store: read(store).await?,
+            };
             let found = write_once(etcd, ETCD, wanted).await?;
             check_etcd(&found, &wanted.store)?;
-            choice = Choice::Etcd(found.id);
+            choice = CoordinatorKind::Etcd(found.id);
         }
         write_once(store, COORDINATOR, choice).await?;
         Self::find(store, etcd)
@@ -102,19 +115,23 @@ impl Pairing {
         etcd: Option<&Arc<dyn Coordinator>>,
     ) -> Result<Option<Self>, StoreError> {
         let identity = read(store).await?;
-        match (View::list(store, PREFIX).await?.get(COORDINATOR)?, etcd) {
-            (Some(Choice::Store), Some(_)) => Err(refuse(
+        match (Snapshot::list(store, PREFIX).await?.get(COORDINATOR)?, etcd) {
+            (Some(CoordinatorKind::Store), Some(_)) => Err(refuse(
                 "this store is its own coordinator; leave out --coordinator, or move to etcd with `idgen import`",
             )),
-            (Some(Choice::Etcd(_)), None) => Err(refuse(
+            (Some(CoordinatorKind::Etcd(_)), None) => Err(refuse(
                 "this store is coordinated by etcd; pass the same --coordinator as its other nodes",
             )),
-            (Some(choice), _) => {
-                Ok(Some(Self { coordinator: etcd.unwrap_or(store).clone(), store: identity, choice }))
-            }
+            (Some(choice), _) => Ok(Some(Self {
+                coordinator: etcd.unwrap_or(store).clone(),
+                store: identity,
+                choice,
+            })),
             (None, Some(etcd)) => {
-                let found = View::list(etcd, PREFIX).await?.get(ETCD)?;
-                found.map_or(Ok(()), |found| check_etcd(&found, &identity)).map(|()| None)
+                let found = Snapshot::list(etcd, PREFIX).await?.get(ETCD)?;
+                found
+                    .map_or(Ok(()), |found| check_etcd(&found, &identity))
+                    .map(|()| None)
             }
             (None, None) => Ok(None),
         }
@@ -127,14 +144,26 @@ impl Pairing {
         etcd: &Arc<dyn Coordinator>,
         prepare: impl AsyncFnOnce(&Self) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
-        let old =
-            Self::find(store, Some(etcd)).await?.ok_or_else(|| refuse("this store has never had an etcd"))?;
-        let wanted = EtcdIdentity { format: FORMAT_VERSION, id: Token::fresh(), store: old.store };
+        let old = Self::find(store, Some(etcd))
+            .await?
+            .ok_or_else(|| refuse("this store has never had an etcd"))?;
+        let wanted = EtcdIdentity {
+            format: FORMAT_VERSION,
+            id: Token::fresh(),
+            store: old.store,
+        };
         let found = write_once(etcd, ETCD, wanted).await?;
         check_etcd(&found, &old.store)?;
-        let new = Self { choice: Choice::Etcd(found.id), ..old };
+        let new = Self {
+            choice: CoordinatorKind::Etcd(found.id),
+            ..old
+        };
         prepare(&new).await?;
-        while !View::list(store, PREFIX).await?.swap(COORDINATOR, &new.choice).await? {}
+        while !Snapshot::list(store, PREFIX)
+            .await?
+            .swap(COORDINATOR, &new.choice)
+            .await?
+        {}
         Ok(())
     }
 
@@ -143,23 +172,23 @@ impl Pairing {
     }
 
     /// Lists the whole coordinator, provided that it is the one paired and is not sealed.
-    pub async fn view(&self) -> Result<View, StoreError> {
-        let view = self.view_even_if_sealed().await?;
-        match view.get::<bool>(SEALED)? {
+    pub async fn snapshot(&self) -> Result<Snapshot, StoreError> {
+        let snapshot = self.snapshot_even_if_sealed().await?;
+        match snapshot.get::<bool>(SEALED)? {
             Some(_) => Err(StoreError::sealed()),
-            None => Ok(view),
+            None => Ok(snapshot),
         }
     }
 
-    pub async fn view_even_if_sealed(&self) -> Result<View, StoreError> {
-        let view = View::list(&self.coordinator, "").await?;
-        if let Choice::Etcd(id) = self.choice {
-            let found = view.get::<EtcdIdentity>(ETCD)?.filter(|found| found.id == id).ok_or_else(|| {
+    pub async fn snapshot_even_if_sealed(&self) -> Result<Snapshot, StoreError> {
+        let snapshot = Snapshot::list(&self.coordinator, "").await?;
+        if let CoordinatorKind::Etcd(id) = self.choice {
+            let found = snapshot.get::<EtcdIdentity>(ETCD)?.filter(|found| found.id == id).ok_or_else(|| {
                 refuse("this etcd does not hold the store's ceilings; check the endpoints and the prefix in --coordinator, or if it was lost run `idgen raise --new-etcd`")
             })?;
             check_etcd(&found, &self.store)?;
         }
-        Ok(view)
+        Ok(snapshot)
     }
 }
 
@@ -179,16 +208,20 @@ fn check_etcd(found: &EtcdIdentity, store: &StoreIdentity) -> Result<(), StoreEr
 }
 
 /// Returns the value that the key has, or gets.
-async fn write_once<T>(coordinator: &Arc<dyn Coordinator>, key: &str, value: T) -> Result<T, StoreError>
+async fn write_once<T>(
+    coordinator: &Arc<dyn Coordinator>,
+    key: &str,
+    value: T,
+) -> Result<T, StoreError>
 where
     T: Serialize + DeserializeOwned + Sync,
 {
     loop {
-        let mut view = View::list(coordinator, PREFIX).await?;
-        if let Some(found) = view.get(key)? {
+        let mut snapshot = Snapshot::list(coordinator, PREFIX).await?;
+        if let Some(found) = snapshot.get(key)? {
             return Ok(found);
         }
-        if view.swap(key, &value).await? {
+        if snapshot.swap(key, &value).await? {
             return Ok(value);
         }
     }

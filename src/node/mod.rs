@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use deployment::Deployment;
 use heartbeat::Heartbeat;
-use identity::Pairing;
+use identity::VerifiedCoordinator;
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
 use report::{Peer, Report, Unconfirmed};
@@ -23,13 +23,13 @@ pub use uuids::{UuidVersion, Uuids};
 use crate::clock::Clock;
 use crate::model::{Invalid, Tag, Token};
 use crate::segment::{self, Change, Leaser, Outcome, Progress, SegmentError, Segments};
-use crate::snowflake::{self, Keeper, Snowflakes};
+use crate::snowflake::{self, Snowflakes, WorkerClaims};
 use crate::store::{Store, StoreError};
 
 /// What a node is made from. Whoever starts it chooses each part, a test included.
 pub struct Parts {
     pub store: Arc<dyn Store>,
-    pub pairing: Pairing,
+    pub coordinator: VerifiedCoordinator,
     pub clock: Clock,
     pub rng: StdRng,
     pub host: String,
@@ -43,7 +43,7 @@ pub struct Node {
     pub snowflakes: Snowflakes,
     pub uuids: Uuids,
     pub clock: Clock,
-    pairing: Pairing,
+    coordinator: VerifiedCoordinator,
     token: Token,
     host: String,
     address: String,
@@ -76,21 +76,31 @@ pub enum ChangeError {
 impl Node {
     /// Returns once the node may serve. It serves only while its driver runs.
     pub async fn start(parts: Parts) -> Result<(Arc<Self>, Driver), StartError> {
-        let Parts { store, pairing, clock, mut rng, host, address, segments, snowflakes } = parts;
-        let (keeper, snowflakes) = Keeper::new(snowflakes, segments.site, clock.clone(), &mut rng)?;
+        let Parts {
+            store,
+            coordinator,
+            clock,
+            mut rng,
+            host,
+            address,
+            segments,
+            snowflakes,
+        } = parts;
+        let (claims, snowflakes) =
+            WorkerClaims::new(snowflakes, segments.site, clock.clone(), &mut rng)?;
         let leaser = Leaser::open(store, segments, clock.clone(), &mut rng).await?;
         let node = Arc::new(Self {
             segments: leaser.segments().clone(),
             snowflakes,
             uuids: Uuids::new(clock.clone()),
             clock,
-            pairing,
+            coordinator,
             token: Token::random(&mut rng),
             host,
             address,
             peers: Mutex::default(),
         });
-        let mut heartbeat = Heartbeat::new(node.clone(), keeper);
+        let mut heartbeat = Heartbeat::new(node.clone(), claims);
         heartbeat.join().await?;
         Ok((node, Driver { leaser, heartbeat }))
     }
@@ -104,23 +114,35 @@ impl Node {
         let server = self.segments.progress().server;
         let outcome = self.segments.change(tag, change).await?;
         if let Outcome::Stamped(revision) = outcome {
-            self.snowflakes.health().check().map_err(Unconfirmed::Blind)?;
-            report::confirm(self.pairing.coordinator(), &Progress { server, revision }, Some(self.token))
-                .await?;
+            self.snowflakes
+                .health()
+                .check()
+                .map_err(Unconfirmed::ReportsUnreadable)?;
+            report::confirm(
+                self.coordinator.coordinator(),
+                &Progress { server, revision },
+                Some(self.token),
+            )
+            .await?;
         }
         Ok(outcome != Outcome::Skipped)
     }
 
     /// This node, and then its peers as of the last heartbeat.
     pub fn nodes(&self) -> Vec<Peer> {
-        let this = Peer { report: self.report(), clock: self.clock.now() };
-        std::iter::once(this).chain(self.peers.lock().iter().cloned()).collect()
+        let this = Peer {
+            report: self.report(),
+            clock: self.clock.now(),
+        };
+        std::iter::once(this)
+            .chain(self.peers.lock().iter().cloned())
+            .collect()
     }
 
     /// This node, and then its peers as the coordinator has them now, if it answers.
     pub async fn fresh_nodes(&self) -> Vec<Peer> {
-        if self.snowflakes.health().trouble().is_none()
-            && let Ok(mut peers) = report::list_live(self.pairing.coordinator()).await
+        if self.snowflakes.health().last_error().is_none()
+            && let Ok(mut peers) = report::list_live(self.coordinator.coordinator()).await
         {
             peers.retain(|peer| peer.report.node != self.token);
             *self.peers.lock() = peers;
@@ -130,14 +152,14 @@ impl Node {
 
     fn report(&self) -> Report {
         let generators = self.snowflakes.generators().iter();
-        let workers =
-            generators.filter_map(|generator| Some((generator.layout().name().into(), generator.worker()?)));
+        let workers = generators
+            .filter_map(|generator| Some((generator.layout().name().into(), generator.worker()?)));
         Report {
             node: self.token,
             host: self.host.clone(),
             address: self.address.clone(),
             clock: self.clock.wall(),
-            serving: self.snowflakes.clock_is_sound(),
+            clock_ok: self.snowflakes.clock_ok(),
             workers: workers.collect(),
             progress: self.segments.progress(),
         }
@@ -147,7 +169,10 @@ impl Node {
 impl Driver {
     /// Runs until `stop`, then gives back what the node holds and leaves.
     pub async fn run(self, stop: CancellationToken) {
-        let Self { leaser, mut heartbeat } = self;
+        let Self {
+            leaser,
+            mut heartbeat,
+        } = self;
         let leaser_done = CancellationToken::new();
         let lease = async {
             leaser.run(&stop).await;

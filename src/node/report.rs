@@ -10,7 +10,7 @@ use tokio::time::{sleep, timeout};
 use crate::clock::{Monotonic, Now, UnixMs};
 use crate::model::{Token, WorkerId};
 use crate::segment::Progress;
-use crate::store::{Coordinator, DEADLINE, StoreError, View};
+use crate::store::{Coordinator, DEADLINE, Snapshot, StoreError};
 
 const PREFIX: &str = "node/";
 
@@ -26,7 +26,8 @@ pub struct Report {
     /// The node's wall time when it wrote this.
     pub clock: UnixMs,
     /// Whether the node trusts its own clock to make snowflakes.
-    pub serving: bool,
+    #[serde(rename = "serving")]
+    pub clock_ok: bool,
     pub workers: BTreeMap<String, WorkerId>,
     /// The node has repaired this database server, and follows the changes up to this revision.
     pub progress: Progress,
@@ -43,9 +44,9 @@ pub struct Peer {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unconfirmed {
     #[error("the change is stored, but node {} at {} on {} has not confirmed it; send it again", .0.node, .0.address, .0.host)]
-    Silent(Box<Report>),
+    NodeLagging(Box<Report>),
     #[error("the change is stored, but the nodes' reports cannot be read ({0}); send it again")]
-    Blind(StoreError),
+    ReportsUnreadable(StoreError),
 }
 
 pub fn key(node: Token) -> String {
@@ -53,17 +54,27 @@ pub fn key(node: Token) -> String {
 }
 
 /// The live nodes in a view that has just been listed.
-pub fn live(view: &View) -> Result<Vec<Peer>, StoreError> {
+pub fn live(snapshot: &Snapshot) -> Result<Vec<Peer>, StoreError> {
     let monotonic = Monotonic::now();
     let peer = |(_, report): (&str, Report)| {
-        let age = LIFETIME.saturating_sub(view.expires_in(&key(report.node)).unwrap_or(LIFETIME));
-        Peer { clock: Now { wall: report.clock.plus(age), monotonic }, report }
+        let age =
+            LIFETIME.saturating_sub(snapshot.expires_in(&key(report.node)).unwrap_or(LIFETIME));
+        Peer {
+            clock: Now {
+                wall: report.clock.plus(age),
+                monotonic,
+            },
+            report,
+        }
     };
-    view.under(PREFIX).map(|entry| entry.map(peer)).collect()
+    snapshot
+        .under(PREFIX)
+        .map(|entry| entry.map(peer))
+        .collect()
 }
 
 pub async fn list_live(coordinator: &Arc<dyn Coordinator>) -> Result<Vec<Peer>, StoreError> {
-    live(&View::list(coordinator, PREFIX).await?)
+    live(&Snapshot::list(coordinator, PREFIX).await?)
 }
 
 /// Waits until every live node but `except` has reported `change`.
@@ -74,17 +85,18 @@ pub async fn confirm(
 ) -> Result<(), Unconfirmed> {
     const PAUSE: Duration = Duration::from_millis(50);
     let lags = |Report { node, progress, .. }: &Report| {
-        Some(*node) != except && (progress.server != change.server || progress.revision < change.revision)
+        Some(*node) != except
+            && (progress.server != change.server || progress.revision < change.revision)
     };
-    let mut obstacle = Unconfirmed::Blind(StoreError::Unavailable("no answer".into()));
+    let mut obstacle = Unconfirmed::ReportsUnreadable(StoreError::Unavailable("no answer".into()));
     let wait = async {
         loop {
             obstacle = match witnesses(coordinator, change).await {
                 Ok(peers) => match peers.into_iter().map(|peer| peer.report).find(lags) {
-                    Some(report) => Unconfirmed::Silent(report.into()),
+                    Some(report) => Unconfirmed::NodeLagging(report.into()),
                     None => return,
                 },
-                Err(error) => Unconfirmed::Blind(error),
+                Err(error) => Unconfirmed::ReportsUnreadable(error),
             };
             sleep(PAUSE).await;
         }
@@ -93,10 +105,15 @@ pub async fn confirm(
 }
 
 /// The live nodes, unless the server that took `change` was replaced by one that may not know them all.
-async fn witnesses(coordinator: &Arc<dyn Coordinator>, change: &Progress) -> Result<Vec<Peer>, StoreError> {
-    let view = View::list(coordinator, PREFIX).await?;
-    if view.server().is_watched() && *view.server() != change.server {
-        return Err(StoreError::Unavailable("the database server has changed".into()));
+async fn witnesses(
+    coordinator: &Arc<dyn Coordinator>,
+    change: &Progress,
+) -> Result<Vec<Peer>, StoreError> {
+    let snapshot = Snapshot::list(coordinator, PREFIX).await?;
+    if snapshot.server().can_fail_over() && *snapshot.server() != change.server {
+        return Err(StoreError::Unavailable(
+            "the database server has changed".into(),
+        ));
     }
-    live(&view)
+    live(&snapshot)
 }

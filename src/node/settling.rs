@@ -12,7 +12,7 @@ use crate::store::ServerId;
 /// Covers the nodes whose reports the server has forgotten too.
 const PAUSE: Duration = Duration::from_secs(3);
 
-pub struct Settling {
+pub struct FailoverWait {
     server: ServerId,
     /// When the pause ends.
     until: Monotonic,
@@ -20,10 +20,18 @@ pub struct Settling {
     awaits_reports: bool,
 }
 
-impl Settling {
+impl FailoverWait {
     pub fn at_start(server: ServerId, now: Monotonic) -> Self {
-        let pause = if server.is_watched() { PAUSE } else { Duration::ZERO };
-        Self { server, until: now + pause, awaits_reports: false }
+        let pause = if server.can_fail_over() {
+            PAUSE
+        } else {
+            Duration::ZERO
+        };
+        Self {
+            server,
+            until: now + pause,
+            awaits_reports: false,
+        }
     }
 
     pub fn pause_ends(&self) -> Monotonic {
@@ -38,7 +46,11 @@ impl Settling {
         now: Monotonic,
     ) -> bool {
         if *server != self.server {
-            *self = Self { server: server.clone(), until: now + PAUSE, awaits_reports: true };
+            *self = Self {
+                server: server.clone(),
+                until: now + PAUSE,
+                awaits_reports: true,
+            };
         }
         if now < self.until {
             return false;
@@ -59,26 +71,51 @@ mod tests {
 
     #[test]
     fn a_starting_node_pauses_only_on_a_database_server() {
-        let (start, old, server) = (Monotonic::now(), ServerId("old".into()), ServerId("a".into()));
-        let mut settling = Settling::at_start(server.clone(), start);
-        let mut trusts =
-            |ms| settling.trusts(&server, Some([&old].into_iter()), start + Duration::from_millis(ms));
+        let (start, old, server) = (
+            Monotonic::now(),
+            ServerId("old".into()),
+            ServerId("a".into()),
+        );
+        let mut settling = FailoverWait::at_start(server.clone(), start);
+        let mut trusts = |ms| {
+            settling.trusts(
+                &server,
+                Some([&old].into_iter()),
+                start + Duration::from_millis(ms),
+            )
+        };
         assert_eq!([trusts(2999), trusts(3000)], [false, true]);
-        assert_eq!(Settling::at_start(ServerId::default(), start).pause_ends(), start);
+        assert_eq!(
+            FailoverWait::at_start(ServerId::default(), start).pause_ends(),
+            start
+        );
     }
 
     #[test]
     fn a_changed_server_waits_for_the_pause_and_for_every_live_node() {
-        let (start, old, new) = (Monotonic::now(), ServerId("old".into()), ServerId("new".into()));
+        let (start, old, new) = (
+            Monotonic::now(),
+            ServerId("old".into()),
+            ServerId("new".into()),
+        );
         let after = |reported: Option<&[&ServerId]>, seconds: u64| {
-            let mut settling = Settling::at_start(old.clone(), start);
+            let mut settling = FailoverWait::at_start(old.clone(), start);
             let mut trusts =
                 |now| settling.trusts(&new, reported.map(|servers| servers.iter().copied()), now);
             assert!(!trusts(start + Duration::from_secs(100)));
             trusts(start + Duration::from_secs(100 + seconds))
         };
-        assert_eq!([after(Some(&[&new]), 2), after(Some(&[&new]), 3)], [false, true]);
-        assert_eq!([after(Some(&[&new, &old]), 32), after(Some(&[&new, &old]), 33)], [false, true]);
+        assert_eq!(
+            [after(Some(&[&new]), 2), after(Some(&[&new]), 3)],
+            [false, true]
+        );
+        assert_eq!(
+            [
+                after(Some(&[&new, &old]), 32),
+                after(Some(&[&new, &old]), 33)
+            ],
+            [false, true]
+        );
         assert_eq!([after(None, 32), after(None, 33)], [false, true]);
     }
 }

@@ -19,7 +19,10 @@ pub struct Uuids {
 
 impl Uuids {
     pub fn new(clock: Clock) -> Self {
-        Self { clock, context: ContextV7::new().into() }
+        Self {
+            clock,
+            context: ContextV7::new().into(),
+        }
     }
 
     pub fn make(&self, version: UuidVersion, count: u64, mut emit: impl FnMut(Uuid)) {
@@ -28,7 +31,11 @@ impl Uuids {
         }
         let (context, ms) = (self.context.lock(), self.clock.wall().0 as u64);
         for _ in 0..count {
-            emit(Uuid::new_v7(Timestamp::from_unix(&*context, ms / 1000, (ms % 1000) as u32 * 1_000_000)));
+            emit(Uuid::new_v7(Timestamp::from_unix(
+                &*context,
+                ms / 1000,
+                (ms % 1000) as u32 * 1_000_000,
+            )));
         }
     }
 }

@@ -10,7 +10,10 @@ pub fn split(mut line: &[u8], words: &mut Vec<u8>, spans: &mut Vec<Range<usize>>
             return Some(());
         }
         let start = words.len();
-        let plain = line.iter().take_while(|byte| !b" \t\r\"'".contains(byte)).count();
+        let plain = line
+            .iter()
+            .take_while(|byte| !b" \t\r\"'".contains(byte))
+            .count();
         words.extend_from_slice(&line[..plain]);
         line = match &line[plain..] {
             [quote @ (b'"' | b'\''), rest @ ..] => unquote(rest, *quote, words)?,
@@ -26,7 +29,10 @@ fn unquote<'a>(mut text: &'a [u8], quote: u8, word: &mut Vec<u8>) -> Option<&'a 
     loop {
         let (byte, rest) = match (quote, text) {
             (_, [end, rest @ ..]) if *end == quote => {
-                return rest.first().is_none_or(|&next| is_space(next)).then_some(rest);
+                return rest
+                    .first()
+                    .is_none_or(|&next| is_space(next))
+                    .then_some(rest);
             }
             (b'"', [b'\\', b'x', high, low, rest @ ..]) if hex(*high).and(hex(*low)).is_some() => {
                 (hex(*high)? << 4 | hex(*low)?, rest)

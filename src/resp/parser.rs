@@ -14,11 +14,19 @@ pub enum Limits {
 
 impl Limits {
     pub fn bytes(self) -> usize {
-        if self == Self::Authenticated { 64 * 1024 } else { 16 * 1024 }
+        if self == Self::Authenticated {
+            64 * 1024
+        } else {
+            16 * 1024
+        }
     }
 
     pub fn arguments(self) -> usize {
-        if self == Self::Authenticated { 1024 } else { 10 }
+        if self == Self::Authenticated {
+            1024
+        } else {
+            10
+        }
     }
 }
 
@@ -72,7 +80,10 @@ impl<'a> Request<'a> {
     /// The words from `index` on.
     pub fn from(&self, index: usize) -> impl ExactSizeIterator<Item = &'a [u8]> + use<'a> {
         let bytes = self.bytes;
-        self.spans.iter().skip(index).map(move |span| &bytes[span.clone()])
+        self.spans
+            .iter()
+            .skip(index)
+            .map(move |span| &bytes[span.clone()])
     }
 }
 
@@ -99,7 +110,15 @@ impl Parser {
             Some(b'*') => (self.array(input, limits)?, input),
             Some(_) => (self.inline(input, limits)?, &self.unquoted[..]),
         };
-        Ok(length.map(|length| (Request { bytes, spans: &self.spans }, length)))
+        Ok(length.map(|length| {
+            (
+                Request {
+                    bytes,
+                    spans: &self.spans,
+                },
+                length,
+            )
+        }))
     }
 
     /// Frees the space that an unusually large request took.
@@ -111,14 +130,22 @@ impl Parser {
 
     #[inline]
     fn array(&mut self, input: &[u8], limits: Limits) -> Result<Option<usize>, ProtocolError> {
-        let unfinished = |error| if input.len() < limits.bytes() { Ok(None) } else { Err(error) };
+        let unfinished = |error| {
+            if input.len() < limits.bytes() {
+                Ok(None)
+            } else {
+                Err(error)
+            }
+        };
         let Some((count, mut at)) = header(input, 0) else {
             return unfinished(ProtocolError::LongArrayHeader);
         };
         let count = match count {
             Some(count) if count <= limits.arguments() as i64 => count,
             None | Some(0x8000_0000..) => return Err(ProtocolError::ArrayLength),
-            _ if limits == Limits::Unauthenticated => return Err(ProtocolError::UnauthenticatedArrayLength),
+            _ if limits == Limits::Unauthenticated => {
+                return Err(ProtocolError::UnauthenticatedArrayLength);
+            }
             _ => return Err(ProtocolError::TooManyArguments(limits)),
         };
         for _ in 0..count {
@@ -128,7 +155,9 @@ impl Parser {
             if input[at] != b'$' {
                 return Err(ProtocolError::NotBulk(input[at]));
             }
-            let Some(length @ 0..=0x2000_0000) = length else { return Err(ProtocolError::BulkLength) };
+            let Some(length @ 0..=0x2000_0000) = length else {
+                return Err(ProtocolError::BulkLength);
+            };
             let end = start + length as usize;
             at = end + 2;
             if at > input.len() {
@@ -145,10 +174,15 @@ impl Parser {
 
     fn inline(&mut self, input: &[u8], limits: Limits) -> Result<Option<usize>, ProtocolError> {
         let Some(end) = memchr(b'\n', input) else {
-            return if input.len() < limits.bytes() { Ok(None) } else { Err(ProtocolError::LongInline) };
+            return if input.len() < limits.bytes() {
+                Ok(None)
+            } else {
+                Err(ProtocolError::LongInline)
+            };
         };
         self.unquoted.clear();
-        inline::split(&input[..end], &mut self.unquoted, &mut self.spans).ok_or(ProtocolError::Quotes)?;
+        inline::split(&input[..end], &mut self.unquoted, &mut self.spans)
+            .ok_or(ProtocolError::Quotes)?;
         if self.spans.len() > limits.arguments() {
             return Err(ProtocolError::TooManyArguments(limits));
         }
@@ -162,9 +196,14 @@ fn header(input: &[u8], at: usize) -> Option<(Option<i64>, usize)> {
     let digit = |byte: u8| i64::from(byte - b'0');
     match input[at..] {
         [b'*' | b'$', ones @ b'0'..=b'9', b'\r', _, ..] => Some((Some(digit(ones)), at + 4)),
-        [b'*' | b'$', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, ..] => {
-            Some((Some(10 * digit(tens) + digit(ones)), at + 5))
-        }
+        [
+            b'*' | b'$',
+            tens @ b'1'..=b'9',
+            ones @ b'0'..=b'9',
+            b'\r',
+            _,
+            ..,
+        ] => Some((Some(10 * digit(tens) + digit(ones)), at + 5)),
         _ => {
             let end = at + memchr(b'\r', &input[at..])?;
             (end + 2 <= input.len()).then(|| (input.get(at + 1..end).and_then(integer), end + 2))

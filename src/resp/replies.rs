@@ -45,7 +45,10 @@ impl Replies {
     #[inline(always)]
     pub fn bulk(&mut self, bytes: &[u8]) {
         match bytes.len() {
-            length @ ..10 => self.bytes.extend_from_slice(&[b'$', b'0' + length as u8, b'\r', b'\n']),
+            length @ ..10 => {
+                self.bytes
+                    .extend_from_slice(&[b'$', b'0' + length as u8, b'\r', b'\n'])
+            }
             length => self.header(b'$', length),
         }
         self.line(bytes);
@@ -55,7 +58,9 @@ impl Replies {
     #[inline]
     pub fn bulk_of(&mut self, pieces: &[&str]) {
         self.header(b'$', pieces.iter().map(|piece| piece.len()).sum::<usize>());
-        pieces.iter().for_each(|piece| self.bytes.extend_from_slice(piece.as_bytes()));
+        pieces
+            .iter()
+            .for_each(|piece| self.bytes.extend_from_slice(piece.as_bytes()));
         self.line(b"");
     }
 
@@ -77,7 +82,11 @@ impl Replies {
     }
 
     pub fn null(&mut self) {
-        self.line(if self.protocol == Protocol::Resp2 { b"$-1" } else { b"_" });
+        self.line(if self.protocol == Protocol::Resp2 {
+            b"$-1"
+        } else {
+            b"_"
+        });
     }
 
     pub fn array(&mut self, length: usize) {
@@ -85,11 +94,22 @@ impl Replies {
     }
 
     pub fn set(&mut self, length: usize) {
-        self.header(if self.protocol == Protocol::Resp2 { b'*' } else { b'~' }, length);
+        self.header(
+            if self.protocol == Protocol::Resp2 {
+                b'*'
+            } else {
+                b'~'
+            },
+            length,
+        );
     }
 
     pub fn map(&mut self, pairs: usize) {
-        if self.protocol == Protocol::Resp2 { self.array(2 * pairs) } else { self.header(b'%', pairs) }
+        if self.protocol == Protocol::Resp2 {
+            self.array(2 * pairs)
+        } else {
+            self.header(b'%', pairs)
+        }
     }
 
     /// `count` replies for the numbers from `first` up, each as `write` would write it.
@@ -97,14 +117,22 @@ impl Replies {
     /// Ten neighbours differ only in their last digit, so each is copied from the one before.
     /// `write` must put that digit last but `trailing` bytes and the line's end.
     #[inline]
-    pub fn count_up(&mut self, first: u64, count: u64, trailing: usize, write: impl Fn(&mut Self, u64)) {
+    pub fn count_up(
+        &mut self,
+        first: u64,
+        count: u64,
+        trailing: usize,
+        write: impl Fn(&mut Self, u64),
+    ) {
         const COPY: usize = 32;
         let (mut number, end) = (first, first + count);
         while number < end {
             let start = self.bytes.len();
             write(self, number);
-            let (length, copies) =
-                (self.bytes.len() - start, (9 - number % 10).min(end - number - 1) as usize);
+            let (length, copies) = (
+                self.bytes.len() - start,
+                (9 - number % 10).min(end - number - 1) as usize,
+            );
             number += 1;
             if copies == 0 || length > COPY {
                 continue;
@@ -147,13 +175,19 @@ mod tests {
         let writers: [(usize, Write); 4] = [
             (0, |out, number| out.integer(number)),
             (0, |out, number| out.bulk_short(number)),
-            (2, |out, number| out.bulk_short(format_args!("N{number:04}/x"))),
-            (0, |out, number| out.bulk_short(format_args!("{number:040}"))),
+            (2, |out, number| {
+                out.bulk_short(format_args!("N{number:04}/x"))
+            }),
+            (0, |out, number| {
+                out.bulk_short(format_args!("{number:040}"))
+            }),
         ];
-        let firsts = (0..19).flat_map(|power| [10_u64.pow(power), 10_u64.pow(power).saturating_sub(13)]);
+        let firsts =
+            (0..19).flat_map(|power| [10_u64.pow(power), 10_u64.pow(power).saturating_sub(13)]);
         for first in firsts.chain([i64::MAX as u64 - 30]) {
-            for ((trailing, write), count) in
-                writers.into_iter().flat_map(|writer| [0, 1, 2, 31].map(|n| (writer, n)))
+            for ((trailing, write), count) in writers
+                .into_iter()
+                .flat_map(|writer| [0, 1, 2, 31].map(|n| (writer, n)))
             {
                 let (mut quick, mut plain) = (Replies::default(), Replies::default());
                 quick.count_up(first, count, trailing, write);

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::edit::{self, Demand};
+use super::edit::{self, LeaseRequest};
 use super::state::TagState;
 use super::{ChangeRequest, Outcome, SegmentError, Segments, Settings};
 use crate::model::{Options, Tag, TagRow};
-use crate::store::{Header, Ledger, StoreError};
+use crate::store::{StoreError, StoreMeta, TxState};
 
 /// Bounds how long a commit holds its locks, and its thread.
 pub const MAX_TAGS: usize = 2048;
@@ -21,7 +21,7 @@ struct Work {
     /// Already out of the buffer, and offered to the store only once.
     unissued: Option<Range<u64>>,
     changes: Vec<ChangeRequest>,
-    demand: Option<Demand>,
+    lease_request: Option<LeaseRequest>,
     last: Option<u64>,
     remembered: Option<TagRow>,
     /// What the latest run of the edit decided. It counts only if that run commits.
@@ -34,11 +34,20 @@ impl Batch {
     pub fn gather(segments: &Segments) -> Self {
         let (leases, changes): (Vec<_>, Vec<_>) = {
             let mut inbox = segments.inbox.lock();
-            let counts = (inbox.leases.len().min(MAX_TAGS), inbox.changes.len().min(MAX_TAGS));
-            (inbox.leases.drain(..counts.0).collect(), inbox.changes.drain(..counts.1).collect())
+            let counts = (
+                inbox.leases.len().min(MAX_TAGS),
+                inbox.changes.len().min(MAX_TAGS),
+            );
+            (
+                inbox.leases.drain(..counts.0).collect(),
+                inbox.changes.drain(..counts.1).collect(),
+            )
         };
         let (mut batch, site) = (Self::default(), segments.settings.site);
-        for request in changes.into_iter().filter(|request| !request.answer.is_closed()) {
+        for request in changes
+            .into_iter()
+            .filter(|request| !request.answer.is_closed())
+        {
             let work = batch.0.entry(request.tag.clone()).or_default();
             segments.registry.with(request.tag.as_bytes(), |state| {
                 if request.change.narrows() && segments.settings.gives_back() {
@@ -49,10 +58,14 @@ impl Batch {
             work.changes.push(request);
         }
         for tag in leases {
-            let noted =
-                segments.load(&tag, |state| (state.demand(site, segments.uptime()), state.remembered(site)));
+            let noted = segments.load(&tag, |state| {
+                (
+                    state.lease_request(site, segments.uptime()),
+                    state.remembered(site),
+                )
+            });
             let work = batch.0.entry(tag).or_default();
-            (work.demand, work.remembered) = (Some(noted.0), noted.1);
+            (work.lease_request, work.remembered) = (Some(noted.0), noted.1);
         }
         batch
     }
@@ -78,28 +91,35 @@ impl Batch {
 
     /// Moves half of the tags to a new batch, unless there is only one.
     pub fn split(&mut self) -> Option<Self> {
-        let middle = self.0.keys().nth(self.0.len() / 2).filter(|_| self.0.len() > 1)?.clone();
+        let middle = self
+            .0
+            .keys()
+            .nth(self.0.len() / 2)
+            .filter(|_| self.0.len() > 1)?
+            .clone();
         Some(Self(self.0.split_off(&middle)))
     }
 
-    pub fn edit(&mut self, ledger: &mut Ledger, settings: &Settings) {
-        for ((tag, work), row) in self.0.iter_mut().zip(&mut ledger.rows) {
-            work.edit(tag, row, &mut ledger.header, settings);
+    pub fn edit(&mut self, tx: &mut TxState, settings: &Settings) {
+        for ((tag, work), row) in self.0.iter_mut().zip(&mut tx.rows) {
+            work.edit(tag, row, &mut tx.meta, settings);
         }
     }
 
     /// Hands out what the commit granted.
-    pub fn land(self, committed: &Ledger, segments: &Segments) {
+    pub fn land(self, committed: &TxState, segments: &Segments) {
         let (site, now) = (segments.settings.site, segments.uptime());
         for ((tag, work), row) in self.0.into_iter().zip(&committed.rows) {
             let Some(row) = row else {
                 work.reject(&tag, SegmentError::Unknown(tag.clone()), segments);
                 continue;
             };
-            if work.demand.is_some() || !work.changes.is_empty() {
+            if work.lease_request.is_some() || !work.changes.is_empty() {
                 segments.load(&tag, |state| {
-                    match &work.demand {
-                        Some(demand) => state.land(row, work.leased, demand, site, now),
+                    match &work.lease_request {
+                        Some(lease_request) => {
+                            state.land(row, work.leased, lease_request, site, now)
+                        }
                         None => state.read(row, site),
                     }
                     segments.lease_if_due(state);
@@ -124,7 +144,7 @@ impl Batch {
     pub fn requeue(self, error: &StoreError, segments: &Segments) {
         let mut inbox = segments.inbox.lock();
         for (tag, work) in self.0 {
-            inbox.leases.extend(work.demand.map(|_| tag));
+            inbox.leases.extend(work.lease_request.map(|_| tag));
             if work.outcomes.is_empty() {
                 inbox.changes.extend(work.changes);
             } else {
@@ -137,44 +157,65 @@ impl Batch {
 }
 
 impl Work {
-    fn edit(&mut self, tag: &Tag, slot: &mut Option<TagRow>, header: &mut Header, settings: &Settings) {
+    fn edit(
+        &mut self,
+        tag: &Tag,
+        slot: &mut Option<TagRow>,
+        meta: &mut StoreMeta,
+        settings: &Settings,
+    ) {
         if let (Some(row), Some(unissued)) = (slot.as_mut(), &self.unissued) {
             edit::give_back(row, unissued, settings.site);
         }
         if slot.is_none()
-            && let Some(parent) = self.demand.as_ref().and_then(|demand| demand.inherited.as_ref())
+            && let Some(parent) = self
+                .lease_request
+                .as_ref()
+                .and_then(|lease_request| lease_request.inherited.as_ref())
         {
-            let max_id = edit::create(parent.clone(), 0, header).max_id;
-            *slot = Some(TagRow { max_id, ..TagRow::new(Options::default()) });
+            let max_id = edit::create(parent.clone(), 0, meta).max_id;
+            *slot = Some(TagRow {
+                max_id,
+                ..TagRow::new(Options::default())
+            });
         }
         // The row was deleted, or put back older, by hand or by a peer that knew less.
         if let Some(remembered) = &self.remembered
-            && slot.as_ref().is_none_or(|row| row.stamp < remembered.stamp)
+            && slot
+                .as_ref()
+                .is_none_or(|row| row.revision < remembered.revision)
         {
             edit::restore(slot, remembered);
         }
         self.outcomes = self
             .changes
             .iter()
-            .map(|request| request.change.apply(tag, slot, self.last, header, settings))
+            .map(|request| request.change.apply(tag, slot, self.last, meta, settings))
             .collect();
-        if let Some(demand) = &self.demand {
+        if let Some(lease_request) = &self.lease_request {
             if slot.is_none() && settings.auto_creates(tag) {
-                *slot = Some(edit::create(settings.options_for(tag), 0, header));
+                *slot = Some(edit::create(settings.options_for(tag), 0, meta));
             }
-            self.leased = slot.as_mut().map_or(0..0, |row| edit::lease(row, demand, settings.site));
+            self.leased = slot
+                .as_mut()
+                .map_or(0..0, |row| edit::lease(row, lease_request, settings.site));
         }
     }
 
     fn reject(self, tag: &Tag, error: SegmentError, segments: &Segments) {
-        if let Some(demand) = &self.demand {
+        if let Some(lease_request) = &self.lease_request {
             segments.load(tag, |state| {
-                state.reject(demand, &error);
+                state.reject(lease_request, &error);
                 segments.lease_if_due(state);
             });
-            segments.registry.remove_if(tag, |state| state.is_idle() && state.row().is_none());
+            segments
+                .registry
+                .remove_if(tag, |state| state.is_idle() && state.row().is_none());
         }
-        let outcomes = self.outcomes.into_iter().chain(std::iter::repeat(Err(error)));
+        let outcomes = self
+            .outcomes
+            .into_iter()
+            .chain(std::iter::repeat(Err(error)));
         for (request, outcome) in self.changes.into_iter().zip(outcomes) {
             let _ = request.answer.send(outcome);
         }

@@ -14,7 +14,10 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn len(&self) -> u64 {
-        self.segments.iter().map(|segment| segment.end - segment.start).sum()
+        self.segments
+            .iter()
+            .map(|segment| segment.end - segment.start)
+            .sum()
     }
 
     /// 0 if the buffer is empty.
@@ -48,7 +51,10 @@ impl Buffer {
     /// Discards the segments before the first that holds `length` ordinals, since issuing them
     /// later would go backwards. Returns false, and discards nothing, if none does.
     pub fn skip_to_run_of(&mut self, length: u64) -> bool {
-        let found = self.segments.iter().position(|segment| segment.end - segment.start >= length);
+        let found = self
+            .segments
+            .iter()
+            .position(|segment| segment.end - segment.start >= length);
         found.map(|index| self.segments.drain(..index)).is_some()
     }
 
@@ -94,7 +100,10 @@ mod tests {
         assert!(!buffer.skip_to_run_of(11));
         assert_eq!(buffer.len(), 13);
         assert!(buffer.skip_to_run_of(10));
-        assert_eq!([10, 1].map(|wanted| buffer.take(wanted)), [Some(11..21), None]);
+        assert_eq!(
+            [10, 1].map(|wanted| buffer.take(wanted)),
+            [Some(11..21), None]
+        );
     }
 
     #[test]
@@ -108,7 +117,10 @@ mod tests {
     fn a_floor_and_a_maximum_trim_both_ends() {
         let mut buffer = buffer();
         buffer.keep_within(4..13);
-        assert_eq!([9, 9].map(|wanted| buffer.take(wanted)), [Some(11..13), None]);
+        assert_eq!(
+            [9, 9].map(|wanted| buffer.take(wanted)),
+            [Some(11..13), None]
+        );
     }
 
     #[test]

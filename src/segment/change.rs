@@ -1,14 +1,21 @@
 //! What `IDGEN.CREATE`, `SET` and `IDGEN.ALTER` do to a tag's row.
 
 use super::{SegmentError, Settings, edit};
-use crate::model::{Form, Invalid, Options, Revision, Tag, TagRow, require};
-use crate::store::{Header, ServerId};
+use crate::model::{Invalid, Options, Revision, Tag, TagKind, TagRow, require};
+use crate::store::{ServerId, StoreMeta};
 
 #[derive(Clone, Debug)]
 pub enum Change {
     Create(Options),
-    Set { floor: u64, only_if: Option<Presence> },
-    Alter { step: Option<u32>, max: Option<u64>, strict: Option<bool> },
+    Set {
+        floor: u64,
+        only_if: Option<Presence>,
+    },
+    Alter {
+        step: Option<u32>,
+        max: Option<u64>,
+        strict: Option<bool>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,13 +43,22 @@ pub struct Progress {
 
 /// What `GET` answers, given the last ID that this node issued.
 pub fn current(row: &TagRow, last: Option<u64>) -> u64 {
-    last.filter(|_| !row.options.strict).unwrap_or(row.max_id).max(row.floor)
+    last.filter(|_| !row.options.strict)
+        .unwrap_or(row.max_id)
+        .max(row.floor)
 }
 
 impl Change {
     /// Whether the node's own buffer should go back to the store first, rather than be cut short.
     pub fn narrows(&self) -> bool {
-        matches!(self, Self::Alter { max: Some(_), .. } | Self::Alter { strict: Some(true), .. })
+        matches!(
+            self,
+            Self::Alter { max: Some(_), .. }
+                | Self::Alter {
+                    strict: Some(true),
+                    ..
+                }
+        )
     }
 
     /// Runs in a transaction that has locked the row and the header. An error changes neither.
@@ -51,7 +67,7 @@ impl Change {
         tag: &Tag,
         slot: &mut Option<TagRow>,
         last: Option<u64>,
-        header: &mut Header,
+        meta: &mut StoreMeta,
         settings: &Settings,
     ) -> Result<Outcome, SegmentError> {
         let Some(row) = slot else {
@@ -59,10 +75,13 @@ impl Change {
                 Self::Create(ref options) => {
                     options.validate()?;
                     settings.permit(options)?;
-                    edit::create(options.clone(), 0, header)
+                    edit::create(options.clone(), 0, meta)
                 }
-                Self::Set { only_if: Some(Presence::Present), .. } => return Ok(Outcome::Skipped),
-                Self::Set { floor, .. } => edit::create(settings.options_for(tag), floor, header),
+                Self::Set {
+                    only_if: Some(Presence::Present),
+                    ..
+                } => return Ok(Outcome::Skipped),
+                Self::Set { floor, .. } => edit::create(settings.options_for(tag), floor, meta),
                 Self::Alter { .. } => return Err(SegmentError::Unknown(tag.clone())),
             });
             return Ok(Outcome::Done);
@@ -70,10 +89,16 @@ impl Change {
         match *self {
             Self::Create(ref options) => {
                 let stored = row.options.to_string();
-                require!(stored == options.to_string(), "tag '{tag}' exists with other options: {stored}");
+                require!(
+                    stored == options.to_string(),
+                    "tag '{tag}' exists with other options: {stored}"
+                );
                 return Ok(Outcome::Done);
             }
-            Self::Set { only_if: Some(Presence::Absent), .. } => return Ok(Outcome::Skipped),
+            Self::Set {
+                only_if: Some(Presence::Absent),
+                ..
+            } => return Ok(Outcome::Skipped),
             Self::Set { floor, .. } => raise(tag, row, floor, last)?,
             Self::Alter { step, max, strict } => {
                 let old = &row.options;
@@ -89,13 +114,17 @@ impl Change {
             }
         }
         // Stamped even if nothing differs: this may be the retry of a change that a node missed.
-        Ok(Outcome::Stamped(edit::stamp(row, header)))
+        Ok(Outcome::Stamped(edit::revision(row, meta)))
     }
 }
 
 fn raise(tag: &Tag, row: &mut TagRow, floor: u64, last: Option<u64>) -> Result<(), Invalid> {
     let (form, current) = (&row.options.form, current(row, last));
-    require!(*form == Form::Plain, "tag '{tag}' is {}, so it cannot be SET", form.name());
+    require!(
+        *form == TagKind::Plain,
+        "tag '{tag}' is {}, so it cannot be SET",
+        form.name()
+    );
     require!(
         floor >= current,
         "tag '{tag}' is at {current}, and setting it to {floor} could issue IDs twice"

@@ -6,34 +6,35 @@
 
 use std::ops::Range;
 
-use super::{Want, step};
-use crate::model::{Form, Options, Revision, Site, TagRow};
-use crate::store::Header;
+use super::{DrawRequest, step};
+use crate::model::{Options, Revision, Site, TagKind, TagRow};
+use crate::store::StoreMeta;
 
 /// A new row. After a restore, the tag may have existed before, so it begins above the margin.
-pub fn create(options: Options, floor: u64, header: &Header) -> TagRow {
+pub fn create(options: Options, floor: u64, meta: &StoreMeta) -> TagRow {
     let mut row = TagRow::new(options);
     row.raise(floor);
-    row.max_id = row.max_id.saturating_add(header.margin).min(Options::MAX_ID);
+    row.max_id = row.max_id.saturating_add(meta.margin).min(Options::MAX_ID);
     row
 }
 
 /// Marks the row as changed, so that every node rereads it. The header must be locked.
-pub fn stamp(row: &mut TagRow, header: &mut Header) -> Revision {
-    header.revision.0 += 1;
-    row.stamp = header.revision;
-    row.stamp
+pub fn revision(row: &mut TagRow, meta: &mut StoreMeta) -> Revision {
+    meta.revision.0 += 1;
+    row.revision = meta.revision;
+    row.revision
 }
 
 /// How many IDs a site can still lease above `max_id`.
 pub fn room(max_id: u64, options: &Options, site: Site) -> u64 {
-    site.ordinal(options.last_id()).saturating_sub(site.ordinal(max_id))
+    site.ordinal(options.last_id())
+        .saturating_sub(site.ordinal(max_id))
 }
 
 /// What one node needs of one tag, noted before the transaction begins.
 #[derive(Debug)]
-pub struct Demand {
-    pub waiting: Vec<Want>,
+pub struct LeaseRequest {
+    pub waiting: Vec<DrawRequest>,
     pub buffered: u64,
     pub recent: u64,
     /// The node's own highest bound. No lease begins below it, whatever the store says.
@@ -43,24 +44,40 @@ pub struct Demand {
 }
 
 /// Reserves IDs for a demand, and returns their ordinals.
-pub fn lease(row: &mut TagRow, demand: &Demand, site: Site) -> Range<u64> {
-    row.max_id = row.max_id.max(demand.issued_or_held);
-    let options = demand.inherited.as_ref().unwrap_or(&row.options);
-    if demand.inherited.is_none() && matches!(options.form, Form::Formatted(_)) {
+pub fn lease(row: &mut TagRow, lease_request: &LeaseRequest, site: Site) -> Range<u64> {
+    row.max_id = row.max_id.max(lease_request.issued_or_held);
+    let options = lease_request.inherited.as_ref().unwrap_or(&row.options);
+    if lease_request.inherited.is_none() && matches!(options.form, TagKind::Formatted(_)) {
         return 0..0;
     }
     let room = room(row.max_id, options, site);
     // A request that cannot be met leases nothing, so that it does not use up the tag.
     let mut needed = 0;
-    let mut available = room + demand.buffered;
-    for want in demand.waiting.iter().filter(|want| want.suits(&options.form, site).is_ok()) {
-        if want.least() <= available {
+    let mut available = room + lease_request.buffered;
+    for want in lease_request
+        .waiting
+        .iter()
+        .filter(|want| want.check_kind(&options.form, site).is_ok())
+    {
+        if want.min_count() <= available {
             let share = want.count.min(available);
             (needed, available) = (needed + share, available - share);
         }
     }
-    let ahead = !options.strict && step::is_due(demand.buffered, demand.recent, options.step, room);
-    let size = needed.max(if ahead { step::size(demand.recent, options.step, room) } else { 0 }).min(room);
+    let ahead = !options.strict
+        && step::is_due(
+            lease_request.buffered,
+            lease_request.recent,
+            options.step,
+            room,
+        );
+    let size = needed
+        .max(if ahead {
+            step::size(lease_request.recent, options.step, room)
+        } else {
+            0
+        })
+        .min(room);
     let first = site.ordinal(row.max_id) + 1;
     if size > 0 {
         row.max_id = site.id(first + size - 1);
@@ -80,96 +97,192 @@ pub fn restore(row: &mut Option<TagRow>, remembered: &TagRow) {
     let row = row.get_or_insert_with(|| remembered.clone());
     row.raise(remembered.floor);
     row.max_id = row.max_id.max(remembered.max_id);
-    if remembered.stamp > row.stamp {
-        (row.stamp, row.options) = (remembered.stamp, remembered.options.clone());
+    if remembered.revision > row.revision {
+        (row.revision, row.options) = (remembered.revision, remembered.options.clone());
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::segment::Shape;
+    use crate::segment::Fill;
 
-    fn demand(waiting: &[(Shape, u64)]) -> Demand {
-        let waiting =
-            waiting.iter().map(|&(shape, count)| Want { count, shape, takes_text: false }).collect();
-        Demand { waiting, buffered: 0, recent: 0, issued_or_held: 0, inherited: None }
+    fn lease_request(waiting: &[(Fill, u64)]) -> LeaseRequest {
+        let waiting = waiting
+            .iter()
+            .map(|&(fill, count)| DrawRequest {
+                count,
+                fill,
+                takes_text: false,
+            })
+            .collect();
+        LeaseRequest {
+            waiting,
+            buffered: 0,
+            recent: 0,
+            issued_or_held: 0,
+            inherited: None,
+        }
     }
 
     fn row(options: Options) -> TagRow {
-        create(options, 0, &Header::default())
+        create(options, 0, &StoreMeta::default())
     }
 
     #[test]
     fn a_lease_is_the_step_or_what_waiting_requests_need() {
-        let mut row = row(Options { step: 10, ..Options::default() });
-        assert_eq!(lease(&mut row, &demand(&[(Shape::Each, 1)]), Site::ONLY), 1..11);
-        assert_eq!(lease(&mut row, &demand(&[(Shape::Each, 7), (Shape::All, 500)]), Site::ONLY), 11..518);
+        let mut row = row(Options {
+            step: 10,
+            ..Options::default()
+        });
+        assert_eq!(
+            lease(&mut row, &lease_request(&[(Fill::Partial, 1)]), Site::ONLY),
+            1..11
+        );
+        assert_eq!(
+            lease(
+                &mut row,
+                &lease_request(&[(Fill::Partial, 7), (Fill::All, 500)]),
+                Site::ONLY
+            ),
+            11..518
+        );
         assert_eq!((row.max_id, row.options.step), (517, 10));
     }
 
     #[test]
     fn a_strict_tag_leases_only_what_is_queued() {
-        let mut row = row(Options { strict: true, ..Options::default() });
-        assert_eq!(lease(&mut row, &demand(&[(Shape::Each, 3)]), Site::ONLY), 1..4);
-        assert!(lease(&mut row, &demand(&[]), Site::ONLY).is_empty());
+        let mut row = row(Options {
+            strict: true,
+            ..Options::default()
+        });
+        assert_eq!(
+            lease(&mut row, &lease_request(&[(Fill::Partial, 3)]), Site::ONLY),
+            1..4
+        );
+        assert!(lease(&mut row, &lease_request(&[]), Site::ONLY).is_empty());
     }
 
     #[test]
     fn a_lease_ends_at_max_and_an_impossible_request_takes_nothing() {
-        let mut row = row(Options { max: 10, ..Options::default() });
-        assert!(lease(&mut row, &demand(&[(Shape::Consecutive, 11)]), Site::ONLY).is_empty());
-        assert_eq!(lease(&mut row, &demand(&[(Shape::All, 6), (Shape::All, 6)]), Site::ONLY), 1..7);
-        assert_eq!(lease(&mut row, &demand(&[(Shape::Each, 50)]), Site::ONLY), 7..11);
-        assert!(lease(&mut row, &demand(&[(Shape::Each, 1)]), Site::ONLY).is_empty());
+        let mut row = row(Options {
+            max: 10,
+            ..Options::default()
+        });
+        assert!(
+            lease(
+                &mut row,
+                &lease_request(&[(Fill::Consecutive, 11)]),
+                Site::ONLY
+            )
+            .is_empty()
+        );
+        assert_eq!(
+            lease(
+                &mut row,
+                &lease_request(&[(Fill::All, 6), (Fill::All, 6)]),
+                Site::ONLY
+            ),
+            1..7
+        );
+        assert_eq!(
+            lease(&mut row, &lease_request(&[(Fill::Partial, 50)]), Site::ONLY),
+            7..11
+        );
+        assert!(lease(&mut row, &lease_request(&[(Fill::Partial, 1)]), Site::ONLY).is_empty());
         assert_eq!(row.max_id, 10);
     }
 
     #[test]
     fn what_is_buffered_counts_towards_the_last_ids() {
-        let mut row = TagRow { max_id: 6, ..row(Options { max: 10, ..Options::default() }) };
-        let needy = Demand { buffered: 3, ..demand(&[(Shape::All, 7)]) };
+        let mut row = TagRow {
+            max_id: 6,
+            ..row(Options {
+                max: 10,
+                ..Options::default()
+            })
+        };
+        let needy = LeaseRequest {
+            buffered: 3,
+            ..lease_request(&[(Fill::All, 7)])
+        };
         assert_eq!(lease(&mut row, &needy, Site::ONLY), 7..11);
     }
 
     #[test]
     fn a_site_starts_at_its_next_id() {
         let site = Site::new(2, 3).unwrap();
-        let mut row = row(Options { start: 100, step: 2, ..Options::default() });
-        let ids: Vec<_> = lease(&mut row, &demand(&[]), site).map(|ordinal| site.id(ordinal)).collect();
+        let mut row = row(Options {
+            start: 100,
+            step: 2,
+            ..Options::default()
+        });
+        let ids: Vec<_> = lease(&mut row, &lease_request(&[]), site)
+            .map(|ordinal| site.id(ordinal))
+            .collect();
         assert_eq!((ids, row.max_id), (vec![101, 104], 104));
     }
 
     #[test]
     fn a_lease_begins_above_what_the_node_holds() {
-        let held = Demand { issued_or_held: 70, ..demand(&[]) };
-        assert_eq!(lease(&mut row(Options::default()), &held, Site::ONLY), 71..1071);
+        let held = LeaseRequest {
+            issued_or_held: 70,
+            ..lease_request(&[])
+        };
+        assert_eq!(
+            lease(&mut row(Options::default()), &held, Site::ONLY),
+            71..1071
+        );
     }
 
     #[test]
     fn giving_back_stops_at_a_later_lease_and_at_the_floor() {
         let after = |max_id, floor| {
-            let mut row = TagRow { max_id, floor, ..row(Options::default()) };
+            let mut row = TagRow {
+                max_id,
+                floor,
+                ..row(Options::default())
+            };
             give_back(&mut row, &(6..101), Site::ONLY);
             row.max_id
         };
-        assert_eq!([after(100, 0), after(101, 0), after(99, 0), after(100, 50)], [5, 101, 99, 50]);
+        assert_eq!(
+            [after(100, 0), after(101, 0), after(99, 0), after(100, 50)],
+            [5, 101, 99, 50]
+        );
     }
 
     #[test]
     fn after_a_restore_new_tags_begin_above_the_margin() {
-        let header = Header { margin: 500, ..Header::default() };
-        assert_eq!(create(Options { start: 11, ..Options::default() }, 0, &header).max_id, 510);
-        assert_eq!(create(Options::default(), 70, &header).max_id, 570);
+        let meta = StoreMeta {
+            margin: 500,
+            ..StoreMeta::default()
+        };
+        assert_eq!(
+            create(
+                Options {
+                    start: 11,
+                    ..Options::default()
+                },
+                0,
+                &meta
+            )
+            .max_id,
+            510
+        );
+        assert_eq!(create(Options::default(), 70, &meta).max_id, 570);
     }
 
     #[test]
     fn restoring_only_raises_and_keeps_the_later_options() {
-        let version = |max_id, floor, stamp, step| TagRow {
+        let version = |max_id, floor, revision, step| TagRow {
             max_id,
             floor,
-            stamp: Revision(stamp),
-            options: Options { step, ..Options::default() },
+            revision: Revision(revision),
+            options: Options {
+                step,
+                ..Options::default()
+            },
         };
         let mut row = None;
         for (remembered, expected) in [

@@ -19,6 +19,10 @@ pub enum SegmentError {
 
 impl SegmentError {
     pub fn exhausted(options: &Options) -> Self {
-        if options.last_id() == Options::MAX_ID { Self::Overflow } else { Self::Exhausted(options.last_id()) }
+        if options.last_id() == Options::MAX_ID {
+            Self::Overflow
+        } else {
+            Self::Exhausted(options.last_id())
+        }
     }
 }

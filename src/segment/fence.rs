@@ -4,9 +4,9 @@
 //! the last one acknowledged, or a revision below one already seen, has forgotten commits.
 
 use crate::model::{Revision, Token};
-use crate::store::{Ledger, Scope, ServerId, Store, StoreError};
+use crate::store::{Scope, ServerId, Store, StoreError, TxState};
 
-pub struct Fence {
+pub struct CommitGuard {
     node: Token,
     /// Rises with every attempt, so that a commit with an unknown outcome shares no number.
     attempted: u64,
@@ -16,15 +16,21 @@ pub struct Fence {
 }
 
 /// Why a fenced transaction granted nothing.
-pub enum Setback {
+pub enum CommitError {
     /// The store is not the one last polled. Nothing was written.
-    Unsound,
+    StoreChanged,
     Failed(StoreError),
 }
 
-impl Fence {
+impl CommitGuard {
     pub fn new(node: Token) -> Self {
-        Self { node, attempted: 0, acknowledged: 0, revision: Revision(0), server: ServerId::default() }
+        Self {
+            node,
+            attempted: 0,
+            acknowledged: 0,
+            revision: Revision(0),
+            server: ServerId::default(),
+        }
     }
 
     pub fn server(&self) -> &ServerId {
@@ -32,15 +38,23 @@ impl Fence {
     }
 
     /// Reads the header, and whether the store has forgotten anything.
-    pub async fn poll(&mut self, store: &dyn Store) -> Result<(Ledger, bool), StoreError> {
-        let ledger = store.transact(Scope { node: Some(self.node), ..Scope::default() }, &mut |_| {}).await?;
-        if ledger.header.sealed {
+    pub async fn poll(&mut self, store: &dyn Store) -> Result<(TxState, bool), StoreError> {
+        let tx = store
+            .transact(
+                Scope {
+                    node: Some(self.node),
+                    ..Scope::default()
+                },
+                &mut |_| {},
+            )
+            .await?;
+        if tx.meta.sealed {
             return Err(StoreError::sealed());
         }
-        let forgot = self.has_forgotten(&ledger);
-        self.server = ledger.server.clone();
-        self.saw(ledger.header.revision);
-        Ok((ledger, forgot))
+        let forgot = self.has_forgotten(&tx);
+        self.server = tx.server.clone();
+        self.saw(tx.meta.revision);
+        Ok((tx, forgot))
     }
 
     pub fn saw(&mut self, revision: Revision) {
@@ -52,11 +66,11 @@ impl Fence {
         &mut self,
         store: &dyn Store,
         scope: Scope<'_>,
-        mut edit: impl FnMut(&mut Ledger) + Send,
-    ) -> Result<Ledger, Setback> {
-        self.numbered(store, scope, |fence, ledger| {
-            let sound = !fence.has_forgotten(ledger) && !ledger.header.sealed;
-            sound.then(|| edit(ledger)).is_some()
+        mut edit: impl FnMut(&mut TxState) + Send,
+    ) -> Result<TxState, CommitError> {
+        self.numbered(store, scope, |fence, tx| {
+            let sound = !fence.has_forgotten(tx) && !tx.meta.sealed;
+            sound.then(|| edit(tx)).is_some()
         })
         .await
     }
@@ -66,45 +80,64 @@ impl Fence {
         &mut self,
         store: &dyn Store,
         scope: Scope<'_>,
-        mut edit: impl FnMut(&mut Ledger) + Send,
-    ) -> Result<Ledger, Setback> {
-        self.numbered(store, Scope { lock_header: true, ..scope }, |fence, ledger| {
-            ledger.header.revision = ledger.header.revision.max(fence.revision);
-            edit(ledger);
-            true
-        })
+        mut edit: impl FnMut(&mut TxState) + Send,
+    ) -> Result<TxState, CommitError> {
+        self.numbered(
+            store,
+            Scope {
+                lock_meta: true,
+                ..scope
+            },
+            |fence, tx| {
+                tx.meta.revision = tx.meta.revision.max(fence.revision);
+                edit(tx);
+                true
+            },
+        )
         .await
     }
 
     /// Deletes the node's row.
     pub async fn leave(&self, store: &dyn Store) -> Result<(), StoreError> {
-        let scope = Scope { node: Some(self.node), ..Scope::default() };
-        store.transact(scope, &mut |ledger| ledger.commit = 0).await.map(drop)
+        let scope = Scope {
+            node: Some(self.node),
+            ..Scope::default()
+        };
+        store
+            .transact(scope, &mut |tx| tx.commit_number = 0)
+            .await
+            .map(drop)
     }
 
     async fn numbered(
         &mut self,
         store: &dyn Store,
         scope: Scope<'_>,
-        mut edit: impl FnMut(&Self, &mut Ledger) -> bool + Send,
-    ) -> Result<Ledger, Setback> {
+        mut edit: impl FnMut(&Self, &mut TxState) -> bool + Send,
+    ) -> Result<TxState, CommitError> {
         self.attempted += 1;
-        let mut edit_and_number = |ledger: &mut Ledger| {
-            if ledger.server == self.server && edit(self, ledger) {
-                ledger.commit = self.attempted;
+        let mut edit_and_number = |tx: &mut TxState| {
+            if tx.server == self.server && edit(self, tx) {
+                tx.commit_number = self.attempted;
             }
         };
-        let scope = Scope { node: Some(self.node), ..scope };
-        let ledger = store.transact(scope, &mut edit_and_number).await.map_err(Setback::Failed)?;
-        if ledger.commit != self.attempted {
-            return Err(Setback::Unsound);
+        let scope = Scope {
+            node: Some(self.node),
+            ..scope
+        };
+        let tx = store
+            .transact(scope, &mut edit_and_number)
+            .await
+            .map_err(CommitError::Failed)?;
+        if tx.commit_number != self.attempted {
+            return Err(CommitError::StoreChanged);
         }
         self.acknowledged = self.attempted;
-        self.saw(ledger.header.revision);
-        Ok(ledger)
+        self.saw(tx.meta.revision);
+        Ok(tx)
     }
 
-    fn has_forgotten(&self, ledger: &Ledger) -> bool {
-        ledger.commit < self.acknowledged || ledger.header.revision < self.revision
+    fn has_forgotten(&self, tx: &TxState) -> bool {
+        tx.commit_number < self.acknowledged || tx.meta.revision < self.revision
     }
 }

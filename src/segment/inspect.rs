@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::state::TagState;
 use super::step::{self, Uptime};
-use super::{Look, SegmentError, Segments, change};
+use super::{Render, SegmentError, Segments, change};
 use crate::clock::Monotonic;
-use crate::model::{Form, Tag, TagRow};
+use crate::model::{Tag, TagKind, TagRow};
 use crate::store::{Position, StoreError};
 
 /// One tag on this node. For a formatted tag, its current period.
@@ -25,7 +25,7 @@ pub struct TagStatus {
 
 /// All the tags in memory, summed up.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Survey {
+pub struct TagStats {
     pub busiest: Vec<TagStatus>,
     pub shortest_runway_seconds: Option<f64>,
 }
@@ -36,7 +36,7 @@ impl Segments {
     }
 
     /// Whether memory alone shows that the tag exists.
-    pub fn knows(&self, name: &[u8]) -> bool {
+    pub fn exists_in_memory(&self, name: &[u8]) -> bool {
         self.with_tag(name, |state| state.row().is_some()) == Some(true)
     }
 
@@ -48,21 +48,31 @@ impl Segments {
     /// What `GET` answers, if that needs no store call.
     pub fn current_in_memory(&self, name: &[u8]) -> Option<String> {
         self.with_counter(name, |state| {
-            let (row, last) = (state.row().filter(|row| !row.options.strict)?, state.last()?);
-            Some(if last > row.floor { state.look().text(last) } else { row.floor.to_string() })
+            let (row, last) = (
+                state.row().filter(|row| !row.options.strict)?,
+                state.last()?,
+            );
+            Some(if last > row.floor {
+                state.look().text(last)
+            } else {
+                row.floor.to_string()
+            })
         })?
     }
 
     /// What `GET` answers for each tag; `None` where it is unknown.
     pub async fn current(&self, tags: &[Tag]) -> Result<Vec<Option<String>>, SegmentError> {
-        let mut values: Vec<_> = tags.iter().map(|tag| self.current_in_memory(tag.as_bytes())).collect();
+        let mut values: Vec<_> = tags
+            .iter()
+            .map(|tag| self.current_in_memory(tag.as_bytes()))
+            .collect();
         let cold: Vec<_> = tags
             .iter()
             .zip(&values)
             .filter(|(_, value)| value.is_none())
             .map(|(tag, _)| tag.clone())
             .collect();
-        let rows = self.stored(&cold).await?;
+        let rows = self.read_rows(&cold).await?;
         for (value, row) in values.iter_mut().filter(|value| value.is_none()).zip(rows) {
             *value = row.map(|row| change::current(&row, None).to_string());
         }
@@ -70,16 +80,20 @@ impl Segments {
     }
 
     /// The tags' rows in the store. A formatted tag has the `max_id` of its current period.
-    pub async fn stored(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, SegmentError> {
+    pub async fn read_rows(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, SegmentError> {
         if tags.is_empty() {
             return Ok(Vec::new());
         }
         let mut rows = self.ask(self.store.read(tags)).await?;
         for (tag, row) in tags.iter().zip(&mut rows) {
             if let Some(row) = row
-                && let Form::Formatted(format) = &row.options.form
-                && let [Some(period)] =
-                    &self.ask(self.store.read(&[tag.period(&format.period(self.clock.wall()))])).await?[..]
+                && let TagKind::Formatted(format) = &row.options.form
+                && let [Some(period)] = &self
+                    .ask(
+                        self.store
+                            .read(&[tag.period(&format.period(self.clock.wall()))]),
+                    )
+                    .await?[..]
             {
                 row.max_id = period.max_id;
             }
@@ -87,13 +101,18 @@ impl Segments {
         Ok(rows)
     }
 
-    pub async fn stored_one(&self, tag: &Tag) -> Result<Option<TagRow>, SegmentError> {
-        Ok(self.stored(std::slice::from_ref(tag)).await?.remove(0))
+    pub async fn read_row(&self, tag: &Tag) -> Result<Option<TagRow>, SegmentError> {
+        Ok(self.read_rows(std::slice::from_ref(tag)).await?.remove(0))
     }
 
     /// A page of the store's names, periods' included.
     pub async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<Tag>, SegmentError> {
-        Ok(self.ask(self.store.scan(from, limit)).await?.into_iter().map(|(tag, _)| tag).collect())
+        Ok(self
+            .ask(self.store.scan(from, limit))
+            .await?
+            .into_iter()
+            .map(|(tag, _)| tag)
+            .collect())
     }
 
     pub async fn count(&self) -> Result<u64, SegmentError> {
@@ -118,22 +137,30 @@ impl Segments {
     }
 
     /// Visits every tag in memory, so it takes time in proportion; requests go on meanwhile.
-    pub async fn survey(&self, busiest: usize) -> Survey {
+    pub async fn survey(&self, busiest: usize) -> TagStats {
         let now = self.uptime();
         let (mut top, mut formatted) = (Vec::<(f64, Tag)>::new(), Vec::new());
         let mut shortest = None::<f64>;
         let mut rank = |rate: f64, tag: &Tag| {
-            if rate > 0.0 && (top.len() < busiest || top.last().is_some_and(|(lowest, _)| rate > *lowest)) {
-                top.insert(top.partition_point(|(higher, _)| *higher >= rate), (rate, tag.clone()));
+            if rate > 0.0
+                && (top.len() < busiest || top.last().is_some_and(|(lowest, _)| rate > *lowest))
+            {
+                top.insert(
+                    top.partition_point(|(higher, _)| *higher >= rate),
+                    (rate, tag.clone()),
+                );
                 top.truncate(busiest);
             }
         };
         self.registry
             .for_each(|state| {
-                shortest = shortest.into_iter().chain(runway(state, now)).reduce(f64::min);
+                shortest = shortest
+                    .into_iter()
+                    .chain(runway(state, now))
+                    .reduce(f64::min);
                 if state.format().is_some() {
                     formatted.push(state.tag().clone());
-                } else if !matches!(state.look(), Look::Formatted(_)) {
+                } else if !matches!(state.look(), Render::Formatted(_)) {
                     rank(state.usage().rate(now), state.tag());
                 }
             })
@@ -141,7 +168,7 @@ impl Segments {
         for tag in &formatted {
             rank(self.status(tag).map_or(0.0, |status| status.rate), tag);
         }
-        Survey {
+        TagStats {
             busiest: top.iter().filter_map(|(_, tag)| self.status(tag)).collect(),
             shortest_runway_seconds: shortest,
         }
@@ -155,11 +182,16 @@ impl Segments {
         });
         match found? {
             Ok(value) => Some(value),
-            Err(period) => self.registry.with(period?.0.counter.as_bytes(), |state| visit(state)),
+            Err(period) => self
+                .registry
+                .with(period?.0.counter.as_bytes(), |state| visit(state)),
         }
     }
 
-    async fn ask<T>(&self, question: impl Future<Output = Result<T, StoreError>>) -> Result<T, StoreError> {
+    async fn ask<T>(
+        &self,
+        question: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
         self.health.check()?;
         let started = Monotonic::now();
         question.await.inspect_err(|error| {

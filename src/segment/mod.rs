@@ -23,7 +23,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 pub use change::{Change, Outcome, Presence, Progress};
 pub use error::SegmentError;
-pub use inspect::{Survey, TagStatus};
+pub use inspect::{TagStats, TagStatus};
 pub use leaser::{Leaser, POLL_INTERVAL};
 use parking_lot::Mutex;
 use registry::Registry;
@@ -32,10 +32,10 @@ use state::{Answer, Dated, TagState};
 use step::Uptime;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{timeout, timeout_at};
-pub use want::{Grant, Look, Redeemed, Shape, Want};
+pub use want::{Counters, DrawRequest, Fill, Redeemed, Render};
 
 use crate::clock::{Clock, Monotonic};
-use crate::model::{Form, Run, Tag, TagRow};
+use crate::model::{Run, Tag, TagKind, TagRow};
 use crate::store::{DEADLINE, Health, ServerId, Store};
 
 pub struct Segments {
@@ -68,21 +68,21 @@ struct ChangeRequest {
 }
 
 pub enum Drawn {
-    Now(Grant),
-    Later(Ticket),
+    Now(Counters),
+    Later(PendingDraw),
 }
 
 /// A place in a tag's queue, to be redeemed with [`Segments::redeem`].
-pub struct Ticket {
+pub struct PendingDraw {
     tag: Tag,
-    want: Want,
+    want: DrawRequest,
     deadline: Monotonic,
     answer: oneshot::Receiver<Answer>,
 }
 
 /// Whether a request may be served from the buffer while larger ones wait for a lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Turn {
+pub enum Queueing {
     Any,
     /// The caller holds a ticket, and needs its IDs in order.
     AfterWaiters,
@@ -107,9 +107,11 @@ impl Segments {
     /// The usual case of [`Self::draw`], and much the quickest: up to `wanted` IDs that a plain tag
     /// has in its buffer.
     #[inline]
-    pub fn take(&self, name: &[u8], wanted: u64) -> Option<Run> {
+    pub fn try_take(&self, name: &[u8], wanted: u64) -> Option<Run> {
         self.registry.with(name, |state| {
-            state.row().filter(|row| matches!(row.options.form, Form::Plain))?;
+            state
+                .row()
+                .filter(|row| matches!(row.options.form, TagKind::Plain))?;
             let run = state.issue_run(wanted, self.settings.site, self.uptime())?;
             self.lease_if_due(state);
             Some(run)
@@ -122,7 +124,12 @@ impl Segments {
     }
 
     /// Takes IDs from the tag's buffer, or else joins its queue. Never blocks.
-    pub fn draw(&self, name: &[u8], want: Want, turn: Turn) -> Result<Drawn, SegmentError> {
+    pub fn draw(
+        &self,
+        name: &[u8],
+        want: DrawRequest,
+        turn: Queueing,
+    ) -> Result<Drawn, SegmentError> {
         let found = match self.with_tag(name, |state| self.draw_from(state, want, turn)) {
             Some(found) => found?,
             None => {
@@ -140,16 +147,21 @@ impl Segments {
         }
     }
 
-    pub async fn redeem(&self, mut ticket: Ticket) -> Result<Redeemed, SegmentError> {
+    pub async fn redeem(&self, mut ticket: PendingDraw) -> Result<Redeemed, SegmentError> {
         loop {
             let Ok(Ok(answer)) = timeout_at(ticket.deadline, &mut ticket.answer).await else {
-                return Err(self.health.overdue().into());
+                return Err(self.health.record_timeout().into());
             };
             if let Some(redeemed) = answer? {
                 return Ok(redeemed);
             }
-            match self.draw(ticket.tag.as_bytes(), ticket.want, Turn::Last)? {
-                Drawn::Now(grant) => return Ok(Redeemed { grant, shortfall: None }),
+            match self.draw(ticket.tag.as_bytes(), ticket.want, Queueing::Last)? {
+                Drawn::Now(grant) => {
+                    return Ok(Redeemed {
+                        grant,
+                        shortfall: None,
+                    });
+                }
                 Drawn::Later(next) => ticket.answer = next.answer,
             }
         }
@@ -159,11 +171,15 @@ impl Segments {
     pub async fn change(&self, tag: Tag, change: Change) -> Result<Outcome, SegmentError> {
         self.health.check()?;
         let (answer, receiver) = oneshot::channel();
-        self.inbox.lock().changes.push_back(ChangeRequest { tag, change, answer });
+        self.inbox.lock().changes.push_back(ChangeRequest {
+            tag,
+            change,
+            answer,
+        });
         self.inbox_filled.notify_one();
         match timeout(DEADLINE, receiver).await {
             Ok(Ok(outcome)) => outcome,
-            _ => Err(self.health.overdue().into()),
+            _ => Err(self.health.record_timeout().into()),
         }
     }
 
@@ -185,9 +201,14 @@ impl Segments {
         self.progressed.notified().await;
     }
 
-    fn draw_from(&self, state: &mut TagState, want: Want, turn: Turn) -> Result<Found, SegmentError> {
+    fn draw_from(
+        &self,
+        state: &mut TagState,
+        want: DrawRequest,
+        turn: Queueing,
+    ) -> Result<Found, SegmentError> {
         if let Some(row) = state.row() {
-            want.suits(&row.options.form, self.settings.site)?;
+            want.check_kind(&row.options.form, self.settings.site)?;
         }
         if state.format().is_some()
             && let Some((dated, parent)) = state.period(self.clock.wall(), self.uptime())
@@ -197,9 +218,18 @@ impl Segments {
         self.issue_or_wait(state, want, turn).map(Found::Drawn)
     }
 
-    fn issue_or_wait(&self, state: &mut TagState, want: Want, turn: Turn) -> Result<Drawn, SegmentError> {
-        let may_issue = turn == Turn::Any || (turn == Turn::AfterWaiters && !state.has_waiters());
-        let drawn = match may_issue.then(|| state.issue(want, self.settings.site, self.uptime())).flatten() {
+    fn issue_or_wait(
+        &self,
+        state: &mut TagState,
+        want: DrawRequest,
+        turn: Queueing,
+    ) -> Result<Drawn, SegmentError> {
+        let may_issue =
+            turn == Queueing::Any || (turn == Queueing::AfterWaiters && !state.has_waiters());
+        let drawn = match may_issue
+            .then(|| state.issue(want, self.settings.site, self.uptime()))
+            .flatten()
+        {
             Some(grant) => Drawn::Now(grant),
             None => Drawn::Later(self.enqueue(state, want)?),
         };
@@ -208,10 +238,14 @@ impl Segments {
     }
 
     #[cold]
-    fn enqueue(&self, state: &mut TagState, want: Want) -> Result<Ticket, SegmentError> {
+    fn enqueue(
+        &self,
+        state: &mut TagState,
+        want: DrawRequest,
+    ) -> Result<PendingDraw, SegmentError> {
         self.health.check()?;
         metrics::counter!("idgen_waits_total").increment(1);
-        Ok(Ticket {
+        Ok(PendingDraw {
             tag: state.tag().clone(),
             want,
             deadline: Monotonic::now() + DEADLINE,
@@ -234,11 +268,16 @@ impl Segments {
 
     /// Visits the tag that a client named, if it is in memory. No such name reaches a period.
     fn with_tag<T>(&self, name: &[u8], visit: impl FnOnce(&mut TagState) -> T) -> Option<T> {
-        if name.starts_with(&[Tag::PERIOD_MARK as u8]) { None } else { self.registry.with(name, visit) }
+        if name.starts_with(&[Tag::PERIOD_MARK as u8]) {
+            None
+        } else {
+            self.registry.with(name, visit)
+        }
     }
 
     fn load<T>(&self, tag: &Tag, visit: impl FnOnce(&mut TagState) -> T) -> T {
-        self.registry.with_or_insert(tag, || TagState::new(tag.clone(), self.uptime()), visit)
+        self.registry
+            .with_or_insert(tag, || TagState::new(tag.clone(), self.uptime()), visit)
     }
 
     fn uptime(&self) -> Uptime {

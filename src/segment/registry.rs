@@ -27,7 +27,11 @@ pub struct Registry {
 impl Registry {
     pub fn new(seed: u64) -> Self {
         let shards = Box::new(std::array::from_fn(|_| Shard::default()));
-        Self { shards, hasher: FixedState::with_seed(seed), len: AtomicUsize::new(0) }
+        Self {
+            shards,
+            hasher: FixedState::with_seed(seed),
+            len: AtomicUsize::new(0),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -37,7 +41,10 @@ impl Registry {
     #[inline]
     pub fn with<T>(&self, name: &[u8], visit: impl FnOnce(&mut TagState) -> T) -> Option<T> {
         let hash = self.hasher.hash_one(name);
-        self.shard(hash).lock().find_mut(hash, named(name)).map(|state| visit(state))
+        self.shard(hash)
+            .lock()
+            .find_mut(hash, named(name))
+            .map(|state| visit(state))
     }
 
     /// Has the processor fetch what is probably the tag's state, and does not wait for it.
@@ -45,7 +52,9 @@ impl Registry {
         let hash = self.hasher.hash_one(name);
         if let Some(state) = self.shard(hash).lock().iter_hash(hash).next() {
             for offset in (0..size_of::<TagState>() + CACHE_LINE).step_by(CACHE_LINE) {
-                branches::prefetch_read_data::<_, 0>((&raw const **state).wrapping_byte_add(offset));
+                branches::prefetch_read_data::<_, 0>(
+                    (&raw const **state).wrapping_byte_add(offset),
+                );
             }
         }
     }
@@ -58,8 +67,9 @@ impl Registry {
     ) -> T {
         let hash = self.hasher.hash_one(tag.as_bytes());
         let mut shard = self.shard(hash).lock();
-        let entry =
-            shard.entry(hash, named(tag.as_bytes()), |state| self.hasher.hash_one(state.tag().as_bytes()));
+        let entry = shard.entry(hash, named(tag.as_bytes()), |state| {
+            self.hasher.hash_one(state.tag().as_bytes())
+        });
         let inserted = entry.or_insert_with(|| {
             self.len.fetch_add(1, Ordering::Relaxed);
             new().into()
@@ -67,11 +77,17 @@ impl Registry {
         visit(inserted.into_mut())
     }
 
-    pub fn remove_if(&self, tag: &Tag, condition: impl FnOnce(&TagState) -> bool) -> Option<Box<TagState>> {
+    pub fn remove_if(
+        &self,
+        tag: &Tag,
+        condition: impl FnOnce(&TagState) -> bool,
+    ) -> Option<Box<TagState>> {
         let hash = self.hasher.hash_one(tag.as_bytes());
         let mut shard = self.shard(hash).lock();
-        let entry =
-            shard.find_entry(hash, named(tag.as_bytes())).ok().filter(|entry| condition(entry.get()))?;
+        let entry = shard
+            .find_entry(hash, named(tag.as_bytes()))
+            .ok()
+            .filter(|entry| condition(entry.get()))?;
         self.len.fetch_sub(1, Ordering::Relaxed);
         Some(entry.remove().0)
     }
@@ -94,7 +110,10 @@ impl Registry {
         let mut by_second = std::collections::BTreeMap::<_, Vec<Tag>>::new();
         self.for_each(|state| {
             if filter(state) {
-                by_second.entry(state.usage().latest()).or_default().push(state.tag().clone());
+                by_second
+                    .entry(state.usage().latest())
+                    .or_default()
+                    .push(state.tag().clone());
             }
         })
         .await;

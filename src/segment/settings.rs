@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::model::{Form, Glob, Invalid, Options, Site, Tag, require};
+use crate::model::{Glob, Invalid, Options, Site, Tag, TagKind, require};
 use crate::store::Table;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,7 +59,9 @@ impl Settings {
     }
 
     pub fn auto_creates(&self, tag: &Tag) -> bool {
-        self.rule_for(tag).and_then(|rule| rule.auto_create).unwrap_or(self.auto_create)
+        self.rule_for(tag)
+            .and_then(|rule| rule.auto_create)
+            .unwrap_or(self.auto_create)
     }
 
     /// Leaf servers read `max_id` as they please, so on their table it only ever rises.
@@ -69,19 +71,22 @@ impl Settings {
 
     /// Refuses the options that this deployment could not honour.
     pub fn permit(&self, options: &Options) -> Result<(), Invalid> {
-        let basic = !options.strict && options.max == Options::MAX_ID && options.form == Form::Plain;
+        let basic =
+            !options.strict && options.max == Options::MAX_ID && options.form == TagKind::Plain;
         require!(
             basic || self.table != Table::Leaf,
             "Leaf servers would ignore STRICT, MAX, SCRAMBLE and FORMAT, so their table takes none of them"
         );
         require!(
-            self.site == Site::ONLY || !matches!(options.form, Form::Scrambled(_)),
+            self.site == Site::ONLY || !matches!(options.form, TagKind::Scrambled(_)),
             "SCRAMBLE does not work with sites: each site would have its own key, and their IDs would collide"
         );
         Ok(())
     }
 
     fn rule_for(&self, tag: &Tag) -> Option<&Rule> {
-        self.rules.iter().find(|rule| rule.pattern.matches(tag.as_bytes()))
+        self.rules
+            .iter()
+            .find(|rule| rule.pattern.matches(tag.as_bytes()))
     }
 }

@@ -9,17 +9,17 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::buffer::Buffer;
-use super::edit::{self, Demand};
+use super::edit::{self, LeaseRequest};
 use super::step::{self, Uptime, Usage};
-use super::{Grant, Look, Redeemed, SegmentError, Shape, Want};
+use super::{Counters, DrawRequest, Fill, Redeemed, Render, SegmentError};
 use crate::clock::UnixMs;
-use crate::model::{Form, Format, Options, Period, Revision, Run, Runs, Site, Tag, TagRow};
+use crate::model::{Format, Options, Period, Revision, Run, Runs, Site, Tag, TagKind, TagRow};
 
 /// `None` says that the tag turned out to be formatted: ask again, and the request finds its period.
 pub type Answer = Result<Option<Redeemed>, SegmentError>;
 
 struct Waiter {
-    want: Want,
+    want: DrawRequest,
     answer: oneshot::Sender<Answer>,
 }
 
@@ -59,7 +59,17 @@ pub struct Dated {
 impl TagState {
     pub fn new(tag: Tag, now: Uptime) -> Self {
         let (buffer, usage, waiters) = (Buffer::default(), Usage::new(now), VecDeque::new());
-        Self { tag, row: None, room: 0, buffer, usage, last: 0, waiters, lease: Lease::None, period: None }
+        Self {
+            tag,
+            row: None,
+            room: 0,
+            buffer,
+            usage,
+            last: 0,
+            waiters,
+            lease: Lease::None,
+            period: None,
+        }
     }
 
     pub fn tag(&self) -> &Tag {
@@ -95,10 +105,10 @@ impl TagState {
     }
 
     /// The IDs for `want`, if the buffer has them.
-    pub fn issue(&mut self, want: Want, site: Site, now: Uptime) -> Option<Grant> {
-        let enough = match want.shape {
-            Shape::Consecutive => self.buffer.skip_to_run_of(want.count),
-            _ => self.buffer.len() >= want.least(),
+    pub fn issue(&mut self, want: DrawRequest, site: Site, now: Uptime) -> Option<Counters> {
+        let enough = match want.fill {
+            Fill::Consecutive => self.buffer.skip_to_run_of(want.count),
+            _ => self.buffer.len() >= want.min_count(),
         };
         if !enough {
             return None;
@@ -110,7 +120,10 @@ impl TagState {
             left -= run.count;
             runs.push(run);
         }
-        Some(Grant { runs, look: self.look() })
+        Some(Counters {
+            runs,
+            look: self.look(),
+        })
     }
 
     /// Up to `wanted` IDs from the front of the buffer.
@@ -128,15 +141,15 @@ impl TagState {
         Some(run)
     }
 
-    pub fn look(&self) -> Look {
+    pub fn look(&self) -> Render {
         match (self.row.as_ref().map(|row| &row.options.form), &self.period) {
-            (Some(Form::Scrambled(scramble)), _) => Look::Scrambled(scramble.clone()),
-            (_, Some(dated)) => Look::Formatted(dated.period.clone()),
-            _ => Look::Plain,
+            (Some(TagKind::Scrambled(scramble)), _) => Render::Scrambled(scramble.clone()),
+            (_, Some(dated)) => Render::Formatted(dated.period.clone()),
+            _ => Render::Plain,
         }
     }
 
-    pub fn wait(&mut self, want: Want) -> oneshot::Receiver<Answer> {
+    pub fn wait(&mut self, want: DrawRequest) -> oneshot::Receiver<Answer> {
         let (answer, receiver) = oneshot::channel();
         self.waiters.push_back(Waiter { want, answer });
         receiver
@@ -147,12 +160,19 @@ impl TagState {
     pub fn claim_lease(&mut self, now: Uptime) -> bool {
         let runs_low = |row: &TagRow| {
             !row.options.strict
-                && step::is_due(self.buffer.len(), self.usage.recent(now), row.options.step, self.room)
+                && step::is_due(
+                    self.buffer.len(),
+                    self.usage.recent(now),
+                    row.options.step,
+                    self.room,
+                )
         };
         let wanted = match self.lease {
             Lease::Pending => false,
             Lease::Rejected => self.has_waiters(),
-            Lease::None => self.has_waiters() || (self.last > 0 && self.row.as_ref().is_some_and(runs_low)),
+            Lease::None => {
+                self.has_waiters() || (self.last > 0 && self.row.as_ref().is_some_and(runs_low))
+            }
         };
         if wanted {
             self.lease = Lease::Pending;
@@ -161,30 +181,52 @@ impl TagState {
     }
 
     /// Notes what the pending lease is for, as its transaction is about to begin.
-    pub fn demand(&mut self, site: Site, now: Uptime) -> Demand {
+    pub fn lease_request(&mut self, site: Site, now: Uptime) -> LeaseRequest {
         self.waiters.retain(|waiter| !waiter.answer.is_closed());
-        Demand {
+        LeaseRequest {
             waiting: self.waiters.iter().map(|waiter| waiter.want).collect(),
             buffered: self.buffer.len(),
             recent: self.usage.recent(now),
             issued_or_held: self.issued_or_held(site),
-            inherited: self.row.as_ref().filter(|_| self.tag.is_period()).map(|row| row.options.clone()),
+            inherited: self
+                .row
+                .as_ref()
+                .filter(|_| self.tag.is_period())
+                .map(|row| row.options.clone()),
         }
     }
 
     /// Takes in a committed lease, and answers the requests that it lets through, in order.
-    pub fn land(&mut self, row: &TagRow, leased: Range<u64>, demand: &Demand, site: Site, now: Uptime) {
+    pub fn land(
+        &mut self,
+        row: &TagRow,
+        leased: Range<u64>,
+        lease_request: &LeaseRequest,
+        site: Site,
+        now: Uptime,
+    ) {
         self.lease = Lease::None;
         self.read(row, site);
         self.buffer.add(leased);
         self.trim(site);
         let options = self.row.as_ref().expect("just read").options.clone();
         // A later request may follow an ID from another node that is above this lease.
-        let eligible = if options.strict { demand.waiting.len() } else { self.waiters.len() };
+        let eligible = if options.strict {
+            lease_request.waiting.len()
+        } else {
+            self.waiters.len()
+        };
         for _ in 0..eligible {
-            let Some(answer) = self.answer(self.waiters[0].want, &options, site, now) else { break };
+            let Some(answer) = self.answer(self.waiters[0].want, &options, site, now) else {
+                break;
+            };
             // If the client has gone, its IDs are skipped.
-            let _ = self.waiters.pop_front().expect("counted").answer.send(answer);
+            let _ = self
+                .waiters
+                .pop_front()
+                .expect("counted")
+                .answer
+                .send(answer);
         }
         if self.waiters.is_empty() {
             self.waiters = VecDeque::new();
@@ -193,25 +235,36 @@ impl TagState {
     }
 
     /// `None` if the request must wait for another lease.
-    fn answer(&mut self, want: Want, options: &Options, site: Site, now: Uptime) -> Option<Answer> {
-        if let Err(unsuited) = want.suits(&options.form, site) {
+    fn answer(
+        &mut self,
+        want: DrawRequest,
+        options: &Options,
+        site: Site,
+        now: Uptime,
+    ) -> Option<Answer> {
+        if let Err(unsuited) = want.check_kind(&options.form, site) {
             return Some(Err(unsuited.into()));
         }
         if self.format().is_some() {
             return Some(Ok(None));
         }
-        let hopeless = self.room == 0 || want.least() > self.buffer.len() + self.room;
-        let grant =
-            if hopeless || self.buffer.len() >= want.count { self.issue(want, site, now) } else { None };
-        let Some(grant) = grant else { return hopeless.then(|| Err(SegmentError::exhausted(options))) };
+        let hopeless = self.room == 0 || want.min_count() > self.buffer.len() + self.room;
+        let grant = if hopeless || self.buffer.len() >= want.count {
+            self.issue(want, site, now)
+        } else {
+            None
+        };
+        let Some(grant) = grant else {
+            return hopeless.then(|| Err(SegmentError::exhausted(options)));
+        };
         let shortfall = (grant.count() < want.count).then(|| SegmentError::exhausted(options));
         Some(Ok(Some(Redeemed { grant, shortfall })))
     }
 
     /// Ends the pending lease with an error for every request that was waiting when it began.
-    pub fn reject(&mut self, demand: &Demand, error: &SegmentError) {
+    pub fn reject(&mut self, lease_request: &LeaseRequest, error: &SegmentError) {
         self.lease = Lease::Rejected;
-        for waiter in self.waiters.drain(..demand.waiting.len()) {
+        for waiter in self.waiters.drain(..lease_request.waiting.len()) {
             let _ = waiter.answer.send(Err(error.clone()));
         }
     }
@@ -221,8 +274,8 @@ impl TagState {
         let row = self.row.get_or_insert_with(|| stored.clone());
         row.max_id = stored.max_id;
         row.raise(row.floor.max(stored.floor));
-        if !self.tag.is_period() && stored.stamp >= row.stamp {
-            (row.stamp, row.options) = (stored.stamp, stored.options.clone());
+        if !self.tag.is_period() && stored.revision >= row.revision {
+            (row.revision, row.options) = (stored.revision, stored.options.clone());
         }
         self.follow_row(site);
     }
@@ -237,7 +290,8 @@ impl TagState {
     fn trim(&mut self, site: Site) {
         let Some(row) = &self.row else { return };
         self.room = edit::room(row.max_id, &row.options, site);
-        self.buffer.keep_within(site.ordinal(row.floor) + 1..site.ordinal(row.options.last_id()) + 1);
+        self.buffer
+            .keep_within(site.ordinal(row.floor) + 1..site.ordinal(row.options.last_id()) + 1);
     }
 
     fn issued_or_held(&self, site: Site) -> u64 {
@@ -254,7 +308,11 @@ impl TagState {
         let mut row = self.row.clone()?;
         row.max_id = row.max_id.max(self.issued_or_held(site));
         Some(if self.tag.is_period() {
-            TagRow { stamp: Revision(0), options: Options::default(), ..row }
+            TagRow {
+                revision: Revision(0),
+                options: Options::default(),
+                ..row
+            }
         } else {
             row
         })
@@ -263,7 +321,7 @@ impl TagState {
     /// Set for a formatted tag, which issues nothing itself: its periods do.
     pub fn format(&self) -> Option<&Arc<Format>> {
         match &self.row.as_ref()?.options.form {
-            Form::Formatted(format) if !self.tag.is_period() => Some(format),
+            TagKind::Formatted(format) if !self.tag.is_period() => Some(format),
             _ => None,
         }
     }
@@ -271,10 +329,17 @@ impl TagState {
     /// The current period of a formatted tag, with the row that the period inherits from.
     pub fn period(&mut self, wall: UnixMs, now: Uptime) -> Option<(Dated, TagRow)> {
         let second = wall.0.div_euclid(1000);
-        if self.period.as_ref().is_none_or(|dated| dated.second != second) {
+        if self
+            .period
+            .as_ref()
+            .is_none_or(|dated| dated.second != second)
+        {
             let period = self.format()?.period(wall);
-            self.period =
-                Some(Box::new(Dated { second, counter: self.tag.period(&period), period: period.into() }));
+            self.period = Some(Box::new(Dated {
+                second,
+                counter: self.tag.period(&period),
+                period: period.into(),
+            }));
             self.usage.record(now, 0);
         }
         self.period.as_deref().cloned().zip(self.row.clone())
@@ -282,9 +347,16 @@ impl TagState {
 
     /// Makes this the counter of `dated`, under the formatted tag's latest options.
     pub fn inherit(&mut self, dated: Dated, parent: TagRow, site: Site) {
-        if self.period.is_none() || self.row.as_ref().is_none_or(|row| row.stamp < parent.stamp) {
-            let row = self.row.get_or_insert_with(|| TagRow::new(parent.options.clone()));
-            (row.stamp, row.options) = (parent.stamp, parent.options);
+        if self.period.is_none()
+            || self
+                .row
+                .as_ref()
+                .is_none_or(|row| row.revision < parent.revision)
+        {
+            let row = self
+                .row
+                .get_or_insert_with(|| TagRow::new(parent.options.clone()));
+            (row.revision, row.options) = (parent.revision, parent.options);
             self.period = Some(dated.into());
             self.follow_row(site);
         }

@@ -25,7 +25,12 @@ pub struct Usage {
 
 impl Usage {
     pub fn new(now: Uptime) -> Self {
-        Self { since: now, latest: now, current: 0, previous: 0 }
+        Self {
+            since: now,
+            latest: now,
+            current: 0,
+            previous: 0,
+        }
     }
 
     pub fn record(&mut self, now: Uptime, issued: u64) {
@@ -48,7 +53,10 @@ impl Usage {
 
     /// IDs a second, over the time that W covers.
     pub fn rate(&self, now: Uptime) -> f64 {
-        let from = self.since.0.max((now.0 / PERIOD_SECONDS).saturating_sub(1) * PERIOD_SECONDS);
+        let from = self
+            .since
+            .0
+            .max((now.0 / PERIOD_SECONDS).saturating_sub(1) * PERIOD_SECONDS);
         self.recent(now) as f64 / f64::from(now.0.saturating_sub(from).max(1))
     }
 
@@ -91,7 +99,10 @@ mod tests {
 
     #[test]
     fn leases_shrink_to_nothing_near_the_end() {
-        assert_eq!([1600, 160, 15].map(|room| size(5000, 1000, room)), [100, 10, 0]);
+        assert_eq!(
+            [1600, 160, 15].map(|room| size(5000, 1000, room)),
+            [100, 10, 0]
+        );
         assert!(!is_due(11, 5000, 1000, 160));
         assert!(!is_due(0, 5000, 1000, 15));
     }

@@ -3,39 +3,44 @@
 use std::sync::Arc;
 
 use super::SegmentError;
-use crate::model::{Form, Invalid, Period, Runs, Scramble, Site, require};
+use crate::model::{Invalid, Period, Runs, Scramble, Site, TagKind, require};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Want {
+pub struct DrawRequest {
     pub count: u64,
-    pub shape: Shape,
+    pub fill: Fill,
     /// Whether the reply can be text, as a formatted tag's is.
     pub takes_text: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum Fill {
     /// One ID each for `count` requests; the later ones may go without.
-    Each,
+    Partial,
     /// All or none.
     All,
     /// All or none, without a gap.
     Consecutive,
 }
 
-impl Want {
+impl DrawRequest {
     /// The fewest IDs worth having.
-    pub fn least(self) -> u64 {
-        if self.shape == Shape::Each { 1 } else { self.count }
+    pub fn min_count(self) -> u64 {
+        if self.fill == Fill::Partial {
+            1
+        } else {
+            self.count
+        }
     }
 
-    pub fn suits(self, form: &Form, site: Site) -> Result<(), Invalid> {
+    pub fn check_kind(self, form: &TagKind, site: Site) -> Result<(), Invalid> {
         require!(
-            self.takes_text || !matches!(form, Form::Formatted(_)),
+            self.takes_text || !matches!(form, TagKind::Formatted(_)),
             "this tag is formatted, and its IDs are text; use IDGEN.SEG"
         );
         require!(
-            self.shape != Shape::Consecutive || (matches!(form, Form::Plain) && site == Site::ONLY),
+            self.fill != Fill::Consecutive
+                || (matches!(form, TagKind::Plain) && site == Site::ONLY),
             "the IDs of this tag are not consecutive; use IDGEN.SEG tag count"
         );
         Ok(())
@@ -44,33 +49,33 @@ impl Want {
 
 /// Counter values that are the caller's alone, and how they become IDs.
 #[derive(Clone, Debug)]
-pub struct Grant {
+pub struct Counters {
     pub runs: Runs,
-    pub look: Look,
+    pub look: Render,
 }
 
 /// What a request that had to wait comes away with.
 #[derive(Debug)]
 pub struct Redeemed {
-    pub grant: Grant,
+    pub grant: Counters,
     /// Why there are fewer IDs than were wanted.
     pub shortfall: Option<SegmentError>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Look {
+pub enum Render {
     Plain,
     Scrambled(Arc<Scramble>),
     Formatted(Arc<Period>),
 }
 
-impl Grant {
+impl Counters {
     pub fn count(&self) -> u64 {
         self.runs.iter().map(|run| run.count).sum()
     }
 }
 
-impl Look {
+impl Render {
     pub fn text(&self, counter: u64) -> String {
         match self {
             Self::Plain => counter.to_string(),

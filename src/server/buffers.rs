@@ -17,7 +17,9 @@ thread_local! {
 /// Makes `bytes` a large buffer.
 pub fn borrow(bytes: &mut Vec<u8>) {
     if bytes.capacity() < LARGE {
-        let mut large = SPARE.with_borrow_mut(Vec::pop).unwrap_or_else(|| Vec::with_capacity(LARGE));
+        let mut large = SPARE
+            .with_borrow_mut(Vec::pop)
+            .unwrap_or_else(|| Vec::with_capacity(LARGE));
         large.extend_from_slice(bytes);
         *bytes = large;
     }

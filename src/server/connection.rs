@@ -51,14 +51,34 @@ enum Next {
 }
 
 /// Without a session, the server is full.
-pub async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, session: Option<Session>) -> io::Result<()> {
-    let Some(session) = session else { return Box::pin(close(stream, Session::refusal())).await };
+pub async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    session: Option<Session>,
+) -> io::Result<()> {
+    let Some(session) = session else {
+        return Box::pin(close(stream, Session::refusal())).await;
+    };
     let (input, consumed, ended, out, sent) = Default::default();
-    let mut connection = Connection { stream, session, input, consumed, ended, out, sent };
+    let mut connection = Connection {
+        stream,
+        session,
+        input,
+        consumed,
+        ended,
+        out,
+        sent,
+    };
     while let Next::Turn = poll_fn(|cx| connection.poll_turn(cx)).await? {
         tokio::task::yield_now().await;
     }
-    let Connection { stream, session, input, mut out, sent, .. } = connection;
+    let Connection {
+        stream,
+        session,
+        input,
+        mut out,
+        sent,
+        ..
+    } = connection;
     drop((session, input));
     // Boxed, so that an open connection does not carry the room for it.
     Box::pin(close(stream, out.bytes.split_off(sent))).await
@@ -84,7 +104,9 @@ async fn close(stream: impl AsyncRead + AsyncWrite, last_words: Vec<u8>) -> io::
             }
         }
     };
-    timeout(CLOSING_LIMIT, async { tokio::try_join!(send, discard) }).await?.map(drop)
+    timeout(CLOSING_LIMIT, async { tokio::try_join!(send, discard) })
+        .await?
+        .map(drop)
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
@@ -112,11 +134,14 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             }
         }
         // With nothing left over, the first thing to do is to read.
-        let mut pause = (self.input.is_empty() && self.session.is_idle()).then_some(Pause::NeedsInput);
+        let mut pause =
+            (self.input.is_empty() && self.session.is_idle()).then_some(Pause::NeedsInput);
         let mut reads = 0..READS_PER_TURN;
         loop {
             if self.poll_send(cx)?.is_pending() {
-                return self.poll_read_ahead(cx, READS_PER_TURN).map_ok(|()| Next::Turn);
+                return self
+                    .poll_read_ahead(cx, READS_PER_TURN)
+                    .map_ok(|()| Next::Turn);
             }
             match pause {
                 None => {}
@@ -163,7 +188,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
             self.input.drain(..std::mem::take(&mut self.consumed));
         }
         self.input.reserve(READ_BYTES);
-        let read = poll_read_buf(Pin::new(&mut self.stream), cx, &mut (&mut self.input).limit(READ_BYTES));
+        let read = poll_read_buf(
+            Pin::new(&mut self.stream),
+            cx,
+            &mut (&mut self.input).limit(READ_BYTES),
+        );
         self.ended = match ready!(read) {
             // A TLS client that closes without saying so is still owed its replies.
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => true,

@@ -55,11 +55,16 @@ impl Address {
     pub fn bind(&self) -> io::Result<Bound> {
         match self {
             Self::Tcp(address) => {
-                let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+                let socket = if address.is_ipv4() {
+                    TcpSocket::new_v4()
+                } else {
+                    TcpSocket::new_v6()
+                }?;
                 socket.set_reuseaddr(true)?;
                 // Accepted sockets inherit these.
                 socket.set_nodelay(true)?;
-                SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+                SockRef::from(&socket)
+                    .set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
                 socket.bind(*address)?;
                 Ok(Bound::Tcp(socket))
             }
@@ -100,12 +105,14 @@ impl Listener {
     pub async fn accept(&self) -> (Stream, String) {
         loop {
             let accepted = match self {
-                Self::Tcp(listener) => {
-                    listener.accept().await.map(|(stream, from)| (Stream::Tcp(stream), from.to_string()))
-                }
-                Self::Unix(listener, _) => {
-                    listener.accept().await.map(|(stream, _)| (Stream::Unix(stream), "unix:0".into()))
-                }
+                Self::Tcp(listener) => listener
+                    .accept()
+                    .await
+                    .map(|(stream, from)| (Stream::Tcp(stream), from.to_string())),
+                Self::Unix(listener, _) => listener
+                    .accept()
+                    .await
+                    .map(|(stream, _)| (Stream::Unix(stream), "unix:0".into())),
             };
             match accepted {
                 Ok(accepted) => return accepted,
@@ -133,7 +140,10 @@ impl FromStr for Address {
             return Ok(Self::Unix(path.into()));
         }
         // Of a name's addresses, IPv4 is the one that every client tries.
-        let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+        let found = text
+            .to_socket_addrs()
+            .ok()
+            .and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
         found
             .map(Self::Tcp)
             .ok_or_else(|| "an address is HOST:PORT, such as 127.0.0.1:6379, or unix:PATH".into())

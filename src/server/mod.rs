@@ -30,7 +30,9 @@ pub async fn serve(
 ) {
     let mut connections = JoinSet::new();
     let accept = |listener: Listener| {
-        Box::pin(unfold(listener, |listener| async { Some((listener.accept().await, listener)) }))
+        Box::pin(unfold(listener, |listener| async {
+            Some((listener.accept().await, listener))
+        }))
     };
     let mut arrivals = select_all(listeners.into_iter().map(accept));
     loop {
@@ -44,8 +46,16 @@ pub async fn serve(
     }
     drop(arrivals);
     service.clients.drain();
-    if timeout(DRAIN_TIME, async { while connections.join_next().await.is_some() {} }).await.is_err() {
-        warn!(connections = connections.len(), "closing connections that have not read their replies");
+    if timeout(DRAIN_TIME, async {
+        while connections.join_next().await.is_some() {}
+    })
+    .await
+    .is_err()
+    {
+        warn!(
+            connections = connections.len(),
+            "closing connections that have not read their replies"
+        );
         connections.shutdown().await;
     }
 }

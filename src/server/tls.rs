@@ -32,7 +32,10 @@ pub struct Tls {
 
 impl Tls {
     pub fn load(files: TlsFiles) -> anyhow::Result<Self> {
-        Ok(Self { acceptor: acceptor(&files)?.into(), files })
+        Ok(Self {
+            acceptor: acceptor(&files)?.into(),
+            files,
+        })
     }
 
     /// If the files are unusable, the old certificates stay.
@@ -48,7 +51,10 @@ impl Tls {
 }
 
 fn acceptor(files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but needs only a C compiler"
+    )]
     let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
     let verifier = match &files.client_authority {
         None => WebPkiClientVerifier::no_client_auth(),
@@ -71,8 +77,14 @@ fn acceptor(files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
 }
 
 fn certificates(path: &Path) -> anyhow::Result<Vec<CertificateDer<'static>>> {
-    let found = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let found = found.with_context(|| format!("cannot read PEM certificates from {}", path.display()))?;
-    ensure!(!found.is_empty(), "{} holds no PEM certificate", path.display());
+    let found =
+        CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let found =
+        found.with_context(|| format!("cannot read PEM certificates from {}", path.display()))?;
+    ensure!(
+        !found.is_empty(),
+        "{} holds no PEM certificate",
+        path.display()
+    );
     Ok(found)
 }

@@ -22,8 +22,14 @@ pub enum SnowflakeError {
         "no free worker ID: all {count} of layout '{layout}' are held, the first until {until}; \
          use fewer nodes, or a layout with more workers; after `idgen raise`, wait until then"
     )]
-    NoFreeWorker { layout: String, count: u64, until: UnixMs },
-    #[error("more IDs are wanted than layout '{0}' can supply in time; add nodes, or use a faster layout")]
+    NoFreeWorker {
+        layout: String,
+        count: u64,
+        until: UnixMs,
+    },
+    #[error(
+        "more IDs are wanted than layout '{0}' can supply in time; add nodes, or use a faster layout"
+    )]
     Overloaded(String),
     #[error("cannot record a ceiling in the coordinator: {0}")]
     Coordinator(#[from] StoreError),

@@ -7,7 +7,7 @@ use rand::rngs::SmallRng;
 use tokio::sync::Notify;
 use tokio::time::{sleep_until, timeout};
 
-use super::agreement::Agreement;
+use super::clock_check::ClockCheck;
 use super::sequencer::{Blocked, Sequencer};
 use super::{OnRollback, Shared, SnowflakeError};
 use crate::clock::{Monotonic, Now};
@@ -21,12 +21,12 @@ pub struct Generator {
     /// Requests that must wait do so in order.
     queue: tokio::sync::Mutex<()>,
     /// Fires when the grant or the refusal may have changed.
-    pub(super) tended: Notify,
+    pub(super) renewed: Notify,
 }
 
 pub(super) struct State {
     pub sequencer: Sequencer,
-    pub agreement: Agreement,
+    pub clock_check: ClockCheck,
     /// Whether a worker ID is worth holding.
     pub in_use: bool,
     /// Why the latest attempt to claim one came to nothing.
@@ -41,11 +41,27 @@ enum Wait {
 }
 
 impl Generator {
-    pub(super) fn new(layout: Arc<Layout>, shared: Arc<Shared>, in_use: bool, rng: SmallRng) -> Self {
+    pub(super) fn new(
+        layout: Arc<Layout>,
+        shared: Arc<Shared>,
+        in_use: bool,
+        rng: SmallRng,
+    ) -> Self {
         let sequencer = Sequencer::new(Layout::clone(&layout), rng);
-        let state =
-            State { sequencer, agreement: Agreement::default(), in_use, refusal: None, free_workers: None };
-        Self { layout, shared, state: state.into(), queue: ().into(), tended: Notify::new() }
+        let state = State {
+            sequencer,
+            clock_check: ClockCheck::default(),
+            in_use,
+            refusal: None,
+            free_workers: None,
+        };
+        Self {
+            layout,
+            shared,
+            state: state.into(),
+            queue: ().into(),
+            renewed: Notify::new(),
+        }
     }
 
     pub fn layout(&self) -> &Layout {
@@ -53,7 +69,11 @@ impl Generator {
     }
 
     pub fn worker(&self) -> Option<WorkerId> {
-        self.state.lock().sequencer.grant().map(|grant| grant.worker)
+        self.state
+            .lock()
+            .sequencer
+            .grant()
+            .map(|grant| grant.worker)
     }
 
     /// How many worker IDs could have been claimed at the last poll.
@@ -76,7 +96,10 @@ impl Generator {
     /// The most IDs that one request is sure to get within the deadline.
     pub fn max_count(&self) -> u64 {
         let ticks = (DEADLINE.as_millis() * 9 / 10 / self.layout.tick().as_millis()) as u64;
-        self.layout.ids_per_tick().saturating_mul(ticks).max(self.layout.ids_per_tick() / 2)
+        self.layout
+            .ids_per_tick()
+            .saturating_mul(ticks)
+            .max(self.layout.ids_per_tick() / 2)
     }
 
     /// Up to `wanted` IDs, if there are any at this instant.
@@ -91,7 +114,7 @@ impl Generator {
             let _turn = self.queue.lock().await;
             let (mut runs, mut left) = (Runs::new(), wanted);
             while left > 0 {
-                let tended = self.tended.notified();
+                let renewed = self.renewed.notified();
                 let attempt = self.attempt(left)?;
                 needs_grant = matches!(attempt, Err(Wait::ForGrant));
                 match attempt {
@@ -100,42 +123,56 @@ impl Generator {
                         left -= run.count;
                     }
                     Err(Wait::Until(time)) => sleep_until(time).await,
-                    Err(Wait::ForGrant) => tended.await,
+                    Err(Wait::ForGrant) => renewed.await,
                 }
             }
             Ok(runs)
         };
         timeout(DEADLINE, gather).await.unwrap_or_else(|_| {
-            Err(if needs_grant || self.runway_seconds().is_none_or(|runway| runway == 0.0) {
-                self.shared.health.overdue().into()
-            } else {
-                SnowflakeError::Overloaded(self.layout.name().into())
-            })
+            Err(
+                if needs_grant || self.runway_seconds().is_none_or(|runway| runway == 0.0) {
+                    self.shared.health.record_timeout().into()
+                } else {
+                    SnowflakeError::Overloaded(self.layout.name().into())
+                },
+            )
         })
     }
 
     /// Whether the clock is fit to make snowflakes.
     pub(super) fn check_clock(&self, now: Now) -> Result<(), SnowflakeError> {
         let state = self.state.lock();
-        state.agreement.check(now).map_err(SnowflakeError::ClockDisagrees)?;
-        state.sequencer.behind(now.wall).map_or(Ok(()), |gap| Err(SnowflakeError::ClockBehind(gap)))
+        state
+            .clock_check
+            .check(now)
+            .map_err(SnowflakeError::ClockDisagrees)?;
+        state
+            .sequencer
+            .behind(now.wall)
+            .map_or(Ok(()), |gap| Err(SnowflakeError::ClockBehind(gap)))
     }
 
     fn attempt(&self, wanted: u64) -> Result<Result<Run, Wait>, SnowflakeError> {
         let mut state = self.state.lock();
         // Read under the lock, so that no thread brings an older time than the one before it.
         let now = self.shared.clock.now();
-        state.agreement.check(now).map_err(SnowflakeError::ClockDisagrees)?;
+        state
+            .clock_check
+            .check(now)
+            .map_err(SnowflakeError::ClockDisagrees)?;
         let blocked = match state.sequencer.take(now, wanted) {
             Ok(run) => return Ok(Ok(run)),
             Err(blocked) => blocked,
         };
         match blocked {
-            _ if now.wall < self.layout.epoch() => Err(SnowflakeError::BeforeEpoch(self.layout.epoch())),
-            Blocked::Until(time) => Ok(Err(Wait::Until(time))),
-            Blocked::Expired => {
-                Err(SnowflakeError::Expired { layout: self.layout.name().into(), at: self.layout.runs_out() })
+            _ if now.wall < self.layout.epoch() => {
+                Err(SnowflakeError::BeforeEpoch(self.layout.epoch()))
             }
+            Blocked::Until(time) => Ok(Err(Wait::Until(time))),
+            Blocked::Expired => Err(SnowflakeError::Expired {
+                layout: self.layout.name().into(),
+                at: self.layout.runs_out(),
+            }),
             Blocked::ClockBehind(gap) if self.shared.on_rollback == OnRollback::Refuse => {
                 Err(SnowflakeError::ClockBehind(gap))
             }
@@ -143,7 +180,7 @@ impl Generator {
                 state.in_use = true;
                 state.refusal.clone().map_or(Ok(()), Err)?;
                 self.shared.health.check()?;
-                self.shared.needs_tending.notify_one();
+                self.shared.renewal_wanted.notify_one();
                 Ok(Err(Wait::ForGrant))
             }
         }

@@ -1,22 +1,22 @@
 //! IDs made of a time, a worker ID and a sequence.
 //!
-//! [`Snowflakes`] serves requests from memory. The [`Keeper`] holds their worker IDs in the
+//! [`Snowflakes`] serves requests from memory. The [`WorkerClaims`] holds their worker IDs in the
 //! coordinator, whenever the node's heartbeat shows it one.
 
-mod agreement;
+mod claim;
+mod claims;
+mod clock_check;
 mod error;
+mod free_workers;
 mod generator;
-mod keeper;
 pub mod record;
 mod sequencer;
-mod tenure;
-mod vacancies;
 
 use std::sync::Arc;
 
+pub use claims::WorkerClaims;
 pub use error::SnowflakeError;
 pub use generator::Generator;
-pub use keeper::Keeper;
 use tokio::sync::Notify;
 
 use crate::clock::Clock;
@@ -50,7 +50,7 @@ struct Shared {
     on_rollback: OnRollback,
     /// The coordinator's.
     health: Health,
-    needs_tending: Notify,
+    renewal_wanted: Notify,
 }
 
 impl Snowflakes {
@@ -73,13 +73,19 @@ impl Snowflakes {
     }
 
     /// Whether peers may take this node's clock as a reference.
-    pub fn clock_is_sound(&self) -> bool {
-        self.generators.iter().all(|generator| generator.check_clock(self.shared.clock.now()).is_ok())
+    pub fn clock_ok(&self) -> bool {
+        self.generators
+            .iter()
+            .all(|generator| generator.check_clock(self.shared.clock.now()).is_ok())
     }
 
     /// How many milliseconds this clock is ahead of the serving peers' median; 0 without any.
     pub fn clock_offset_ms(&self) -> i64 {
-        self.generators[0].state.lock().agreement.offset_ms(self.shared.clock.now())
+        self.generators[0]
+            .state
+            .lock()
+            .clock_check
+            .offset_ms(self.shared.clock.now())
     }
 
     /// The coordinator's health.
@@ -88,7 +94,7 @@ impl Snowflakes {
     }
 
     /// Completes when a request is waiting for a worker ID or a ceiling. For one listener.
-    pub async fn needs_tending(&self) {
-        self.shared.needs_tending.notified().await;
+    pub async fn renewal_wanted(&self) {
+        self.shared.renewal_wanted.notified().await;
     }
 }

@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 use crate::clock::UnixMs;
 use crate::model::{Layout, Token, WorkerId};
 
-/// Every key that begins so holds a [`Record`].
-pub const RECORDS: &str = "worker/";
+/// Every key that begins so holds a [`WorkerRecord`].
+pub const WORKER_PREFIX: &str = "worker/";
 
 /// The record that a worker ID without one is taken to have. It exists only after a restore, when
 /// such worker IDs may have been used since the backup.
 pub const UNRECORDED: &str = "worker/unrecorded";
 
 /// Every key that begins so pins a layout's name to its shape.
-pub const PINS: &str = "layout/";
+pub const LAYOUT_PREFIX: &str = "layout/";
 
 const FIRST_LEAD: Duration = Duration::from_secs(2);
 const LONGEST_LEAD: Duration = Duration::from_secs(15 * 60);
@@ -25,7 +25,7 @@ const LONGEST_RESERVE: Duration = Duration::from_secs(10 * 60);
 const SLACK: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Record {
+pub struct WorkerRecord {
     /// New for every claim, so that no record is ever mistaken for an earlier one.
     pub owner: Token,
     /// No ID of this worker is in a later tick than the one that holds this time.
@@ -33,7 +33,7 @@ pub struct Record {
 }
 
 pub fn prefix(layout: &Layout) -> String {
-    format!("{RECORDS}{}/", layout.shape())
+    format!("{WORKER_PREFIX}{}/", layout.shape())
 }
 
 pub fn key(layout: &Layout, worker: WorkerId) -> String {

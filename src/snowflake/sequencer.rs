@@ -22,7 +22,7 @@ const CATCH_UP: Duration = Duration::from_millis(8);
 
 /// The ticks that are this node's alone under one worker ID, as the coordinator has recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Grant {
+pub struct TickRange {
     pub worker: WorkerId,
     pub floor: Tick,
     pub ceiling: Tick,
@@ -40,7 +40,7 @@ pub enum Blocked {
 
 pub struct Sequencer {
     layout: Layout,
-    grant: Option<Grant>,
+    grant: Option<TickRange>,
     /// The last tick used, or the floor if that is later.
     tick: Tick,
     /// The sequence values `first..next` of `tick` are issued.
@@ -68,7 +68,7 @@ impl Sequencer {
         }
     }
 
-    pub fn grant(&self) -> Option<Grant> {
+    pub fn grant(&self) -> Option<TickRange> {
         self.grant
     }
 
@@ -78,8 +78,11 @@ impl Sequencer {
     }
 
     /// Takes up a new or an extended grant.
-    pub fn accept(&mut self, grant: Grant) {
-        if self.grant.is_none_or(|old| (old.worker, old.floor) != (grant.worker, grant.floor)) {
+    pub fn accept(&mut self, grant: TickRange) {
+        if self
+            .grant
+            .is_none_or(|old| (old.worker, old.floor) != (grant.worker, grant.floor))
+        {
             let full = self.layout.ids_per_tick();
             (self.tick, self.first, self.next) = (self.tick.max(grant.floor), full, full);
         }
@@ -99,7 +102,8 @@ impl Sequencer {
 
     /// How far the clock is behind the last tick used, if that is too far to carry on.
     pub fn behind(&self, wall: UnixMs) -> Option<Duration> {
-        Some(self.reached().since(wall)).filter(|gap| *gap > TOLERATED_STEP_BACK + self.layout.borrow())
+        Some(self.reached().since(wall))
+            .filter(|gap| *gap > TOLERATED_STEP_BACK + self.layout.borrow())
     }
 
     /// Up to `wanted` neighbouring IDs, or why there are none yet.
@@ -108,15 +112,25 @@ impl Sequencer {
         if tick > self.layout.last_tick() {
             return Err(Blocked::Expired);
         }
-        let grant = self.grant.filter(|grant| tick <= grant.ceiling).ok_or(Blocked::Ceiling)?;
-        assert!(tick > grant.floor, "a tick at or below the floor belongs to the previous owner");
+        let grant = self
+            .grant
+            .filter(|grant| tick <= grant.ceiling)
+            .ok_or(Blocked::Ceiling)?;
+        assert!(
+            tick > grant.floor,
+            "a tick at or below the floor belongs to the previous owner"
+        );
         if tick != self.tick {
             self.open(tick, now);
         }
         let count = wanted.min(self.layout.ids_per_tick() - self.next);
         let first = self.layout.compose(tick, grant.worker, self.next);
         self.next += count;
-        Ok(Run { first, count, stride: self.layout.stride() })
+        Ok(Run {
+            first,
+            count,
+            stride: self.layout.stride(),
+        })
     }
 
     fn choose_tick(&self, now: Now) -> Result<Tick, Blocked> {
@@ -127,8 +141,11 @@ impl Sequencer {
         let full = self.next == self.layout.ids_per_tick();
         if present > self.tick {
             let unfinished = !full && self.in_burst;
-            let burst =
-                if self.filled_by_burst() { Some(following) } else { unfinished.then_some(self.tick) };
+            let burst = if self.filled_by_burst() {
+                Some(following)
+            } else {
+                unfinished.then_some(self.tick)
+            };
             return Ok(burst
                 .filter(|&tick| now.wall.since(self.layout.start_of(tick)) <= CATCH_UP)
                 .unwrap_or(present));
@@ -137,10 +154,19 @@ impl Sequencer {
             return Ok(self.tick);
         }
         // Were the clock behind, waiting for it would stall; so a tick lasts its length at most.
-        let by_wall =
-            now.monotonic + self.layout.start_of(following).since(now.wall.plus(self.layout.borrow()));
-        let due = self.opened.map_or(now.monotonic, |opened| by_wall.min(opened + self.layout.tick()));
-        if due <= now.monotonic { Ok(following) } else { Err(Blocked::Until(due)) }
+        let by_wall = now.monotonic
+            + self
+                .layout
+                .start_of(following)
+                .since(now.wall.plus(self.layout.borrow()));
+        let due = self.opened.map_or(now.monotonic, |opened| {
+            by_wall.min(opened + self.layout.tick())
+        });
+        if due <= now.monotonic {
+            Ok(following)
+        } else {
+            Err(Blocked::Until(due))
+        }
     }
 
     fn filled_by_burst(&self) -> bool {
@@ -151,7 +177,11 @@ impl Sequencer {
     fn open(&mut self, tick: Tick, now: Now) {
         let used = (self.next - self.first).max(1);
         self.in_burst = self.filled_by_burst();
-        let unused = if self.in_burst { 0 } else { self.layout.ids_per_tick() - used };
+        let unused = if self.in_burst {
+            0
+        } else {
+            self.layout.ids_per_tick() - used
+        };
         self.first = self.rng.random_range(0..=unused / 2);
         self.next = self.first;
         let present = self.layout.tick_at(now.wall);
@@ -159,7 +189,9 @@ impl Sequencer {
         let on_schedule = self
             .opened
             .map(|opened| opened + self.layout.tick())
-            .filter(|&due| tick > present && due <= now.monotonic && now.monotonic - due <= CATCH_UP);
+            .filter(|&due| {
+                tick > present && due <= now.monotonic && now.monotonic - due <= CATCH_UP
+            });
         self.opened = Some(on_schedule.unwrap_or(now.monotonic));
         self.tick = tick;
     }

@@ -26,7 +26,10 @@ struct Outage {
 
 impl Health {
     pub fn new(name: &'static str) -> Self {
-        Self { name, outage: Mutex::new(None) }
+        Self {
+            name,
+            outage: Mutex::new(None),
+        }
     }
 
     pub fn succeeded(&self) {
@@ -41,14 +44,19 @@ impl Health {
         if outage.is_none() {
             warn!(cause = ?cause.to_string(), "the {} is failing", self.name);
         }
-        let down_from = outage.as_ref().map_or(started + DEADLINE, |outage| outage.down_from);
-        *outage = Some(Outage { down_from, cause: cause.clone() });
+        let down_from = outage
+            .as_ref()
+            .map_or(started + DEADLINE, |outage| outage.down_from);
+        *outage = Some(Outage {
+            down_from,
+            cause: cause.clone(),
+        });
     }
 
     /// Records that a request waited out its deadline, and returns the likeliest cause.
-    pub fn overdue(&self) -> StoreError {
+    pub fn record_timeout(&self) -> StoreError {
         let silence = || StoreError::Unavailable(format!("no answer within {DEADLINE:?}"));
-        let cause = self.trouble().unwrap_or_else(silence);
+        let cause = self.last_error().unwrap_or_else(silence);
         let now = Monotonic::now();
         self.failed(now, &cause);
         if let Some(outage) = self.outage.lock().as_mut() {
@@ -58,8 +66,11 @@ impl Health {
     }
 
     /// The latest failure, unless a success followed it.
-    pub fn trouble(&self) -> Option<StoreError> {
-        self.outage.lock().as_ref().map(|outage| outage.cause.clone())
+    pub fn last_error(&self) -> Option<StoreError> {
+        self.outage
+            .lock()
+            .as_ref()
+            .map(|outage| outage.cause.clone())
     }
 
     /// Fails if waiting is pointless.
@@ -77,7 +88,10 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn requests_fail_at_once_only_after_a_failure_has_outlasted_the_deadline() {
-        let (health, cause) = (Health::new("store"), StoreError::Unavailable("refused".into()));
+        let (health, cause) = (
+            Health::new("store"),
+            StoreError::Unavailable("refused".into()),
+        );
         health.failed(Monotonic::now(), &cause);
         tokio::time::advance(DEADLINE / 2).await;
         health.failed(Monotonic::now(), &cause);
@@ -86,6 +100,6 @@ mod tests {
         assert_eq!(health.check(), Err(cause));
         health.succeeded();
         assert_eq!(health.check(), Ok(()));
-        assert_eq!(Err(health.overdue()), health.check());
+        assert_eq!(Err(health.record_timeout()), health.check());
     }
 }

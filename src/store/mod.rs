@@ -4,14 +4,14 @@
 
 pub mod etcd;
 mod health;
+mod snapshot;
 pub mod sql;
-mod view;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 pub use health::{DEADLINE, Health};
-pub use view::View;
+pub use snapshot::Snapshot;
 
 use crate::model::{Revision, Tag, TagRow, Token};
 
@@ -35,7 +35,8 @@ pub enum StoreError {
 impl StoreError {
     pub fn sealed() -> Self {
         Self::Rejected(
-            "this store was imported into another and is sealed; point --store at the new one".into(),
+            "this store was imported into another and is sealed; point --store at the new one"
+                .into(),
         )
     }
 }
@@ -46,14 +47,22 @@ impl StoreError {
 pub struct ServerId(pub String);
 
 impl ServerId {
-    pub fn is_watched(&self) -> bool {
+    pub fn can_fail_over(&self) -> bool {
         !self.0.is_empty()
     }
 }
 
 /// The table that holds the counters.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Table {
@@ -66,7 +75,7 @@ pub enum Table {
 
 /// What holds for the store as a whole.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Header {
+pub struct StoreMeta {
     pub revision: Revision,
     /// How far above their start new tags begin, after a restore from a backup.
     pub margin: u64,
@@ -82,21 +91,21 @@ pub struct Scope<'a> {
     /// The node whose commit number is read, and may be written.
     pub node: Option<Token>,
     /// Whether the header may be written. Such transactions commit one at a time.
-    pub lock_header: bool,
+    pub lock_meta: bool,
 }
 
 /// What a transaction read, and after the edit what it writes.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ledger {
+pub struct TxState {
     pub server: ServerId,
-    pub header: Header,
+    pub meta: StoreMeta,
     /// The number in the node's own row; 0 if there is no such row. Writing 0 deletes the row.
-    pub commit: u64,
+    pub commit_number: u64,
     /// One for each tag of the scope. An edit may create a row, and never removes one.
     pub rows: Vec<Option<TagRow>>,
 }
 
-pub type Edit<'a> = &'a mut (dyn FnMut(&mut Ledger) + Send);
+pub type Edit<'a> = &'a mut (dyn FnMut(&mut TxState) + Send);
 
 /// Where a scan of the tags begins.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,7 +123,7 @@ pub trait Store: Send + Sync {
     ///
     /// The header is read after the tags are locked. `edit` runs again on a fresh ledger if the
     /// transaction lost a race and surely rolled back; it never does after an unknown outcome.
-    async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<Ledger, StoreError>;
+    async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<TxState, StoreError>;
 
     /// The committed rows of these tags, in any order and with any repeats, without locking.
     async fn read(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, StoreError>;
@@ -123,7 +132,11 @@ pub trait Store: Send + Sync {
     async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError>;
 
     /// Up to `limit` rows stamped later than `after`, by stamp.
-    async fn changed(&self, after: Revision, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError>;
+    async fn changed(
+        &self,
+        after: Revision,
+        limit: usize,
+    ) -> Result<Vec<(Tag, TagRow)>, StoreError>;
 
     /// The number of tags, without periods.
     async fn count(&self) -> Result<u64, StoreError>;

@@ -13,7 +13,10 @@ fn with_each_url(exercise: impl Fn(&str)) {
 
     let guarded = Idgen::new().flags("--password secret").start();
     exercise(&format!("redis://:secret@{}/1", guarded.address()));
-    assert_eq!(guarded.client().pipeline(["AUTH secret", "INCR order"])[1].id(), 8);
+    assert_eq!(
+        guarded.client().pipeline(["AUTH secret", "INCR order"])[1].id(),
+        8
+    );
 }
 
 #[test]
@@ -35,15 +38,25 @@ fn ioredis() {
 fn redis_rs() {
     for query in ["", "?protocol=resp3"] {
         with_each_url(|url| {
-            let mut idgen = redis::Client::open(url.to_owned() + query).unwrap().get_connection().unwrap();
+            let mut idgen = redis::Client::open(url.to_owned() + query)
+                .unwrap()
+                .get_connection()
+                .unwrap();
             assert_eq!(idgen.incr("order", 1), Ok(1));
             let mut pipeline = redis::pipe();
-            pipeline.incr("order", 1).cmd("IDGEN.SEG").arg("order").arg(2);
+            pipeline
+                .incr("order", 1)
+                .cmd("IDGEN.SEG")
+                .arg("order")
+                .arg(2);
             assert_eq!(pipeline.query(&mut idgen), Ok((2, vec![3, 4])));
             assert_eq!(pipeline.atomic().query(&mut idgen), Ok((5, vec![6, 7])));
             assert_eq!(idgen.get("order"), Ok(7));
 
-            let snowflakes: Vec<u64> = redis::cmd("IDGEN.SNOW").arg(4096).query(&mut idgen).unwrap();
+            let snowflakes: Vec<u64> = redis::cmd("IDGEN.SNOW")
+                .arg(4096)
+                .query(&mut idgen)
+                .unwrap();
             assert_increasing(&snowflakes);
             assert_has(idgen.del::<_, u64>("order").unwrap_err(), "twice");
         });

@@ -27,7 +27,10 @@ impl HaProxy {
         replace(" resolvers containers", "");
         replace("bind :6379", &format!("bind {}", port.address()));
         for ((node, http), number) in nodes.iter().zip(1..) {
-            replace(&format!("idgen{number}:6379"), &format!("{} port {}", node.address(), http.number()));
+            replace(
+                &format!("idgen{number}:6379"),
+                &format!("{} port {}", node.address(), http.number()),
+            );
         }
         let mut command = Command::new("haproxy");
         // Debian keeps it off a normal user's `PATH`.
@@ -37,16 +40,24 @@ impl HaProxy {
             .arg(home.write("haproxy.cfg", config))
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        let process = command.spawn().expect("haproxy is not installed; tests/run installs it");
-        Self { process, port, _home: home }
+        let process = command
+            .spawn()
+            .expect("haproxy is not installed; tests/run installs it");
+        Self {
+            process,
+            port,
+            _home: home,
+        }
     }
 
     fn wait_until_it_reaches(&self, node: &Server) {
         eventually("HAProxy sends connections to the node", || {
             // A node lists itself first.
-            let nodes =
-                Client::connect(self.port.address()).and_then(|mut client| client.try_call("IDGEN.NODES"));
-            nodes.is_ok_and(|nodes| nodes.items()[0].field("address").text() == node.address().to_string())
+            let nodes = Client::connect(self.port.address())
+                .and_then(|mut client| client.try_call("IDGEN.NODES"));
+            nodes.is_ok_and(|nodes| {
+                nodes.items()[0].field("address").text() == node.address().to_string()
+            })
         });
     }
 }
@@ -63,22 +74,46 @@ fn a_rolling_restart_shows_no_error_to_a_client_that_reconnects() {
     let deployment = Deployment::start(Backend::Postgres);
     let mut nodes = [(); 3].map(|()| {
         let http = Port::reserve();
-        (deployment.idgen().flag("--http", http.address()).flags("--shutdown-delay 3s").spawn(), http)
+        (
+            deployment
+                .idgen()
+                .flag("--http", http.address())
+                .flags("--shutdown-delay 3s")
+                .spawn(),
+            http,
+        )
     });
-    nodes.iter().for_each(|(node, _)| node.wait_until_listening());
+    nodes
+        .iter()
+        .for_each(|(node, _)| node.wait_until_listening());
     nodes[0].0.client().call("IDGEN.CREATE invoice STRICT").ok();
     let haproxy = HaProxy::start(&nodes);
-    nodes.iter().for_each(|(node, _)| haproxy.wait_until_it_reaches(node));
+    nodes
+        .iter()
+        .for_each(|(node, _)| haproxy.wait_until_it_reaches(node));
 
     let mut load = Load::default();
-    nodes.iter().for_each(|_| load.add(haproxy.port.address(), &jobs()));
+    nodes
+        .iter()
+        .for_each(|_| load.add(haproxy.port.address(), &jobs()));
     load.flows();
     for (node, _) in &mut nodes {
         node.restart();
         haproxy.wait_until_it_reaches(node);
         let cost = recover(&load, "a restart behind HAProxy");
-        assert!(cost.values().all(|tally| tally.errors.is_empty() && tally.refusals == 0), "{cost:?}");
-        assert!(cost.values().any(|tally| tally.breaks > 0), "no client was on the node");
+        assert!(
+            cost.values()
+                .all(|tally| tally.errors.is_empty() && tally.refusals == 0),
+            "{cost:?}"
+        );
+        assert!(
+            cost.values().any(|tally| tally.breaks > 0),
+            "no client was on the node"
+        );
     }
-    assert_eq!(verify(load).missing("invoice"), 0, "a request was run and not answered");
+    assert_eq!(
+        verify(load).missing("invoice"),
+        0,
+        "a request was run and not answered"
+    );
 }

@@ -11,7 +11,11 @@ fn the_record_finds_every_overlap_and_nothing_else() {
             record.add("a", Run { first, last });
         }
         let overlaps = [3, 4, 8, 9].iter().any(|id| (first..=last).contains(id));
-        assert_eq!(record.violations.len(), usize::from(overlaps), "{first} to {last}");
+        assert_eq!(
+            record.violations.len(),
+            usize::from(overlaps),
+            "{first} to {last}"
+        );
         assert_eq!(record.runs() == 1, (first, last) == (5, 7));
     }
 }
@@ -20,7 +24,10 @@ fn the_record_finds_every_overlap_and_nothing_else() {
 fn the_load_catches_nodes_that_share_no_store() {
     let (nodes, mut load) = ([Server::start(), Server::start()], Load::default());
     nodes[0].client().call("SET strict 1000000").ok();
-    let asks = [Ask::new("INCR order"), Ask::new("INCR strict").order(Order::RealTime)];
+    let asks = [
+        Ask::new("INCR order"),
+        Ask::new("INCR strict").order(Order::RealTime),
+    ];
     for node in &nodes {
         load.add(node.address(), &[Job::new("both", 100, asks.clone())]);
         load.flows();

@@ -24,10 +24,15 @@ fn snow(node: &Server) -> Reply {
 fn clocks_step_under_load(backend: Backend) {
     let mut cluster = Cluster::start(backend, "");
     let load = cluster.load(&jobs());
-    for (node, seconds, refusal) in
-        [(0, -5, None), (1, -60, Some("behind the last snowflake")), (2, 3600, Some("other nodes' clocks"))]
-    {
-        let (fault, victim) = (StepClock(node, seconds), cluster.nodes[node].server.address());
+    for (node, seconds, refusal) in [
+        (0, -5, None),
+        (1, -60, Some("behind the last snowflake")),
+        (2, 3600, Some("other nodes' clocks")),
+    ] {
+        let (fault, victim) = (
+            StepClock(node, seconds),
+            cluster.nodes[node].server.address(),
+        );
         cluster.begin(fault);
         // Long enough for every node to report, and to read the others' reports.
         sleep(POLL_INTERVAL * 2);
@@ -45,8 +50,10 @@ fn clocks_step_under_load(backend: Backend) {
         );
     }
     // Nothing was issued while a clock was an hour ahead.
-    let newest =
-        cluster.nodes[0].server.client().call(format!("IDGEN.DECODE {}", load.record().highest("standard")));
+    let newest = cluster.nodes[0].server.client().call(format!(
+        "IDGEN.DECODE {}",
+        load.record().highest("standard")
+    ));
     assert!(newest.field("unix_ms").int() <= jiff::Timestamp::now().as_millisecond());
     verify(load);
 }
@@ -59,7 +66,9 @@ fn a_node_that_starts_with_a_wrong_clock_makes_no_snowflakes(backend: Backend) {
         clock.step(seconds);
         clock
     });
-    let [slow, fast, near] = clocks.each_ref().map(|clock| deployment.idgen().clock(clock).spawn());
+    let [slow, fast, near] = clocks
+        .each_ref()
+        .map(|clock| deployment.idgen().clock(clock).spawn());
     for (node, seconds, serving) in [(&slow, -120, false), (&fast, 120, false), (&near, 20, true)] {
         node.wait_until_listening();
         node.client().call("INCR order").int();
@@ -70,16 +79,29 @@ fn a_node_that_starts_with_a_wrong_clock_makes_no_snowflakes(backend: Backend) {
         }
         let nodes = peer.client().call("IDGEN.NODES");
         let address = node.address().to_string();
-        let report = nodes.items().iter().find(|report| report.field("address").text() == address).unwrap();
-        assert!((report.field("clock_offset_ms").int() - seconds * 1000).abs() < 5000, "{report}");
-        assert_eq!(report.field("workers").map().contains_key("standard"), serving, "{report}");
+        let report = nodes
+            .items()
+            .iter()
+            .find(|report| report.field("address").text() == address)
+            .unwrap();
+        assert!(
+            (report.field("clock_offset_ms").int() - seconds * 1000).abs() < 5000,
+            "{report}"
+        );
+        assert_eq!(
+            report.field("workers").map().contains_key("standard"),
+            serving,
+            "{report}"
+        );
     }
     snow(&peer).id();
 
     clocks[0].step(120);
     clocks[1].step(-120);
     for node in [&slow, &fast] {
-        eventually("the corrected node makes snowflakes", || !snow(node).is_error());
+        eventually("the corrected node makes snowflakes", || {
+            !snow(node).is_error()
+        });
     }
 }
 
@@ -87,7 +109,11 @@ fn a_rollback_can_switch_to_a_spare_worker_id(backend: Backend) {
     let mut cluster = Cluster::start(backend, "on_clock_rollback = 'switch'");
     let asks = [Ask::new("IDGEN.SNOW standard").times(100).order(Order::Any)];
     let load = cluster.load(&[Job::new("layouts", 50, asks)]);
-    let mut workers: Vec<_> = cluster.nodes.iter().map(|node| worker(&node.server, "standard")).collect();
+    let mut workers: Vec<_> = cluster
+        .nodes
+        .iter()
+        .map(|node| worker(&node.server, "standard"))
+        .collect();
     // More steps than two rollback bits could count, each time over the same ticks.
     for _ in 0..5 {
         cluster.begin(StepClock(0, -15));

@@ -36,12 +36,23 @@ fn a_standby_that_lags_is_repaired(backend: Backend) {
 
     // The standby misses leases, a new tag, a floor, and the worker IDs of `js`.
     replication.cut();
-    let hungry = Job::new("tags", 100, [Ask::new("IDGEN.SEG order 200"), Ask::new("INCRBY late 5000")]);
+    let hungry = Job::new(
+        "tags",
+        100,
+        [
+            Ask::new("IDGEN.SEG order 200"),
+            Ask::new("INCRBY late 5000"),
+        ],
+    );
     for node in &cluster.nodes {
         load.add(node.server.address(), &[hungry.clone(), layouts.clone()]);
     }
     cluster.nodes[1].server.client().call("INCR moved").int();
-    cluster.nodes[1].server.client().call("SET moved 7000000").ok();
+    cluster.nodes[1]
+        .server
+        .client()
+        .call("SET moved 7000000")
+        .ok();
     eventually("IDs are issued that the standby knows nothing of", || {
         load.record().highest("order") > 10_000
     });
@@ -51,7 +62,10 @@ fn a_standby_that_lags_is_repaired(backend: Backend) {
     cluster.promote(standby);
     for tag in ["order", "late", "invoice"] {
         let (kept, issued) = (cluster.deployment.max_id(tag), load.record().highest(tag));
-        assert!(u128::from(kept) < issued, "the standby lost no lease of {tag}");
+        assert!(
+            u128::from(kept) < issued,
+            "the standby lost no lease of {tag}"
+        );
     }
     assert_eq!(cluster.deployment.max_id("moved"), 0);
     cluster.redirect();
@@ -66,7 +80,9 @@ fn a_standby_that_lags_is_repaired(backend: Backend) {
     assert!(newcomer.client().call("INCR moved").int() > 7_000_000);
     // Every node goes through its buffer and into leases from the new primary.
     let repaired = cluster.deployment.max_id("late");
-    eventually("the new primary has leased more", || load.record().highest("late") > repaired.into());
+    eventually("the new primary has leased more", || {
+        load.record().highest("late") > repaired.into()
+    });
     verify(load);
 }
 

@@ -39,7 +39,11 @@ impl Warm {
         fill_buffers(&cluster);
         let (load, since) = (cluster.load(&jobs()), Instant::now());
         sleep(Duration::from_secs(12));
-        Self { load, cluster, since }
+        Self {
+            load,
+            cluster,
+            since,
+        }
     }
 
     /// `during` runs on every node while the fault lasts. Returns the errors of the strict tag.
@@ -52,7 +56,13 @@ impl Warm {
         self.cluster.end(fault);
         let cost = recover(&self.load, fault);
         assert_clean(&cost["tags"]);
-        assert!(cost["layouts"].first_error.is_none_or(|at| at >= promised_until), "{:?}", cost["layouts"]);
+        assert!(
+            cost["layouts"]
+                .first_error
+                .is_none_or(|at| at >= promised_until),
+            "{:?}",
+            cost["layouts"]
+        );
         cost["strict"].errors_with("")
     }
 }
@@ -74,7 +84,11 @@ fn a_database_that_crashes_or_goes_silent_stops_only_what_is_cold(backend: Backe
     let mut warm = Warm::start(backend);
     for fault in [KillDatabase, BlackholeDatabase] {
         let strict_errors = warm.survives(fault, |node| {
-            fails_fast(node, |attempt| format!("INCR cold:{fault:?}:{attempt}"), "store");
+            fails_fast(
+                node,
+                |attempt| format!("INCR cold:{fault:?}:{attempt}"),
+                "store",
+            );
             // A layout that has been asked for is claimed as soon as it can be, so only once.
             if fault == BlackholeDatabase && backend == Backend::Etcd {
                 node.client().call("IDGEN.SNOW cold").id();
@@ -86,7 +100,9 @@ fn a_database_that_crashes_or_goes_silent_stops_only_what_is_cold(backend: Backe
     }
     for node in &warm.cluster.nodes {
         node.server.client().call("INCR cold:KillDatabase:0").int();
-        eventually("the cold layout serves", || !node.server.client().call("IDGEN.SNOW cold").is_error());
+        eventually("the cold layout serves", || {
+            !node.server.client().call("IDGEN.SNOW cold").is_error()
+        });
     }
     verify(warm.load);
 }
@@ -97,7 +113,9 @@ fn etcd_loses_its_leader_and_then_goes_silent() {
     let leader = warm.cluster.deployment.etcd.as_ref().unwrap().leader();
     let strict_errors = warm.survives(KillEtcd(leader), |node| {
         // A change is confirmed only once every node has written to the new leader.
-        eventually("etcd coordinates", || !node.client().call("IDGEN.ALTER order STEP 500").is_error());
+        eventually("etcd coordinates", || {
+            !node.client().call("IDGEN.ALTER order STEP 500").is_error()
+        });
     });
     assert_eq!(strict_errors, 0);
 
@@ -107,7 +125,9 @@ fn etcd_loses_its_leader_and_then_goes_silent() {
     });
     assert_eq!(strict_errors, 0);
     for node in &warm.cluster.nodes {
-        eventually("the cold layout serves", || !node.server.client().call("IDGEN.SNOW cold").is_error());
+        eventually("the cold layout serves", || {
+            !node.server.client().call("IDGEN.SNOW cold").is_error()
+        });
     }
     verify(warm.load);
 }
@@ -115,11 +135,20 @@ fn etcd_loses_its_leader_and_then_goes_silent() {
 fn nodes_are_killed_paused_and_cut_off(backend: Backend) {
     let mut cluster = Cluster::start(backend, "");
     let load = cluster.load(&jobs());
-    for (fault, node) in [(Kill(0), 0), (Pause(1), 1), (CutOff(2), 2), (Kill(1), 1), (SlowLinks(0), 0)] {
+    for (fault, node) in [
+        (Kill(0), 0),
+        (Pause(1), 1),
+        (CutOff(2), 2),
+        (Kill(1), 1),
+        (SlowLinks(0), 0),
+    ] {
         let victim = cluster.nodes[node].server.address();
         if fault == Kill(node) {
             let info = cluster.nodes[node].server.client().call("IDGEN.INFO order");
-            println!("{fault:?} skips about {} buffered IDs", info.field("buffered"));
+            println!(
+                "{fault:?} skips about {} buffered IDs",
+                info.field("buffered")
+            );
         }
         cluster.begin(fault);
         if matches!(fault, Pause(_) | CutOff(_)) {
@@ -144,9 +173,15 @@ fn a_node_that_vanishes_with_a_row_locked_does_not_stop_the_others(backend: Back
     let mut cluster = Cluster::start(backend, "");
     fill_buffers(&cluster);
     let load = cluster.load(&jobs());
-    let (victim, session) = (cluster.nodes[0].server.address(), cluster.deployment.session());
-    let is_locked =
-        || session.try_sql("SELECT 1 FROM IdGen WHERE tag = 'invoice' FOR UPDATE NOWAIT").is_err();
+    let (victim, session) = (
+        cluster.nodes[0].server.address(),
+        cluster.deployment.session(),
+    );
+    let is_locked = || {
+        session
+            .try_sql("SELECT 1 FROM IdGen WHERE tag = 'invoice' FOR UPDATE NOWAIT")
+            .is_err()
+    };
     let mut cut_at = Instant::now();
     // Slow links keep the node inside its transactions for most of the time.
     eventually("the node is cut off with the row locked", || {

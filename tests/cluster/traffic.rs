@@ -15,8 +15,19 @@ pub fn jobs() -> [Job; 3] {
     ];
     [
         Job::new("tags", 100, tags),
-        Job::new("layouts", 100, [Ask::new("IDGEN.SNOW standard").times(32), Ask::new("IDGEN.SNOW js 20")]),
-        Job::new("strict", 150, [Ask::new("INCR invoice").times(4).order(Order::RealTime)]),
+        Job::new(
+            "layouts",
+            100,
+            [
+                Ask::new("IDGEN.SNOW standard").times(32),
+                Ask::new("IDGEN.SNOW js 20"),
+            ],
+        ),
+        Job::new(
+            "strict",
+            150,
+            [Ask::new("INCR invoice").times(4).order(Order::RealTime)],
+        ),
     ]
 }
 
@@ -24,12 +35,17 @@ pub fn jobs() -> [Job; 3] {
 #[track_caller]
 pub fn recover(load: &Load, fault: impl std::fmt::Debug) -> BTreeMap<&'static str, Tally> {
     let (resumed, tallies) = (load.flows(), load.take_tallies());
-    let mut text =
-        format!("{}: {fault:?}: all served {resumed:.1?} later", thread::current().name().unwrap());
+    let mut text = format!(
+        "{}: {fault:?}: all served {resumed:.1?} later",
+        thread::current().name().unwrap()
+    );
     for (job, tally) in &tallies {
         text += &format!("\n    {job}: {tally}");
     }
-    println!("{text}\n    strict IDs skipped so far: {}", load.record().missing("invoice"));
+    println!(
+        "{text}\n    strict IDs skipped so far: {}",
+        load.record().missing("invoice")
+    );
     tallies
 }
 

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use crate::rig::{Backend, Deployment, together};
 use crate::support::services::Etcd;
-use crate::support::{FakeClock, Idgen, Reply, Server, assert_distinct, assert_increasing, eventually};
+use crate::support::{
+    FakeClock, Idgen, Reply, Server, assert_distinct, assert_increasing, eventually,
+};
 
 on_backends! {
     identical_nodes_restart_more_often_than_there_are_worker_ids
@@ -23,7 +25,10 @@ on_backends! {
 pub fn worker(node: &Server, layout: &str) -> u64 {
     let mut client = node.client();
     let id = client.call(["IDGEN.SNOW", layout]).id();
-    client.call(format!("IDGEN.DECODE {id} {layout}")).field("worker").id()
+    client
+        .call(format!("IDGEN.DECODE {id} {layout}"))
+        .field("worker")
+        .id()
 }
 
 /// Its ticks are long, so that two nodes with one worker ID would be sure to collide.
@@ -36,7 +41,9 @@ fn small_layout(workers: &str) -> String {
 
 /// More than a tick's worth of IDs, as soon as the node has a worker ID.
 fn small_ids(node: &Server) -> Vec<u64> {
-    eventually("the node has a worker ID", || !node.client().call("IDGEN.SNOW small").is_error());
+    eventually("the node has a worker ID", || {
+        !node.client().call("IDGEN.SNOW small").is_error()
+    });
     node.client().call("IDGEN.SNOW small 300").ids()
 }
 
@@ -44,7 +51,11 @@ fn identical_nodes_restart_more_often_than_there_are_worker_ids(backend: Backend
     let deployment = Deployment::start(backend);
     let mut nodes: [_; 4] = deployment.nodes(&small_layout("0-3"));
     let mut ids = Vec::new();
-    for end in [Some(Server::restart as fn(&mut Server)), Some(Server::crash_and_restart), None] {
+    for end in [
+        Some(Server::restart as fn(&mut Server)),
+        Some(Server::crash_and_restart),
+        None,
+    ] {
         ids.extend(together(&nodes, small_ids).concat());
         assert_distinct(&together(&nodes, |node| worker(node, "small")));
         assert_distinct(&together(&nodes, |node| worker(node, "standard")));
@@ -55,7 +66,10 @@ fn identical_nodes_restart_more_often_than_there_are_worker_ids(backend: Backend
 
 fn a_worker_id_passes_on_from_a_paused_or_killed_node_without_overlap(backend: Backend) {
     let deployment = Deployment::start(backend);
-    let (idgen, mut clock) = (deployment.idgen().config(&small_layout("1-1")), FakeClock::new());
+    let (idgen, mut clock) = (
+        deployment.idgen().config(&small_layout("1-1")),
+        FakeClock::new(),
+    );
     let (mut first, mut second) = (idgen.clone().clock(&clock).spawn(), idgen.start());
     first.wait_until_listening();
     let mut ids = small_ids(&first);
@@ -68,12 +82,23 @@ fn a_worker_id_passes_on_from_a_paused_or_killed_node_without_overlap(backend: B
     clock.set(&paused_at.to_string());
     first.resume();
     let late = waiting.read();
-    ids.extend(if late.is_error() { Vec::new() } else { late.ids() });
+    ids.extend(if late.is_error() {
+        Vec::new()
+    } else {
+        late.ids()
+    });
     ids.extend(taken_over);
     clock.set(&jiff::Timestamp::now().to_string());
-    eventually("the first node knows that it has lost its worker ID", || {
-        first.client().call("IDGEN.SNOW small").to_string().contains("no free worker ID")
-    });
+    eventually(
+        "the first node knows that it has lost its worker ID",
+        || {
+            first
+                .client()
+                .call("IDGEN.SNOW small")
+                .to_string()
+                .contains("no free worker ID")
+        },
+    );
 
     // The second is killed straight after issuing, and succeeded by a node whose clock is behind.
     first.kill();
@@ -87,29 +112,44 @@ fn a_worker_id_passes_on_from_a_paused_or_killed_node_without_overlap(backend: B
 
 fn thirty_two_nodes_hold_the_js_worker_ids(backend: Backend) {
     let deployment = Deployment::start(backend);
-    deployment.server.sql("ALTER SYSTEM SET max_connections = 300");
+    deployment
+        .server
+        .sql("ALTER SYSTEM SET max_connections = 300");
     deployment.server.restart();
     let [extra, mut nodes @ ..]: [_; 33] = deployment.nodes("");
     let (mut ids, mut workers) = (Vec::new(), Vec::new());
     // A first ceiling lasts two seconds, so in the rush a slow node can lose its claim and make another.
     eventually("each node has a worker ID of its own", || {
         let replies = together(&nodes, |node| node.client().call("IDGEN.SNOW js 100"));
-        let served: Vec<_> = replies.iter().filter(|reply| !reply.is_error()).map(Reply::ids).collect();
+        let served: Vec<_> = replies
+            .iter()
+            .filter(|reply| !reply.is_error())
+            .map(Reply::ids)
+            .collect();
         workers = served.iter().map(|ids| ids[99] >> 16 & 31).collect();
         ids.extend(served.concat());
         BTreeSet::from_iter(&workers).len() == 32
     });
     assert_distinct(&ids);
-    let connections =
-        deployment.server.sql("SELECT count(*) FROM pg_stat_activity WHERE datname LIKE 'ids%'");
-    println!("{backend:?}: 33 nodes hold {} connections to the database", connections[0][0]);
-    extra.client().call("IDGEN.SNOW js").fails("TRYAGAIN", "no free worker ID: all 32 of layout 'js'");
+    let connections = deployment
+        .server
+        .sql("SELECT count(*) FROM pg_stat_activity WHERE datname LIKE 'ids%'");
+    println!(
+        "{backend:?}: 33 nodes hold {} connections to the database",
+        connections[0][0]
+    );
+    extra
+        .client()
+        .call("IDGEN.SNOW js")
+        .fails("TRYAGAIN", "no free worker ID: all 32 of layout 'js'");
     extra.client().call("IDGEN.SNOW").id();
     extra.client().call("INCR order").int();
     assert_eq!(extra.client().call("IDGEN.NODES").items().len(), 33);
 
     nodes[7].stop();
-    eventually("the freed worker ID is claimed", || !extra.client().call("IDGEN.SNOW js").is_error());
+    eventually("the freed worker ID is claimed", || {
+        !extra.client().call("IDGEN.SNOW js").is_error()
+    });
     assert_eq!(worker(&extra, "js"), workers[7]);
 }
 
@@ -145,15 +185,26 @@ fn nodes_lists_the_living(backend: Backend) {
         let nodes = observer.client().call("IDGEN.NODES");
         let entry = |node: &Reply| {
             assert!(node.field("clock_offset_ms").int().abs() < 5000, "{node}");
-            (node.field("address").text(), node.field("workers").map().get("standard").map(|id| id.id()))
+            (
+                node.field("address").text(),
+                node.field("workers")
+                    .map()
+                    .get("standard")
+                    .map(|id| id.id()),
+            )
         };
         nodes.items().iter().map(entry).collect()
     };
     let shows = |nodes: &[&Server]| {
-        let entries = nodes.iter().map(|node| (node.address().to_string(), Some(worker(node, "standard"))));
+        let entries = nodes
+            .iter()
+            .map(|node| (node.address().to_string(), Some(worker(node, "standard"))));
         let expected: BTreeSet<_> = entries.collect();
         eventually("the nodes are listed", || listed() == expected);
-        assert_eq!(observer.client().call("IDGEN.NODES").items().len(), nodes.len());
+        assert_eq!(
+            observer.client().call("IDGEN.NODES").items().len(),
+            nodes.len()
+        );
     };
     shows(&[&observer, &leaver, &crasher]);
 
@@ -168,7 +219,11 @@ fn nodes_lists_the_living(backend: Backend) {
     shows(&[&observer, &crasher]);
 
     crasher.kill();
-    assert_eq!(listed().len(), 2, "a node that crashed is live until its report is old");
+    assert_eq!(
+        listed().len(),
+        2,
+        "a node that crashed is live until its report is old"
+    );
     eventually("the report has expired", || {
         sleep(Duration::from_millis(500));
         listed().len() == 1

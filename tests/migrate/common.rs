@@ -34,8 +34,10 @@ impl Store {
 
     #[cfg(feature = "services")]
     pub fn spawn_import(&self, source: &str, flags: &str) -> std::process::Child {
-        let (mut command, null) =
-            (self.idgen.command(&format!("import {source} {flags}")), std::process::Stdio::null);
+        let (mut command, null) = (
+            self.idgen.command(&format!("import {source} {flags}")),
+            std::process::Stdio::null,
+        );
         command.stdout(null()).stderr(null()).spawn().unwrap()
     }
 
@@ -49,7 +51,8 @@ impl Store {
         let replies = node.client().pipeline(commands);
         node.stop();
         assert!(!replies.iter().any(|reply| reply.is_error()), "{replies:?}");
-        let has_ids = |command: &str| command.starts_with("INCR") || command.starts_with("IDGEN.SNOW");
+        let has_ids =
+            |command: &str| command.starts_with("INCR") || command.starts_with("IDGEN.SNOW");
         commands
             .iter()
             .zip(replies)
@@ -60,19 +63,38 @@ impl Store {
 
     /// Each tag with its `max_id`, as `a=1 b=2`.
     pub fn counters(&self) -> String {
-        let rows = self.database.sql("SELECT tag, max_id FROM IdGen ORDER BY tag");
-        rows.iter().map(|row| row.join("=")).collect::<Vec<_>>().join(" ")
+        let rows = self
+            .database
+            .sql("SELECT tag, max_id FROM IdGen ORDER BY tag");
+        rows.iter()
+            .map(|row| row.join("="))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub fn meta(&self, column: &str) -> u64 {
-        self.database.sql(&format!("SELECT {column} FROM idgen_meta"))[0][0].parse().unwrap()
+        self.database
+            .sql(&format!("SELECT {column} FROM idgen_meta"))[0][0]
+            .parse()
+            .unwrap()
     }
 
     /// The worker records of an SQLite store that is its own coordinator, as owners and ceilings.
     pub fn records(&self) -> Vec<(String, i64)> {
-        let rows = self.database.sql("SELECT value FROM idgen_entry WHERE key LIKE 'worker/%' ORDER BY key");
-        let records = rows.iter().map(|row| serde_json::from_str::<Value>(&row[0]).unwrap());
-        records.map(|record| (record["owner"].to_string(), record["ceiling"].as_i64().unwrap())).collect()
+        let rows = self
+            .database
+            .sql("SELECT value FROM idgen_entry WHERE key LIKE 'worker/%' ORDER BY key");
+        let records = rows
+            .iter()
+            .map(|row| serde_json::from_str::<Value>(&row[0]).unwrap());
+        records
+            .map(|record| {
+                (
+                    record["owner"].to_string(),
+                    record["ceiling"].as_i64().unwrap(),
+                )
+            })
+            .collect()
     }
 }
 
@@ -86,7 +108,10 @@ pub struct Load {
 impl Load {
     /// Returns once there are some IDs.
     pub fn start(mut draw: impl FnMut() -> Vec<u64> + Send + 'static) -> Self {
-        let (ids, stop) = (Arc::new(Mutex::new(Vec::new())), Arc::new(AtomicBool::new(false)));
+        let (ids, stop) = (
+            Arc::new(Mutex::new(Vec::new())),
+            Arc::new(AtomicBool::new(false)),
+        );
         let (record, stopped) = (ids.clone(), stop.clone());
         let thread = thread::spawn(move || {
             while !stopped.load(Ordering::Relaxed) {

@@ -7,7 +7,10 @@ use crate::services::Database;
 use crate::support::{Outcome, Redis, Reply, assert_distinct, assert_has};
 
 fn pipe(redis: &Redis, commands: &str) -> Outcome {
-    Outcome::of(Command::new("redis-cli").args(["-u", &redis.url(), "--pipe"]), commands)
+    Outcome::of(
+        Command::new("redis-cli").args(["-u", &redis.url(), "--pipe"]),
+        commands,
+    )
 }
 
 #[test]
@@ -15,7 +18,10 @@ fn the_steps_back_to_redis() {
     let (redis, store) = (Redis::start(), Store::sqlite());
     let mut node = store.idgen.start();
     let old_callers = Load::of(node.client(), "INCR order");
-    assert_has(pipe(&redis, &store.idgen.run("export --gap 100000000").success()).success(), "errors: 0");
+    assert_has(
+        pipe(&redis, &store.idgen.run("export --gap 100000000").success()).success(),
+        "errors: 0",
+    );
     let new_callers = Load::of(redis.client(), "INCR order");
     let old = old_callers.stop();
     node.stop();
@@ -27,22 +33,44 @@ fn the_steps_back_to_redis() {
 fn a_key_only_rises_and_every_bit_counts() {
     let (redis, store) = (Redis::start(), Store::sqlite());
     let top = i64::MAX;
-    let values = [0, 9, 10, 99, (1 << 53) - 1, 1 << 53, (1 << 53) + 1, top - 3, top - 2, top - 1];
-    let pairs: Vec<_> =
-        values.into_iter().chain([-100, top]).flat_map(|old| values.map(|ours| (old, ours))).collect();
+    let values = [
+        0,
+        9,
+        10,
+        99,
+        (1 << 53) - 1,
+        1 << 53,
+        (1 << 53) + 1,
+        top - 3,
+        top - 2,
+        top - 1,
+    ];
+    let pairs: Vec<_> = values
+        .into_iter()
+        .chain([-100, top])
+        .flat_map(|old| values.map(|ours| (old, ours)))
+        .collect();
     let sets = |value: fn(i64, i64) -> i64| {
-        pairs.iter().map(move |&(old, ours)| format!("SET {old}/{ours} {}", value(old, ours)))
+        pairs
+            .iter()
+            .map(move |&(old, ours)| format!("SET {old}/{ours} {}", value(old, ours)))
     };
     redis.client().pipeline(sets(|old, _| old));
     let node = store.idgen.start();
-    node.client().pipeline(sets(|_, ours| ours)).iter().for_each(Reply::ok);
+    node.client()
+        .pipeline(sets(|_, ours| ours))
+        .iter()
+        .for_each(Reply::ok);
     let awkward = "o'r\"d er \\ ö]]";
     node.client().call(["SET", awkward, "4"]).ok();
 
     pipe(&redis, &store.idgen.run("export --gap 2").success()).success();
     let mut client = redis.client();
     for (old, ours) in pairs {
-        assert_eq!(client.call(format!("GET {old}/{ours}")), Reply::bulk(old.max(ours.saturating_add(2))));
+        assert_eq!(
+            client.call(format!("GET {old}/{ours}")),
+            Reply::bulk(old.max(ours.saturating_add(2)))
+        );
     }
     assert_eq!(client.call(["INCR", awkward]).int(), 7);
 }
@@ -50,7 +78,11 @@ fn a_key_only_rises_and_every_bit_counts() {
 #[test]
 fn what_redis_cannot_continue_is_named_and_no_value_is_overwritten() {
     let (redis, store) = (Redis::start(), Store::sqlite());
-    let tags = ["IDGEN.CREATE code SCRAMBLE 6", "IDGEN.CREATE bill FORMAT B{n}", "IDGEN.SEG bill"];
+    let tags = [
+        "IDGEN.CREATE code SCRAMBLE 6",
+        "IDGEN.CREATE bill FORMAT B{n}",
+        "IDGEN.SEG bill",
+    ];
     store.serve(&[&tags[..], &["INCR order", "INCR word", "INCR hash"]].concat());
     assert_has(store.idgen.run("export").refusal(), "--gap");
     let outcome = store.idgen.run("export --gap 0");
@@ -70,5 +102,8 @@ fn what_redis_cannot_continue_is_named_and_no_value_is_overwritten() {
 #[test]
 fn a_site_warns_of_the_others() {
     let store = Store::on(Database::sqlite(), "--site 1/2");
-    assert_has(store.idgen.run("export --gap 0").stderr, "stop and export the others");
+    assert_has(
+        store.idgen.run("export --gap 0").stderr,
+        "stop and export the others",
+    );
 }

@@ -30,7 +30,10 @@ fn numbers<const N: usize>(session: &Session, sql: &str) -> [u64; N] {
 
 fn leaf_lease(session: &Session) -> Vec<u64> {
     session.sql("BEGIN; UPDATE leaf_alloc SET max_id = max_id + step WHERE biz_tag = 'order'");
-    let [max_id, step] = numbers(session, "SELECT max_id, step FROM leaf_alloc WHERE biz_tag = 'order'");
+    let [max_id, step] = numbers(
+        session,
+        "SELECT max_id, step FROM leaf_alloc WHERE biz_tag = 'order'",
+    );
     session.sql("COMMIT");
     (max_id - step..max_id).collect()
 }
@@ -48,7 +51,10 @@ fn tinyid_lease(session: &Session) -> Vec<u64> {
 
 fn cosid_lease(session: &Session) -> Vec<u64> {
     session.sql("UPDATE cosid SET last_max_id = last_max_id + 200, last_fetch_time = unix_timestamp() WHERE name = 'order'");
-    let [new] = numbers(session, "SELECT last_max_id FROM cosid WHERE name = 'order'");
+    let [new] = numbers(
+        session,
+        "SELECT last_max_id FROM cosid WHERE name = 'order'",
+    );
     (new - 199..=new).collect()
 }
 
@@ -65,18 +71,28 @@ fn load(database: &Database, lease: Lease) -> Load {
 
 #[test]
 fn the_steps_from_each_systems_table() {
-    let systems: [(_, Lease); 3] = [(LEAF, leaf_lease), (TINYID, tinyid_lease), (COSID, cosid_lease)];
+    let systems: [(_, Lease); 3] = [
+        (LEAF, leaf_lease),
+        (TINYID, tinyid_lease),
+        (COSID, cosid_lease),
+    ];
     for (source, lease) in systems.map(|(schema, lease)| (with_table(schema), lease)) {
         let (old_callers, store) = (load(&source, lease), Store::sqlite());
         store.import(&source.url(), "--gap 100000000").success();
         let node = store.idgen.start();
         let new_callers = Load::of(node.client(), "INCR order");
         let old = old_callers.stop();
-        assert_has(store.import(&source.url(), "--gap 0 --dry-run").success(), "0 created, 0 raised");
+        assert_has(
+            store.import(&source.url(), "--gap 0 --dry-run").success(),
+            "0 created, 0 raised",
+        );
 
         let after_a_stop = Store::sqlite();
         after_a_stop.import(&source.url(), "--gap 0").success();
-        assert_eq!(after_a_stop.serve(&["INCR order"]), [old.last().unwrap() + 1]);
+        assert_eq!(
+            after_a_stop.serve(&["INCR order"]),
+            [old.last().unwrap() + 1]
+        );
         assert_distinct(&[old, new_callers.stop()].concat());
     }
 }
@@ -91,12 +107,17 @@ fn the_steps_beside_leaf_and_then_off_its_table() {
         node.wait_until_listening();
         Load::of(node.client(), "INCR order")
     });
-    nodes[0].client().call("IDGEN.CREATE bill STRICT").fails("ERR", "Leaf");
+    nodes[0]
+        .client()
+        .call("IDGEN.CREATE bill STRICT")
+        .fails("ERR", "Leaf");
     assert_eq!(nodes[0].client().call("INCR user").id(), 1);
     let mut ids: Vec<_> = callers.into_iter().flat_map(Load::stop).collect();
     nodes.iter_mut().for_each(|node| node.stop());
     ids.extend(leaf.stop());
-    let rows = shared.database.sql("SELECT biz_tag, step FROM leaf_alloc ORDER BY 1");
+    let rows = shared
+        .database
+        .sql("SELECT biz_tag, step FROM leaf_alloc ORDER BY 1");
     assert_eq!(rows, [["order", "200"], ["user", "1000"]]);
 
     let own = Store::sqlite();
@@ -110,14 +131,19 @@ fn the_steps_beside_leaf_and_then_off_its_table() {
 
 #[test]
 fn a_name_that_leafs_collation_confuses_is_refused_alone() {
-    let (source, target) = (with_table(COSID), Store::on(with_table(LEAF), "--table leaf"));
+    let (source, target) = (
+        with_table(COSID),
+        Store::on(with_table(LEAF), "--table leaf"),
+    );
     source
         .sql("DELETE FROM cosid; INSERT INTO cosid VALUES ('a', 5, 0), ('ORDER', 9, 0), ('big', 1 << 63, 0)");
     let complaints = complaints(target.import(&source.url(), "--gap 0"));
     assert_has(&complaints, "refused \"ORDER\": the collation");
     assert_has(&complaints, "refused \"big\"");
     assert_eq!(
-        target.database.sql("SELECT biz_tag, max_id FROM leaf_alloc ORDER BY 1"),
+        target
+            .database
+            .sql("SELECT biz_tag, max_id FROM leaf_alloc ORDER BY 1"),
         [["a", "6"], ["order", "1"]]
     );
 }
@@ -129,5 +155,8 @@ fn a_table_on_postgres_is_paged_in_its_own_collation() {
         "CREATE TABLE cosid (name varchar(100) COLLATE \"und-x-icu\" PRIMARY KEY, last_max_id bigint);
          INSERT INTO cosid SELECT letter || n, n FROM generate_series(1, 900) n, unnest(ARRAY['a', 'B', 'c']) letter",
     );
-    assert_has(store.import(&source.url(), "--gap 0").success(), "2700 created, 0 raised, 0 unchanged");
+    assert_has(
+        store.import(&source.url(), "--gap 0").success(),
+        "2700 created, 0 raised, 0 unchanged",
+    );
 }

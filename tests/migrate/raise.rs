@@ -6,27 +6,45 @@ use crate::common::{Load, Store};
 use crate::services::Database;
 use crate::support::{assert_distinct, assert_has, assert_increasing, eventually};
 
-const TABLES: [&str; 5] = ["IdGen", "idgen_tag", "idgen_node", "idgen_entry", "idgen_meta"];
+const TABLES: [&str; 5] = [
+    "IdGen",
+    "idgen_tag",
+    "idgen_node",
+    "idgen_entry",
+    "idgen_meta",
+];
 
 fn restore_raise_and_serve(store: Store) {
-    let run = |statement: &dyn Fn(&str) -> String| store.database.sql(&TABLES.map(statement).join("; "));
+    let run =
+        |statement: &dyn Fn(&str) -> String| store.database.sql(&TABLES.map(statement).join("; "));
     let (mut old, mut young, mut texts) = (Vec::new(), Vec::new(), Vec::new());
     let mut node = store.idgen.start();
-    node.client().call("IDGEN.CREATE invoice FORMAT I{yyyy}-{n}").ok();
+    node.client()
+        .call("IDGEN.CREATE invoice FORMAT I{yyyy}-{n}")
+        .ok();
     texts.extend(node.client().call("IDGEN.SEG invoice 10").texts());
     old.extend(node.client().ids("INCR old", 10));
     run(&|table| format!("CREATE TABLE copy_of_{table} AS SELECT * FROM {table}"));
     for restored in [false, true] {
         if restored {
             node.kill();
-            run(&|table| format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM copy_of_{table}"));
+            run(&|table| {
+                format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM copy_of_{table}")
+            });
             // The report in a real backup has long expired.
-            store.database.sql("DELETE FROM idgen_entry WHERE expires IS NOT NULL");
-            assert_has(store.idgen.run("raise --ids 100000000 --time 0s").success(), "2 raised");
+            store
+                .database
+                .sql("DELETE FROM idgen_entry WHERE expires IS NOT NULL");
+            assert_has(
+                store.idgen.run("raise --ids 100000000 --time 0s").success(),
+                "2 raised",
+            );
             node.start_again();
         }
         let loads = ["INCR old", "INCR young"].map(|draw| Load::of(node.client(), draw));
-        node.client().call("IDGEN.CREATE receipt FORMAT R{yyyy}-{n}").ok();
+        node.client()
+            .call("IDGEN.CREATE receipt FORMAT R{yyyy}-{n}")
+            .ok();
         for tag in ["invoice", "receipt"] {
             texts.extend(node.client().call(format!("IDGEN.SEG {tag} 5000")).texts());
         }
@@ -55,22 +73,43 @@ fn raise_under_a_running_node(store: Store) {
     let node = store.idgen.start();
     let mut client = node.client();
     client.call("IDGEN.CREATE invoice FORMAT I{n}").ok();
-    assert_eq!((client.call("INCR order").id(), client.call("IDGEN.SEG invoice").text()), (1, "I1".into()));
+    assert_eq!(
+        (
+            client.call("INCR order").id(),
+            client.call("IDGEN.SEG invoice").text()
+        ),
+        (1, "I1".into())
+    );
     client.call("IDGEN.SNOW").id();
     let began = Timestamp::now();
     let output = store.idgen.run("raise --ids 5000 --time 2s").success();
     assert_eq!(
-        (client.call("INCR order").id(), client.call("IDGEN.SEG invoice").text()),
+        (
+            client.call("INCR order").id(),
+            client.call("IDGEN.SEG invoice").text()
+        ),
         (6001, "I6001".into())
     );
 
-    let resume = output.split_once("resume after ").unwrap().1.split_once(',').unwrap().0;
+    let resume = output
+        .split_once("resume after ")
+        .unwrap()
+        .1
+        .split_once(',')
+        .unwrap()
+        .0;
     let resume = resume.parse::<Timestamp>().unwrap().as_millisecond();
     assert!(resume >= began.as_millisecond() + 2000);
     eventually("snowflakes resume", || {
         let reply = client.call("IDGEN.SNOW");
         if !reply.is_error() {
-            assert!(client.call(format!("IDGEN.DECODE {}", reply.id())).field("unix_ms").int() > resume);
+            assert!(
+                client
+                    .call(format!("IDGEN.DECODE {}", reply.id()))
+                    .field("unix_ms")
+                    .int()
+                    > resume
+            );
         }
         !reply.is_error()
     });
@@ -85,7 +124,10 @@ fn a_raise_reaches_a_running_node() {
 #[test]
 fn a_raise_reaches_a_node_through_etcd() {
     let etcd = crate::services::Etcd::start(1);
-    raise_under_a_running_node(Store::on(Database::sqlite(), &format!("--coordinator {}", etcd.url("ids"))));
+    raise_under_a_running_node(Store::on(
+        Database::sqlite(),
+        &format!("--coordinator {}", etcd.url("ids")),
+    ));
 }
 
 #[cfg(feature = "services")]
@@ -102,7 +144,10 @@ fn a_lost_etcd_is_replaced_with_every_worker_id_held_back() {
     with("new").run("raise --new-etcd --time 1h").success();
     let node = with("new").start();
     assert_eq!(node.client().call("INCR order").id(), 2);
-    assert_has(node.client().call("IDGEN.SNOW").error(), "no free worker ID");
+    assert_has(
+        node.client().call("IDGEN.SNOW").error(),
+        "no free worker ID",
+    );
     assert_has(with("lost").refusal(), "does not hold the store's ceilings");
 }
 
@@ -111,14 +156,23 @@ fn every_ceiling_rises_under_a_new_owner_and_a_dry_run_changes_nothing() {
     let store = Store::sqlite();
     store.serve(&["INCR order", "IDGEN.SNOW", "IDGEN.SNOW js"]);
     let before = store.records();
-    assert_has(store.idgen.run("raise --ids 10 --time 1h --dry-run").success(), "1 raised");
+    assert_has(
+        store
+            .idgen
+            .run("raise --ids 10 --time 1h --dry-run")
+            .success(),
+        "1 raised",
+    );
     assert_eq!(
         (store.records(), store.counters(), store.meta("margin")),
         (before.clone(), "order=1".into(), 0)
     );
 
     let in_an_hour = Timestamp::now().as_millisecond() + 3_600_000;
-    assert_has(store.idgen.run("raise --ids 10 --time 1h").success(), "scrambled tag made after the backup");
+    assert_has(
+        store.idgen.run("raise --ids 10 --time 1h").success(),
+        "scrambled tag made after the backup",
+    );
     let after = store.records();
     assert_eq!((before.len(), after.len()), (2, 3));
     for (owner, ceiling) in after {
@@ -134,7 +188,10 @@ fn margins_add_up_until_they_are_ended() {
     }
     store.idgen.run("raise --end --dry-run").success();
     assert_eq!(store.serve(&["INCR during"]), [201]);
-    assert_has(store.idgen.run("raise --end").success(), "the margin was 200");
+    assert_has(
+        store.idgen.run("raise --end").success(),
+        "the margin was 200",
+    );
     assert_eq!(store.serve(&["INCR during", "INCR after"]), [202, 1]);
 }
 
@@ -149,7 +206,10 @@ fn a_site_skips_that_many_of_its_own_ids() {
 #[test]
 fn a_tag_that_is_used_up_is_named_and_never_wraps() {
     let store = Store::sqlite();
-    store.serve(&["IDGEN.CREATE code SCRAMBLE 6", "SET top 9223372036854775000"]);
+    store.serve(&[
+        "IDGEN.CREATE code SCRAMBLE 6",
+        "SET top 9223372036854775000",
+    ]);
     let warnings = store.idgen.run("raise --ids 900000 --time 0s").stderr;
     let node = store.idgen.start();
     for tag in ["code", "top"] {

@@ -9,8 +9,12 @@ fn the_steps_from_a_live_redis() {
     let (redis, store) = (Redis::start(), Store::sqlite());
     let old_callers = Load::of(redis.client(), "INCR id:order");
     let node = store.idgen.start();
-    store.import(&redis.url(), "--match id:* --gap 100000000 --dry-run").success();
-    store.import(&redis.url(), "--match id:* --gap 100000000").success();
+    store
+        .import(&redis.url(), "--match id:* --gap 100000000 --dry-run")
+        .success();
+    store
+        .import(&redis.url(), "--match id:* --gap 100000000")
+        .success();
     let new_callers = Load::of(node.client(), "INCR id:order");
     let old = old_callers.stop();
     let check = store.import(&redis.url(), "--match id:* --gap 0 --dry-run");
@@ -22,11 +26,21 @@ fn the_steps_from_a_live_redis() {
 #[test]
 fn the_highest_of_all_databases_wins() {
     let (redis, store) = (Redis::start(), Store::on(Database::postgres(), ""));
-    let sets =
-        ["MSET a 5 b 90 other 1", "SELECT 3", "MSET a 50 b 9", "SELECT 15", "SET c 9007199254740993 EX 900"];
+    let sets = [
+        "MSET a 5 b 90 other 1",
+        "SELECT 3",
+        "MSET a 50 b 9",
+        "SELECT 15",
+        "SET c 9007199254740993 EX 900",
+    ];
     redis.client().pipeline(sets);
     assert_has(
-        store.import(&format!("{}/3", redis.url()), "--match [ab] --match c --gap 1").success(),
+        store
+            .import(
+                &format!("{}/3", redis.url()),
+                "--match [ab] --match c --gap 1",
+            )
+            .success(),
         "3 created",
     );
     assert_eq!(store.counters(), "a=51 b=91 c=9007199254740994");
@@ -41,16 +55,30 @@ fn a_key_that_is_no_counter_is_named_but_its_value_is_not() {
         "HSET hash a 1",
     ]);
     client.call(["SET", "empty", ""]).ok();
-    client.call([&b"SET"[..], b"\xac\xed\x00\x05t\r\norder", b"1"]).ok();
+    client
+        .call([&b"SET"[..], b"\xac\xed\x00\x05t\r\norder", b"1"])
+        .ok();
     let complaints = complaints(store.import(&redis.url(), "--match * --gap 0"));
-    for part in
-        ["\"token\"", "\"minus\"", "\"float\"", "\"long\"", "\"hash\"", "\"empty\"", "t\\r\\norder", "the 7"]
-    {
+    for part in [
+        "\"token\"",
+        "\"minus\"",
+        "\"float\"",
+        "\"long\"",
+        "\"hash\"",
+        "\"empty\"",
+        "t\\r\\norder",
+        "the 7",
+    ] {
         assert_has(&complaints, part);
     }
     assert_lacks(&complaints, "hush");
     assert_eq!(store.counters(), "good=1");
-    assert_has(store.import(&redis.url(), "--match typo:* --gap 0").refusal(), "found no counter");
+    assert_has(
+        store
+            .import(&redis.url(), "--match typo:* --gap 0")
+            .refusal(),
+        "found no counter",
+    );
 }
 
 #[test]
@@ -60,39 +88,71 @@ fn a_user_logs_in_over_tls_with_only_the_rights_to_read() {
         "--tls-port {} --tls-cert-file {cert} --tls-key-file {key} --tls-ca-cert-file {ca}",
         port.number()
     );
-    let (redis, store) = (Redis::with(&format!("--requirepass hush {tls}")), Store::sqlite());
+    let (redis, store) = (
+        Redis::with(&format!("--requirepass hush {tls}")),
+        Store::sqlite(),
+    );
     let user = "ACL SETUSER mover on >hush/@ ~* +info +select +scan +getrange +exists";
     redis.client().pipeline(["AUTH hush", "SET order 7", user]);
     let import = |url: String| {
-        let outcome = store.idgen.clone().env("IDGEN_SOURCE", url).run("import --match * --gap 0");
+        let outcome = store
+            .idgen
+            .clone()
+            .env("IDGEN_SOURCE", url)
+            .run("import --match * --gap 0");
         assert_lacks(format!("{outcome:?}"), "hush");
         outcome
     };
-    let (plain, secure) = (redis.address(), format!("rediss://mover:hush%2F%40@{}", port.address()));
+    let (plain, secure) = (
+        redis.address(),
+        format!("rediss://mover:hush%2F%40@{}", port.address()),
+    );
     assert_has(import(redis.url()).refusal(), "needs a password");
-    assert_has(import(format!("redis://:hush2@{plain}")).refusal(), "refused the URL's user or password");
+    assert_has(
+        import(format!("redis://:hush2@{plain}")).refusal(),
+        "refused the URL's user or password",
+    );
     assert_has(import(secure.clone()).refusal(), "?ca=FILE");
-    assert_has(import(format!("{secure}?ca={ca}&cert={cert}&key={key}")).success(), "1 created");
-    assert_has(import(format!("redis://:hush@{plain}")).success(), "1 unchanged");
+    assert_has(
+        import(format!("{secure}?ca={ca}&cert={cert}&key={key}")).success(),
+        "1 created",
+    );
+    assert_has(
+        import(format!("redis://:hush@{plain}")).success(),
+        "1 unchanged",
+    );
 }
 
 #[test]
 fn a_server_that_lacks_some_of_the_truth_is_refused() {
     let (primary, store, bus) = (Redis::start(), Store::sqlite(), Port::reserve());
     let refusal = |url: String| store.import(&url, "--match * --gap 0").refusal();
-    let replica = Redis::with(&format!("--replicaof 127.0.0.1 {}", primary.address().port()));
+    let replica = Redis::with(&format!(
+        "--replicaof 127.0.0.1 {}",
+        primary.address().port()
+    ));
     assert_has(refusal(replica.url()), "name the primary");
     let closed = Port::reserve();
-    assert_has(refusal(format!("redis://{}", closed.address())), "cannot import from redis://");
+    assert_has(
+        refusal(format!("redis://{}", closed.address())),
+        "cannot import from redis://",
+    );
     let node = store.idgen.start();
     assert_has(refusal(node.url()), "name its store");
 
-    let shard = Redis::with(&format!("--cluster-enabled yes --cluster-port {}", bus.number()));
+    let shard = Redis::with(&format!(
+        "--cluster-enabled yes --cluster-port {}",
+        bus.number()
+    ));
     shard.client().call("CLUSTER ADDSLOTSRANGE 0 16383").ok();
-    eventually("the cluster is up", || !shard.client().call("SET a 1").is_error());
+    eventually("the cluster is up", || {
+        !shard.client().call("SET a 1").is_error()
+    });
     shard.client().call("SET b 2").ok();
     assert_has(refusal(shard.url()), "--shard");
-    store.import(&shard.url(), "--match * --gap 0 --shard").success();
+    store
+        .import(&shard.url(), "--match * --gap 0 --shard")
+        .success();
     assert_eq!(store.counters(), "a=1 b=2");
 }
 

@@ -24,20 +24,39 @@ fn each_systems_counter_is_read_by_its_own_convention() {
     let refusal = target.import(&source.url(), "--gap 0").refusal();
     assert_has(refusal, "--from leaf or --from tinyid or --from cosid");
     for system in ["leaf", "tinyid", "cosid"] {
-        target.import(&source.url(), &format!("--from {system} --gap 0")).success();
+        target
+            .import(&source.url(), &format!("--from {system} --gap 0"))
+            .success();
     }
-    assert_eq!(target.serve(&["INCR l", "INCR m", "INCR t", "INCR c"]), [100, 1, 101, 101]);
+    assert_eq!(
+        target.serve(&["INCR l", "INCR m", "INCR t", "INCR c"]),
+        [100, 1, 101, 101]
+    );
 }
 
 #[test]
 fn an_import_only_raises_and_stamps_only_what_it_changed() {
-    let (source, target) = (cosid("('low', 5), ('high', 500), ('more', 700), ('new', 7)"), Store::sqlite());
+    let (source, target) = (
+        cosid("('low', 5), ('high', 500), ('more', 700), ('new', 7)"),
+        Store::sqlite(),
+    );
     target.serve(&["SET low 100", "SET high 100", "SET more 100"]);
-    assert_has(target.import(&source.url(), "--gap 10").success(), "1 created, 2 raised, 1 unchanged");
-    assert_has(target.import(&source.url(), "--gap 10").success(), "0 created, 0 raised, 4 unchanged");
+    assert_has(
+        target.import(&source.url(), "--gap 10").success(),
+        "1 created, 2 raised, 1 unchanged",
+    );
+    assert_has(
+        target.import(&source.url(), "--gap 10").success(),
+        "0 created, 0 raised, 4 unchanged",
+    );
     assert_eq!(target.counters(), "high=510 low=100 more=710 new=17");
-    let stamps = target.database.sql("SELECT tag, stamp FROM idgen_tag WHERE stamp > 0 ORDER BY stamp");
-    assert_eq!((stamps.concat().join(" "), target.meta("revision")), ("high 1 more 2".into(), 2));
+    let stamps = target
+        .database
+        .sql("SELECT tag, stamp FROM idgen_tag WHERE stamp > 0 ORDER BY stamp");
+    assert_eq!(
+        (stamps.concat().join(" "), target.meta("revision")),
+        ("high 1 more 2".into(), 2)
+    );
 }
 
 #[test]
@@ -47,18 +66,25 @@ fn a_dry_run_shows_each_change_and_makes_none() {
     let outcome = target.import(&source.url(), "--gap 10 --dry-run");
     assert_has(&outcome.stderr, "\"order\" would continue above 510");
     assert_has(outcome.success(), "1 created, 1 raised");
-    assert_eq!((target.counters(), target.meta("revision")), ("order=100".into(), 0));
+    assert_eq!(
+        (target.counters(), target.meta("revision")),
+        ("order=100".into(), 0)
+    );
 }
 
 #[test]
 fn a_new_tag_takes_its_rule_and_the_margin() {
     let (source, mut target) = (cosid("('invoice:1', 50)"), Store::sqlite());
-    target.idgen = target.idgen.config("[[tags]]\nmatch = 'invoice:*'\nstrict = true\nstep = 7");
+    target.idgen = target
+        .idgen
+        .config("[[tags]]\nmatch = 'invoice:*'\nstrict = true\nstep = 7");
     target.idgen.run("raise --ids 1000 --time 0s").success();
     target.import(&source.url(), "--gap 5").success();
     let node = target.idgen.start();
     assert_eq!(node.client().call("INCR invoice:1").id(), 1056);
-    node.client().call("IDGEN.CREATE invoice:1 STEP 7 STRICT").ok();
+    node.client()
+        .call("IDGEN.CREATE invoice:1 STEP 7 STRICT")
+        .ok();
 }
 
 #[test]
@@ -74,14 +100,28 @@ fn what_cannot_be_taken_is_named_and_the_rest_is_taken() {
         "CREATE TRIGGER veto BEFORE INSERT ON IdGen WHEN NEW.tag = 'vetoed' BEGIN SELECT RAISE(ABORT, 'no way'); END",
     );
     let outcome = target.import(&source.url(), "--gap 1");
-    assert_has(&outcome.stdout, "2 created, 0 raised, 0 unchanged, 0 skipped, 7 refused");
+    assert_has(
+        &outcome.stdout,
+        "2 created, 0 raised, 0 unchanged, 0 skipped, 7 refused",
+    );
     let complaints = complaints(outcome);
-    for part in ["\"minus\"", "\"word\"", &long, "\"top\"", "\"coded\"", "\"vetoed\": no way", "period"] {
+    for part in [
+        "\"minus\"",
+        "\"word\"",
+        &long,
+        "\"top\"",
+        "\"coded\"",
+        "\"vetoed\": no way",
+        "period",
+    ] {
         assert_has(&complaints, part);
     }
     assert_eq!(target.counters(), "coded=0 good=2 zed=3");
     let skips = "--gap 1 --skip [mwxtcv]* --skip ?period";
-    assert_has(target.import(&source.url(), skips).success(), "2 unchanged, 7 skipped, 0 refused");
+    assert_has(
+        target.import(&source.url(), skips).success(),
+        "2 unchanged, 7 skipped, 0 refused",
+    );
 }
 
 #[test]
@@ -91,8 +131,13 @@ fn a_table_of_many_pages_is_read_whole() {
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000) \
          INSERT INTO cosid SELECT i, i FROM n",
     );
-    assert_has(target.import(&source.url(), "--gap 1").success(), "5001 created");
-    let right = target.database.sql("SELECT count(*) FROM IdGen WHERE max_id = tag + 1");
+    assert_has(
+        target.import(&source.url(), "--gap 1").success(),
+        "5001 created",
+    );
+    let right = target
+        .database
+        .sql("SELECT count(*) FROM IdGen WHERE max_id = tag + 1");
     assert_eq!(right, [["5001"]]);
 }
 
@@ -111,7 +156,10 @@ fn a_running_node_follows_and_a_repeat_still_waits_for_it() {
         assert_has(refusal, &format!("at {}", node.address()));
     }
     node.resume();
-    assert_has(target.import(&source.url(), "--gap 500").success(), "1 unchanged");
+    assert_has(
+        target.import(&source.url(), "--gap 500").success(),
+        "1 unchanged",
+    );
     assert_eq!(node.client().call("INCR order").id(), 501);
 }
 
@@ -123,7 +171,10 @@ fn a_source_that_ran_past_its_gap_is_pointed_out() {
     source.sql("UPDATE cosid SET last_max_id = 150");
     assert_lacks(target.import(&source.url(), "--gap 0").stderr, "duplicates");
     source.sql("UPDATE cosid SET last_max_id = 151");
-    assert_has(target.import(&source.url(), "--gap 0").stderr, "\"order\" may have issued IDs from 151 up");
+    assert_has(
+        target.import(&source.url(), "--gap 0").stderr,
+        "\"order\" may have issued IDs from 151 up",
+    );
 }
 
 #[test]
@@ -140,13 +191,19 @@ fn a_mistaken_command_says_what_is_missing() {
         ("ftp://me:secret@host --gap 1".into(), "redis://"),
         ("redis://:secret@127.0.0.1:0 --gap 1".into(), "--match"),
         ("redis://:secret@127.0.0.1:0 --match *".into(), "--gap"),
-        ("redis://:12/secret@127.0.0.1:0 --match * --gap 1".into(), "percent-encode"),
+        (
+            "redis://:12/secret@127.0.0.1:0 --match * --gap 1".into(),
+            "percent-encode",
+        ),
     ] {
         let refusal = target.import(&words, "").refusal();
         assert_has(&refusal, remedy);
         assert_lacks(&refusal, "secret");
     }
-    assert_has(Idgen::new().run(&format!("import {url} --gap 1")).refusal(), "idgen init");
+    assert_has(
+        Idgen::new().run(&format!("import {url} --gap 1")).refusal(),
+        "idgen init",
+    );
     source.sql("DELETE FROM cosid");
     assert_has(target.import(&url, "--gap 1").refusal(), "found no counter");
     assert_eq!(target.counters(), "");

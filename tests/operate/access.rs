@@ -21,13 +21,22 @@ fn the_page_needs_a_password_and_the_checks_do_not() {
     }
     for path in GUARDED {
         let (wrong, swapped, empty) = (basic("", "hunter"), basic("hunter2", "x"), basic("", ""));
-        for header in ["Host: localhost", "Authorization: Basic !", &wrong, &swapped, &empty] {
+        for header in [
+            "Host: localhost",
+            "Authorization: Basic !",
+            &wrong,
+            &swapped,
+            &empty,
+        ] {
             let refusal = server.get_with(path, &[header]);
             assert_eq!(refusal.code, 401, "{path} with {header}");
             assert_has(refusal.head, "www-authenticate: Basic");
         }
         for header in [basic("", "hunter2"), basic("anyone", "sé:same")] {
-            assert_lacks(server.get_with(path, &["Host: ids.example", &header]).ok(), "hunter2");
+            assert_lacks(
+                server.get_with(path, &["Host: ids.example", &header]).ok(),
+                "hunter2",
+            );
         }
     }
 
@@ -42,10 +51,20 @@ fn the_page_needs_a_password_and_the_checks_do_not() {
 fn without_a_password_the_page_answers_to_no_name_that_a_site_could_rebind() {
     let server = idgen().start();
     for path in GUARDED {
-        for host in ["localhost", "LOCALHOST:9379", "127.0.0.1:9379", "[::1]:9379"] {
+        for host in [
+            "localhost",
+            "LOCALHOST:9379",
+            "127.0.0.1:9379",
+            "[::1]:9379",
+        ] {
             server.get_with(path, &[&format!("Host: {host}")]).ok();
         }
-        for host in ["ids.example:9379", "localhost.example", "127.0.0.1.example", ""] {
+        for host in [
+            "ids.example:9379",
+            "localhost.example",
+            "127.0.0.1.example",
+            "",
+        ] {
             let refusal = server.get_with(path, &[&format!("Host: {host}")]);
             assert_eq!(refusal.code, 403, "{path} on {host}");
             assert_has(refusal.body, "set a password");
@@ -59,10 +78,18 @@ fn without_a_password_the_page_answers_to_no_name_that_a_site_could_rebind() {
 #[test]
 fn every_response_carries_the_policy() {
     let server = idgen().start();
-    for (path, code) in [("/", 200), ("/status", 200), ("/decode?id=%3Cb%3E", 400), ("/nowhere", 404)] {
+    for (path, code) in [
+        ("/", 200),
+        ("/status", 200),
+        ("/decode?id=%3Cb%3E", 400),
+        ("/nowhere", 404),
+    ] {
         let response = server.get(path);
         assert_eq!(response.code, code);
-        assert_has(&response.head, "content-security-policy: default-src 'none'; script-src 'self';");
+        assert_has(
+            &response.head,
+            "content-security-policy: default-src 'none'; script-src 'self';",
+        );
         assert_has(&response.head, "x-content-type-options: nosniff");
         assert_eq!(response.head.contains("text/html"), path == "/");
     }
@@ -83,19 +110,32 @@ fn http_is_over_tls_when_the_client_port_is() {
     let silent = Client::socket(server.http_address()).unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(pair.cert.der().clone()).unwrap();
-    #[expect(deprecated, reason = "ring, the provider that needs only a C compiler, is not post-quantum")]
-    let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+    #[expect(
+        deprecated,
+        reason = "ring, the provider that needs only a C compiler, is not post-quantum"
+    )]
+    let config = ClientConfig::builder()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
     let session = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
     let stream = StreamOwned::new(session, Client::socket(server.http_address()).unwrap());
     assert_eq!(Response::over(stream, "/readyz", &[]).ok(), "ready\n");
-    assert!(crate::connections::is_open(&silent), "the request waited for another's handshake");
+    assert!(
+        crate::connections::is_open(&silent),
+        "the request waited for another's handshake"
+    );
 }
 
 #[test]
 fn http_can_be_on_a_unix_socket() {
     let mut server = Idgen::new().flags("--http unix:http.sock").start();
     let path = server.idgen.home().join("http.sock");
-    Response::over(UnixStream::connect(&path).unwrap(), "/status", &["Host: localhost"]).json();
+    Response::over(
+        UnixStream::connect(&path).unwrap(),
+        "/status",
+        &["Host: localhost"],
+    )
+    .json();
     server.stop();
     assert!(!path.exists());
 }

@@ -33,24 +33,52 @@ impl Browser {
         let home = TempDir::new().unwrap();
         // Chromium wants its pipe on descriptors 3 and 4.
         let mut command = Command::new("sh");
-        command.args(["-c", r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null"#, "sh"]);
-        command.args(FLAGS.split(' ')).args(geteuid().is_root().then_some("--no-sandbox"));
+        command.args([
+            "-c",
+            r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null"#,
+            "sh",
+        ]);
+        command
+            .args(FLAGS.split(' '))
+            .args(geteuid().is_root().then_some("--no-sandbox"));
         command.arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
         command.arg(format!("--user-data-dir={}", home.path().display()));
-        command.env("HOME", home.path()).env("TMPDIR", home.path()).process_group(0);
-        let mut process =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        command
+            .env("HOME", home.path())
+            .env("TMPDIR", home.path())
+            .process_group(0);
+        let mut process = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let (sender, messages) = channel();
         let mut pipe = BufReader::new(process.stdout.take().unwrap()).split(0);
         thread::spawn(move || {
-            pipe.try_for_each(|message| sender.send(serde_json::from_slice(&message.ok()?).ok()?).ok())
+            pipe.try_for_each(|message| {
+                sender
+                    .send(serde_json::from_slice(&message.ok()?).ok()?)
+                    .ok()
+            })
         });
         let (session, calls, requests, faults) = Default::default();
-        let mut browser = Self { process, messages, session, calls, requests, faults, _home: home };
+        let mut browser = Self {
+            process,
+            messages,
+            session,
+            calls,
+            requests,
+            faults,
+            _home: home,
+        };
 
-        let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
-        let mut attached =
-            browser.call("Target.attachToTarget", json!({ "targetId": target, "flatten": true }));
+        let target =
+            browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
+        let mut attached = browser.call(
+            "Target.attachToTarget",
+            json!({ "targetId": target, "flatten": true }),
+        );
         browser.session = Some(attached["sessionId"].take());
         for domain in ["Runtime", "Log", "Network"] {
             browser.call(&format!("{domain}.enable"), json!({}));
@@ -60,9 +88,14 @@ impl Browser {
     }
 
     pub fn evaluate(&mut self, expression: &str) -> Value {
-        let mut outcome =
-            self.call("Runtime.evaluate", json!({ "expression": expression, "returnByValue": true }));
-        assert!(outcome["exceptionDetails"].is_null(), "{expression}: {outcome}");
+        let mut outcome = self.call(
+            "Runtime.evaluate",
+            json!({ "expression": expression, "returnByValue": true }),
+        );
+        assert!(
+            outcome["exceptionDetails"].is_null(),
+            "{expression}: {outcome}"
+        );
         outcome["result"]["value"].take()
     }
 
@@ -85,7 +118,8 @@ impl Browser {
     }
 
     pub fn resize(&mut self, width: u32) {
-        let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        let screen =
+            json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
         self.call("Emulation.setDeviceMetricsOverride", screen);
     }
 
@@ -96,7 +130,12 @@ impl Browser {
             request["sessionId"] = session.clone();
         }
         // A browser that has gone shows below.
-        let _ = self.process.stdin.as_ref().unwrap().write_all(format!("{request}\0").as_bytes());
+        let _ = self
+            .process
+            .stdin
+            .as_ref()
+            .unwrap()
+            .write_all(format!("{request}\0").as_bytes());
         loop {
             let mut message = self
                 .messages
@@ -108,8 +147,10 @@ impl Browser {
             }
             let event = &message["params"];
             if message["method"] == "Network.requestWillBeSent" {
-                self.requests.push(event["request"]["url"].as_str().unwrap().into());
-            } else if message["method"] == "Runtime.exceptionThrown" || event["entry"]["source"] == "security"
+                self.requests
+                    .push(event["request"]["url"].as_str().unwrap().into());
+            } else if message["method"] == "Runtime.exceptionThrown"
+                || event["entry"]["source"] == "security"
             {
                 self.faults.push(event.to_string());
             }

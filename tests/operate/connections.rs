@@ -10,16 +10,24 @@ const MAX_CONNECTIONS: usize = 32;
 
 pub fn is_open(socket: &TcpStream) -> bool {
     socket.set_nonblocking(true).unwrap();
-    socket.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    socket
+        .peek(&mut [0])
+        .is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
 }
 
 #[test]
 fn silent_clients_neither_pile_up_nor_shut_out_a_health_check() {
     let server = idgen().start();
-    let silent: Vec<_> = (0..100).map(|_| Client::socket(server.http_address()).unwrap()).collect();
+    let silent: Vec<_> = (0..100)
+        .map(|_| Client::socket(server.http_address()).unwrap())
+        .collect();
     server.get("/healthz").ok();
     let open = || silent.iter().filter(|socket| is_open(socket)).count();
-    assert!((1..=MAX_CONNECTIONS).contains(&open()), "{} are open", open());
+    assert!(
+        (1..=MAX_CONNECTIONS).contains(&open()),
+        "{} are open",
+        open()
+    );
     eventually("the rest time out", || open() == 0);
 }
 
@@ -27,10 +35,16 @@ fn silent_clients_neither_pile_up_nor_shut_out_a_health_check() {
 fn a_crowd_of_requests_waits_its_turn() {
     let server = idgen().start();
     server.pause();
-    let mut crowd: Vec<_> = (0..100).map(|_| Client::connect(server.http_address()).unwrap()).collect();
-    crowd.iter_mut().for_each(|client| client.send("GET /healthz HTTP/1.1\r\n\r\n"));
+    let mut crowd: Vec<_> = (0..100)
+        .map(|_| Client::connect(server.http_address()).unwrap())
+        .collect();
+    crowd
+        .iter_mut()
+        .for_each(|client| client.send("GET /healthz HTTP/1.1\r\n\r\n"));
     server.resume();
-    crowd.iter_mut().for_each(|client| assert_has(client.rest(), "200 OK"));
+    crowd
+        .iter_mut()
+        .for_each(|client| assert_has(client.rest(), "200 OK"));
 }
 
 #[test]
@@ -42,6 +56,12 @@ fn what_is_not_a_small_http_request_is_refused() {
         client.rest()
     };
     assert_has(answer("*1\r\n$4\r\nPING\r\n".into()), "HTTP/1.1 400");
-    assert_has(answer("POST /metrics HTTP/1.1\r\n\r\n".into()), "HTTP/1.1 405");
-    assert_has(answer(format!("{:x<32768}", "GET / HTTP/1.1\r\nCookie: ")), "HTTP/1.1 431");
+    assert_has(
+        answer("POST /metrics HTTP/1.1\r\n\r\n".into()),
+        "HTTP/1.1 405",
+    );
+    assert_has(
+        answer(format!("{:x<32768}", "GET / HTTP/1.1\r\nCookie: ")),
+        "HTTP/1.1 431",
+    );
 }

@@ -23,8 +23,13 @@ fn http_stays_up_until_the_drain_ends() {
     slow.send("IDGEN.UUID 100000\r\n".repeat(100));
     slow.try_read_bytes().unwrap();
     server.signal(Signal::TERM);
-    eventually("the client port closes", || std::net::TcpStream::connect(server.address()).is_err());
-    assert_eq!((server.get("/readyz").code, server.get("/healthz").code), (503, 200));
+    eventually("the client port closes", || {
+        std::net::TcpStream::connect(server.address()).is_err()
+    });
+    assert_eq!(
+        (server.get("/readyz").code, server.get("/healthz").code),
+        (503, 200)
+    );
     drop(slow);
     assert_eq!(server.wait().code(), Some(0));
 }
@@ -37,14 +42,25 @@ fn a_node_stays_ready_through_a_store_outage_and_reports_it() {
     server.limit(Resource::Fsize, Some(0));
     client.call("INCR cold").fails("TRYAGAIN", "store");
 
-    assert_eq!((server.get("/readyz").code, server.get("/healthz").code), (200, 200));
+    assert_eq!(
+        (server.get("/readyz").code, server.get("/healthz").code),
+        (200, 200)
+    );
     let metrics = server.metrics();
-    assert_eq!((metrics["idgen_store_up"], metrics[r#"idgen_errors_total{cause="store"}"#]), (0.0, 1.0));
+    assert_eq!(
+        (
+            metrics["idgen_store_up"],
+            metrics[r#"idgen_errors_total{cause="store"}"#]
+        ),
+        (0.0, 1.0)
+    );
     assert!(server.get("/status").json()["store"]["trouble"].is_string());
     let search = server.get("/tags?prefix=w");
     assert_eq!(search.code, 503);
     assert_has(search.body, "cannot search the store");
 
     server.limit(Resource::Fsize, None);
-    eventually("the store is up again", || server.metrics()["idgen_store_up"] == 1.0);
+    eventually("the store is up again", || {
+        server.metrics()["idgen_store_up"] == 1.0
+    });
 }

@@ -11,7 +11,10 @@ fn names(text: &str) -> BTreeSet<&str> {
     let names = words.filter(|word| word.len() > "idgen_".len() && word.starts_with("idgen_"));
     names
         .map(|name| {
-            ["_bucket", "_sum", "_count"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name)
+            ["_bucket", "_sum", "_count"]
+                .iter()
+                .find_map(|end| name.strip_suffix(end))
+                .unwrap_or(name)
         })
         .collect()
 }
@@ -22,13 +25,23 @@ fn the_manual_lists_exactly_the_metrics_of_a_new_node_and_the_rules_use_no_other
     let real = names(&text);
     assert_eq!(names(include_str!("../../docs/monitoring.md")), real);
     let in_rules = names(include_str!("../../conf/alerts.yml"));
-    assert!(!in_rules.is_empty() && in_rules.is_subset(&real), "{:?}", in_rules.difference(&real));
+    assert!(
+        !in_rules.is_empty() && in_rules.is_subset(&real),
+        "{:?}",
+        in_rules.difference(&real)
+    );
     for name in real {
         assert_has(&text, &format!("# HELP {name} "));
     }
     for cause in idgen::command::CAUSES {
-        assert_has(&text, &format!("idgen_errors_total{{cause=\"{cause}\"}} 0\n"));
-        assert_has(include_str!("../../docs/monitoring.md"), &format!("`{cause}`"));
+        assert_has(
+            &text,
+            &format!("idgen_errors_total{{cause=\"{cause}\"}} 0\n"),
+        );
+        assert_has(
+            include_str!("../../docs/monitoring.md"),
+            &format!("`{cause}`"),
+        );
     }
 }
 
@@ -37,7 +50,13 @@ fn counters_and_gauges_follow_what_clients_do() {
     let server = idgen().flags("--max-connections 50").start();
     let mut client = server.client();
     client.ids("INCR order", 30);
-    client.pipeline(["INCRBY order 12", "IDGEN.SNOW 7", "IDGEN.SNOW js", "IDGEN.UUID 3", "DEL order"]);
+    client.pipeline([
+        "INCRBY order 12",
+        "IDGEN.SNOW 7",
+        "IDGEN.SNOW js",
+        "IDGEN.UUID 3",
+        "DEL order",
+    ]);
     let metrics = server.metrics();
     for (series, value) in [
         (r#"idgen_ids_issued_total{kind="segment"}"#, 42),
@@ -58,20 +77,27 @@ fn counters_and_gauges_follow_what_clients_do() {
         assert_eq!(metrics[series], f64::from(value), "{series}");
     }
     assert!(
-        metrics["idgen_waits_total"] >= 1.0 && metrics[r#"idgen_lease_seconds_bucket{le="+Inf"}"#] >= 1.0
+        metrics["idgen_waits_total"] >= 1.0
+            && metrics[r#"idgen_lease_seconds_bucket{le="+Inf"}"#] >= 1.0
     );
     assert!(metrics[r#"idgen_runway_seconds{kind="snowflake"}"#] <= 901.0);
-    let end =
-        "2094-09-07T15:47:35Z".parse::<jiff::Timestamp>().unwrap().duration_since(jiff::Timestamp::now());
+    let end = "2094-09-07T15:47:35Z"
+        .parse::<jiff::Timestamp>()
+        .unwrap()
+        .duration_since(jiff::Timestamp::now());
     assert!(
-        (metrics[r#"idgen_layout_remaining_seconds{layout="standard"}"#] - end.as_secs_f64()).abs() < 120.0
+        (metrics[r#"idgen_layout_remaining_seconds{layout="standard"}"#] - end.as_secs_f64()).abs()
+            < 120.0
     );
 
     let peer = server.idgen.start();
     peer.client().call("IDGEN.SNOW js").id();
     eventually("the peer shows", || {
         let metrics = server.metrics();
-        (metrics["idgen_nodes"], metrics[r#"idgen_free_workers{layout="js"}"#]) == (2.0, 30.0)
+        (
+            metrics["idgen_nodes"],
+            metrics[r#"idgen_free_workers{layout="js"}"#],
+        ) == (2.0, 30.0)
     });
 }
 
@@ -82,7 +108,9 @@ fn the_runway_is_that_of_the_tag_that_would_run_dry_first() {
     assert_eq!(runway(&server), f64::INFINITY);
     let mut client = server.client();
     client.call("INCR ample").int();
-    eventually("the first tag counts", || (999.0..f64::INFINITY).contains(&runway(&server)));
+    eventually("the first tag counts", || {
+        (999.0..f64::INFINITY).contains(&runway(&server))
+    });
     client.pipeline(["IDGEN.CREATE spent MAX 5", "INCRBY spent 5"]);
     eventually("the second tag counts", || runway(&server) == 0.0);
 }
@@ -91,7 +119,9 @@ fn the_runway_is_that_of_the_tag_that_would_run_dry_first() {
 fn tags_add_no_series() {
     let server = idgen().start();
     let before = server.metrics();
-    server.client().pipeline((0..500).map(|number| format!("INCR customer:{number}")));
+    server
+        .client()
+        .pipeline((0..500).map(|number| format!("INCR customer:{number}")));
     assert!(server.metrics().keys().eq(before.keys()));
     assert_lacks(server.get("/metrics").ok(), "customer");
 }
@@ -107,6 +137,7 @@ fn a_clock_that_steps_back_shows() {
     clock.step(-100);
     eventually("the offset shows", || {
         let metrics = server.metrics();
-        metrics["idgen_clock_ok"] == 0.0 && (-110.0..-90.0).contains(&metrics["idgen_clock_offset_seconds"])
+        metrics["idgen_clock_ok"] == 0.0
+            && (-110.0..-90.0).contains(&metrics["idgen_clock_offset_seconds"])
     });
 }

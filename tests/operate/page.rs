@@ -8,7 +8,9 @@ const MARKUP: &str = "<img src=x onerror=alert(1)>";
 
 #[test]
 fn the_page_shows_searches_decodes_and_keeps_up() {
-    let mut server = idgen().flags("--password hunter2 --shutdown-delay 10m").start();
+    let mut server = idgen()
+        .flags("--password hunter2 --shutdown-delay 10m")
+        .start();
     let mut client = server.client();
     client.call("AUTH hunter2").ok();
     client.call("SET <script> 9007199254740992").ok();
@@ -22,14 +24,25 @@ fn the_page_shows_searches_decodes_and_keeps_up() {
     for text in ["<script>", MARKUP, "9007199254740993"] {
         page.sees("#tag-list", text);
     }
-    assert_eq!(page.evaluate("document.querySelectorAll('main script, main img').length"), 0);
+    assert_eq!(
+        page.evaluate("document.querySelectorAll('main script, main img').length"),
+        0
+    );
     let mut width = |field| {
-        page.evaluate(&format!("document.querySelector('.bits .{field}').offsetWidth")).as_f64().unwrap()
+        page.evaluate(&format!(
+            "document.querySelector('.bits .{field}').offsetWidth"
+        ))
+        .as_f64()
+        .unwrap()
     };
     assert_eq!((41.0 * width("worker") / width("time")).round(), 10.0);
     for width in [360, 1280] {
         page.resize(width);
-        assert_eq!(page.evaluate("document.documentElement.scrollWidth <= innerWidth"), true, "at {width}");
+        assert_eq!(
+            page.evaluate("document.documentElement.scrollWidth <= innerWidth"),
+            true,
+            "at {width}"
+        );
     }
 
     client.call("INCRBY <script> 2").int();
@@ -43,7 +56,10 @@ fn the_page_shows_searches_decodes_and_keeps_up() {
 
     let id = client.call("IDGEN.SNOW").text();
     page.fill("#id", &id);
-    page.sees("#decoded", &client.call(["IDGEN.DECODE", &id]).field("time").text());
+    page.sees(
+        "#decoded",
+        &client.call(["IDGEN.DECODE", &id]).field("time").text(),
+    );
     page.fill("#id", MARKUP);
     page.sees("#decoded", &format!("'{MARKUP}' is not a UUID"));
     page.evaluate("document.querySelector('#layout').value = 'discord'");

@@ -14,7 +14,10 @@ pub fn idgen() -> Idgen {
 }
 
 pub fn basic(user: &str, password: &str) -> String {
-    format!("Authorization: Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+    format!(
+        "Authorization: Basic {}",
+        BASE64_STANDARD.encode(format!("{user}:{password}"))
+    )
 }
 
 #[derive(Debug)]
@@ -27,12 +30,21 @@ pub struct Response {
 impl Response {
     #[track_caller]
     pub fn over(mut stream: impl Read + Write, path: &str, headers: &[&str]) -> Self {
-        let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-        stream.write_all(format!("GET {path} HTTP/1.1\r\n{headers}\r\n").as_bytes()).unwrap();
+        let headers: String = headers
+            .iter()
+            .map(|header| format!("{header}\r\n"))
+            .collect();
+        stream
+            .write_all(format!("GET {path} HTTP/1.1\r\n{headers}\r\n").as_bytes())
+            .unwrap();
         let mut text = String::new();
         stream.read_to_string(&mut text).unwrap();
         let (head, body) = text.split_once("\r\n\r\n").expect("no response");
-        Self { code: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+        Self {
+            code: head[9..12].parse().unwrap(),
+            head: head.into(),
+            body: body.into(),
+        }
     }
 
     #[track_caller]
@@ -62,8 +74,12 @@ impl Server {
     #[track_caller]
     pub fn metrics(&self) -> BTreeMap<String, f64> {
         let text = self.get("/metrics").ok();
-        let series =
-            text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once(' '));
-        series.map(|(name, value)| (name.into(), value.parse().unwrap())).collect()
+        let series = text
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .filter_map(|line| line.split_once(' '));
+        series
+            .map(|(name, value)| (name.into(), value.parse().unwrap()))
+            .collect()
     }
 }

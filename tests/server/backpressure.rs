@@ -38,7 +38,10 @@ fn a_client_that_never_reads_is_cut_off() {
         }
         assert!(began.elapsed() < PATIENCE, "the client is never cut off");
     };
-    assert!([ErrorKind::ConnectionReset, ErrorKind::BrokenPipe].contains(&error.kind()), "{error}");
+    assert!(
+        [ErrorKind::ConnectionReset, ErrorKind::BrokenPipe].contains(&error.kind()),
+        "{error}"
+    );
     assert!(ids.len() >= 127, "cut off after only {} MiB", ids.len());
     assert_increasing(&ids);
     assert!(server.peak_rss_mib() < 512, "{} MiB", server.peak_rss_mib());
@@ -73,11 +76,15 @@ fn a_busy_connection_does_not_starve_another_on_its_thread() {
     let (mut busy, mut bystander) = (server.client(), server.client());
     busy.call("INCR order").id();
     busy.send(batches(1000, 1000));
-    let reader = thread::spawn(move || (0..2000).for_each(|_| drop(busy.try_read_bytes().unwrap())));
+    let reader =
+        thread::spawn(move || (0..2000).for_each(|_| drop(busy.try_read_bytes().unwrap())));
     let mut seen = Vec::new();
     while !reader.is_finished() {
         seen.push(bystander.call("GET order").id());
     }
     reader.join().unwrap();
-    assert!(seen.iter().any(|last| (2..1_000_000).contains(last)), "no turn before the pipeline ended");
+    assert!(
+        seen.iter().any(|last| (2..1_000_000).contains(last)),
+        "no turn before the pipeline ended"
+    );
 }

@@ -46,7 +46,10 @@ fn a_large_step_back_refuses_snowflakes_until_the_clock_recovers() {
 #[test]
 fn switch_carries_on_under_another_worker_id() {
     let mut clock = FakeClock::new();
-    let server = Idgen::new().clock(&clock).config("on_clock_rollback = 'Switch'").start();
+    let server = Idgen::new()
+        .clock(&clock)
+        .config("on_clock_rollback = 'Switch'")
+        .start();
     let mut client = server.client();
     let mut workers = Vec::new();
     for _ in 0..4 {
@@ -125,12 +128,17 @@ fn a_paused_node_never_overlaps_the_one_that_took_its_worker_id() {
 #[test]
 fn the_last_tick_works_and_the_next_is_an_error() {
     let mut clock = FakeClock::at("2030-12-13T10:07:00Z");
-    let server = Idgen::new().clock(&clock).config(&own("time:23 worker:2 sequence:10", "1m", "")).start();
+    let server = Idgen::new()
+        .clock(&clock)
+        .config(&own("time:23 worker:2 sequence:10", "1m", ""))
+        .start();
     let mut client = server.client();
     assert_has(client.call("IDGEN.LAYOUTS"), "2030-12-13T10:08:00");
     assert_eq!(client.call("IDGEN.SNOW own").id() >> 12, (1 << 23) - 1);
     clock.step(60);
-    client.call("IDGEN.SNOW own").fails("ERR", "2030-12-13T10:08:00");
+    client
+        .call("IDGEN.SNOW own")
+        .fails("ERR", "2030-12-13T10:08:00");
 }
 
 #[test]

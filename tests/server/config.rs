@@ -5,8 +5,13 @@ use crate::support::{Idgen, Server, assert_has};
 #[track_caller]
 fn assert_max_count(server: &Server, most: usize) {
     let mut client = server.client();
-    assert_eq!(client.call(format!("IDGEN.UUID {most}")).items().len(), most);
-    client.call(format!("IDGEN.UUID {}", most + 1)).fails("ERR", &most.to_string());
+    assert_eq!(
+        client.call(format!("IDGEN.UUID {most}")).items().len(),
+        most
+    );
+    client
+        .call(format!("IDGEN.UUID {}", most + 1))
+        .fails("ERR", &most.to_string());
 }
 
 #[test]
@@ -17,13 +22,19 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
     for (idgen, most) in [(file, 11), (variable, 22), (flag, 33)] {
         let server = idgen.start();
         assert_max_count(&server, most);
-        server.client().call("INCR order").fails("ERR", "IDGEN.CREATE");
+        server
+            .client()
+            .call("INCR order")
+            .fails("ERR", "IDGEN.CREATE");
     }
 }
 
 #[test]
 fn a_flag_that_gives_the_default_still_beats_the_file() {
-    let server = Idgen::new().config("auto_create = false").flags("--auto-create true").start();
+    let server = Idgen::new()
+        .config("auto_create = false")
+        .flags("--auto-create true")
+        .start();
     assert_eq!(server.client().call("INCR order").id(), 1);
 }
 
@@ -37,7 +48,9 @@ fn a_variable_can_name_the_file() {
 #[test]
 fn a_file_from_a_windows_editor_is_read() {
     assert_max_count(
-        &Idgen::new().config("\u{feff}max_count = 11\r\n\r\n# Größe\r\nthreads = 1\r\n").start(),
+        &Idgen::new()
+            .config("\u{feff}max_count = 11\r\n\r\n# Größe\r\nthreads = 1\r\n")
+            .start(),
         11,
     );
 }
@@ -52,13 +65,21 @@ fn values_may_be_in_any_letter_case() {
         ("table", "IdGen"),
         ("max_input", "64mib"),
     ];
-    let file = settings.map(|(key, value)| format!("{key} = '{value}'\n")).concat();
-    let flags = settings.map(|(key, value)| format!("--{} {value} ", key.replace('_', "-"))).concat();
-    let variables =
-        settings.iter().fold(Idgen::new().env("IDGEN_AUTO_CREATE", "True"), |idgen, (key, value)| {
-            idgen.env(&format!("IDGEN_{}", key.to_uppercase()), value)
-        });
-    for idgen in [Idgen::new().config(&file), Idgen::new().flags(&flags), variables] {
+    let file = settings
+        .map(|(key, value)| format!("{key} = '{value}'\n"))
+        .concat();
+    let flags = settings
+        .map(|(key, value)| format!("--{} {value} ", key.replace('_', "-")))
+        .concat();
+    let variables = settings.iter().fold(
+        Idgen::new().env("IDGEN_AUTO_CREATE", "True"),
+        |idgen, (key, value)| idgen.env(&format!("IDGEN_{}", key.to_uppercase()), value),
+    );
+    for idgen in [
+        Idgen::new().config(&file),
+        Idgen::new().flags(&flags),
+        variables,
+    ] {
         let server = idgen.start();
         assert!(server.client().call("IDGEN.SNOW").int() > 0);
         assert!(server.log().starts_with('{'));
@@ -79,7 +100,10 @@ fn a_bad_file_is_refused_with_the_place() {
     for (text, place) in cases {
         assert_has(Idgen::new().config(text).refusal(), place);
     }
-    assert_has(Idgen::new().flags("--config nowhere.toml").refusal(), "nowhere.toml");
+    assert_has(
+        Idgen::new().flags("--config nowhere.toml").refusal(),
+        "nowhere.toml",
+    );
 }
 
 #[test]

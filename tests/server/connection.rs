@@ -14,11 +14,17 @@ fn hello_has_what_clients_read() {
         assert_eq!(matches!(hello, Reply::Map(_)), version == 3);
         assert_eq!(hello.field("proto").int(), version);
         assert_eq!(hello.field("id"), client.call("CLIENT ID"));
-        assert_eq!(["mode", "role"].map(|name| hello.field(name).text()), ["standalone", "master"]);
+        assert_eq!(
+            ["mode", "role"].map(|name| hello.field(name).text()),
+            ["standalone", "master"]
+        );
         assert!(!hello.field("server").text().is_empty());
         assert_eq!(hello.field("version").text().split('.').count(), 3);
         assert_eq!(hello.field("modules").items(), []);
-        assert_eq!(client.call("CLIENT GETNAME").text(), format!("app{version}"));
+        assert_eq!(
+            client.call("CLIENT GETNAME").text(),
+            format!("app{version}")
+        );
     }
 }
 
@@ -43,7 +49,10 @@ fn echo_returns_every_byte() {
     let mut client = server.client();
     let bytes = Vec::from_iter(0..=u8::MAX);
     client.send([b"ECHO", &bytes[..]].encode());
-    assert_eq!(client.try_read_bytes().unwrap(), [b"$256\r\n", &bytes[..], b"\r\n"].concat());
+    assert_eq!(
+        client.try_read_bytes().unwrap(),
+        [b"$256\r\n", &bytes[..], b"\r\n"].concat()
+    );
 }
 
 #[test]
@@ -93,12 +102,20 @@ fn a_transaction_runs_at_exec_and_in_order() {
     let server = Server::start();
     let mut client = server.client();
     client.call("MULTI").ok();
-    for command in ["INCR order", "IDGEN.SEG order 2", "INCRBY order 0", "IDGEN.SNOW 2", "INCR order"] {
+    for command in [
+        "INCR order",
+        "IDGEN.SEG order 2",
+        "INCRBY order 0",
+        "IDGEN.SNOW 2",
+        "INCR order",
+    ] {
         assert_eq!(client.call(command).text(), "QUEUED");
     }
     assert_eq!(server.client().call("INCR order").id(), 1);
     let reply = client.call("EXEC");
-    let [first, batch, refused, snowflakes, last] = reply.items() else { panic!("{reply}") };
+    let [first, batch, refused, snowflakes, last] = reply.items() else {
+        panic!("{reply}")
+    };
     assert_eq!([first, batch, last].map(Reply::ids).concat(), [2, 3, 4, 5]);
     refused.fails("ERR", "");
     assert_increasing(&snowflakes.ids());
@@ -108,7 +125,9 @@ fn a_transaction_runs_at_exec_and_in_order() {
 fn a_client_that_has_finished_writing_gets_its_replies() {
     let server = Server::start();
     let mut socket = Client::socket(server.address()).unwrap();
-    socket.write_all(b"INCR cold\r\nINCR cold\r\nINCR unfini").unwrap();
+    socket
+        .write_all(b"INCR cold\r\nINCR cold\r\nINCR unfini")
+        .unwrap();
     socket.shutdown(Shutdown::Write).unwrap();
     assert_eq!(Client::over(socket).rest(), ":1\r\n:2\r\n");
 }
@@ -116,7 +135,11 @@ fn a_client_that_has_finished_writing_gets_its_replies() {
 #[test]
 fn a_protocol_error_is_answered_and_ends_the_connection() {
     let server = Server::start();
-    for (id, bad) in (1..).zip(["*1\r\n:1\r\n".into(), "*1\r\n".repeat(8000), "ECHO \"open\r\n".into()]) {
+    for (id, bad) in (1..).zip([
+        "*1\r\n:1\r\n".into(),
+        "*1\r\n".repeat(8000),
+        "ECHO \"open\r\n".into(),
+    ]) {
         let mut client = server.client();
         client.send(format!("INCR order\r\n{bad}INCR order\r\n"));
         assert_eq!(client.read().id(), id);
@@ -156,7 +179,10 @@ fn text_in_an_error_cannot_forge_a_reply() {
         "IDGEN.CREATE order FORMAT {n} TZ ?",
     ];
     for command in commands {
-        let words: Vec<_> = command.split(' ').map(|word| word.replace('?', forged)).collect();
+        let words: Vec<_> = command
+            .split(' ')
+            .map(|word| word.replace('?', forged))
+            .collect();
         client.call(&words[..]).fails("ERR", "");
         assert_eq!(client.call("PING").text(), "PONG", "{command}");
     }
@@ -166,17 +192,35 @@ fn text_in_an_error_cannot_forge_a_reply() {
 fn a_client_can_describe_itself() {
     let server = Server::start();
     let (mut client, mut other) = (server.client(), server.client());
-    let setup = ["SETNAME billing", "SETINFO LIB-NAME redis-py", "SETINFO lib-ver 8.2", "TRACKING ON OPTIN"];
+    let setup = [
+        "SETNAME billing",
+        "SETINFO LIB-NAME redis-py",
+        "SETINFO lib-ver 8.2",
+        "TRACKING ON OPTIN",
+    ];
     for subcommand in setup {
         client.call(format!("CLIENT {subcommand}")).ok();
     }
-    let (id, other_id) = (client.call("CLIENT ID").int(), other.call("CLIENT ID").int());
+    let (id, other_id) = (
+        client.call("CLIENT ID").int(),
+        other.call("CLIENT ID").int(),
+    );
     assert_ne!(id, other_id);
-    let (info, list) = (client.call("CLIENT INFO").text(), other.call("CLIENT LIST").text());
-    for part in [&format!("id={id} "), "name=billing", "lib-name=redis-py", "lib-ver=8.2"] {
+    let (info, list) = (
+        client.call("CLIENT INFO").text(),
+        other.call("CLIENT LIST").text(),
+    );
+    for part in [
+        &format!("id={id} "),
+        "name=billing",
+        "lib-name=redis-py",
+        "lib-ver=8.2",
+    ] {
         assert_has(&info, part);
         assert_has(&list, part);
     }
     assert_eq!((info.lines().count(), list.lines().count()), (1, 2));
-    client.call("CLIENT MAINT_NOTIFICATIONS ON").fails("ERR", "unknown subcommand");
+    client
+        .call("CLIENT MAINT_NOTIFICATIONS ON")
+        .fails("ERR", "unknown subcommand");
 }

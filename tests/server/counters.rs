@@ -11,7 +11,10 @@ fn every_way_to_take_ids_continues_one_count() {
     assert_eq!(client.call("INCR order"), Reply::Int(1));
     assert_eq!(client.call("INCRBY order 10"), Reply::Int(11));
     assert_eq!(client.call("IDGEN.SEG order"), Reply::Int(12));
-    assert_eq!(client.call("idgen.seg order 1"), Reply::Array(vec![Reply::Int(13)]));
+    assert_eq!(
+        client.call("idgen.seg order 1"),
+        Reply::Array(vec![Reply::Int(13)])
+    );
     assert_eq!(client.call("IDGEN.SEG order 3").ids(), [14, 15, 16]);
     assert_eq!(client.ids("INCR order", 5000), Vec::from_iter(17..5017));
     assert_eq!(client.ids("INCRBY order 2", 3), [5018, 5020, 5022]);
@@ -21,7 +24,17 @@ fn every_way_to_take_ids_continues_one_count() {
 fn tags_compare_byte_for_byte() {
     let mut server = Server::start();
     let longest = "x".repeat(128);
-    let tags = ["order", "ORDER", "order ", "örder", "o'; DROP TABLE IdGen; --", "%", "1", "01", &longest];
+    let tags = [
+        "order",
+        "ORDER",
+        "order ",
+        "örder",
+        "o'; DROP TABLE IdGen; --",
+        "%",
+        "1",
+        "01",
+        &longest,
+    ];
     for next in [1, 2] {
         let replies = server.client().pipeline(tags.map(|tag| ["INCR", tag]));
         assert_eq!(replies, vec![Reply::Int(next); tags.len()]);
@@ -55,7 +68,14 @@ fn a_bad_amount_consumes_nothing() {
     let server = Server::start();
     let mut client = server.client();
     assert_eq!(client.call("INCR order").id(), 1);
-    for amount in ["0", "-1", "x", "1.5", "9223372036854775807", "18446744073709551616"] {
+    for amount in [
+        "0",
+        "-1",
+        "x",
+        "1.5",
+        "9223372036854775807",
+        "18446744073709551616",
+    ] {
         client.call(["INCRBY", "order", amount]).fails("ERR", "");
         client.call(["IDGEN.SEG", "order", amount]).fails("ERR", "");
     }
@@ -67,9 +87,14 @@ fn any_count_works_at_any_step() {
     let server = Server::start();
     let mut client = server.client();
     for step in [1, 7, 1000, 1_000_000] {
-        client.call(format!("IDGEN.CREATE by{step} STEP {step}")).ok();
+        client
+            .call(format!("IDGEN.CREATE by{step} STEP {step}"))
+            .ok();
         let take = |count| client.call(format!("IDGEN.SEG by{step} {count}")).ids();
-        assert_eq!([1, 6, 1001, 20_000, 2].map(take).concat(), Vec::from_iter(1..=21_010));
+        assert_eq!(
+            [1, 6, 1001, 20_000, 2].map(take).concat(),
+            Vec::from_iter(1..=21_010)
+        );
     }
 }
 
@@ -80,10 +105,15 @@ fn concurrent_runs_never_overlap() {
     let runs_of = |size: u64| {
         let lasts = server.client().ids(format!("INCRBY order {size}"), 500);
         assert_increasing(&lasts);
-        lasts.into_iter().map(|last| [last + 1 - size, last + 1]).collect::<Vec<_>>()
+        lasts
+            .into_iter()
+            .map(|last| [last + 1 - size, last + 1])
+            .collect::<Vec<_>>()
     };
     let mut runs = thread::scope(|scope| {
-        [1, 1, 3, 17, 1000].map(|size| scope.spawn(move || runs_of(size))).map(|runs| runs.join().unwrap())
+        [1, 1, 3, 17, 1000]
+            .map(|size| scope.spawn(move || runs_of(size)))
+            .map(|runs| runs.join().unwrap())
     })
     .concat();
     runs.sort();
@@ -97,7 +127,9 @@ fn create_can_be_repeated_but_not_contradicted() {
     client.call("IDGEN.CREATE order START 500 STEP 20").ok();
     assert_eq!(client.call("INCR order").id(), 500);
     client.call("IDGEN.CREATE order step 20 start 500").ok();
-    client.call("IDGEN.CREATE order START 1").fails("ERR", "START 500 STEP 20");
+    client
+        .call("IDGEN.CREATE order START 1")
+        .fails("ERR", "START 500 STEP 20");
     assert_eq!(client.call("INCR order").id(), 501);
 }
 
@@ -125,7 +157,9 @@ fn create_refuses_options_that_cannot_work() {
         ("TZ UTC", "FORMAT"),
     ];
     for (options, cause) in cases {
-        client.call(format!("IDGEN.CREATE order {options}")).fails("ERR", cause);
+        client
+            .call(format!("IDGEN.CREATE order {options}"))
+            .fails("ERR", cause);
     }
     assert_eq!(client.call("DBSIZE").int(), 0);
 }
@@ -138,7 +172,9 @@ fn a_tag_ends_at_its_max_until_that_is_raised() {
     client.call("INCRBY seat 6").fails("ERR", "MAX");
     let replies = client.pipeline(["INCR seat"; 7]);
     assert_eq!(replies[..5], [1, 2, 3, 4, 5].map(Reply::Int));
-    replies[5..].iter().for_each(|reply| reply.fails("ERR", "MAX"));
+    replies[5..]
+        .iter()
+        .for_each(|reply| reply.fails("ERR", "MAX"));
     client.call("IDGEN.ALTER seat MAX 6").ok();
     assert_eq!(client.call("INCR seat").id(), 6);
     client.call("INCR seat").fails("ERR", "MAX");
@@ -158,8 +194,13 @@ fn a_lower_max_cuts_the_buffer() {
 fn a_tag_never_wraps() {
     let mut server = Server::start();
     let mut client = server.client();
-    client.call(format!("IDGEN.CREATE big START {}", i64::MAX - 1)).ok();
-    assert_eq!(client.pipeline(["INCR big"; 2]), [i64::MAX - 1, i64::MAX].map(Reply::Int));
+    client
+        .call(format!("IDGEN.CREATE big START {}", i64::MAX - 1))
+        .ok();
+    assert_eq!(
+        client.pipeline(["INCR big"; 2]),
+        [i64::MAX - 1, i64::MAX].map(Reply::Int)
+    );
     client.call("INCR big").fails("ERR", "");
     server.restart();
     server.client().call("INCR big").fails("ERR", "");
@@ -189,7 +230,12 @@ fn alter_moves_a_tag_between_buffered_and_strict() {
     assert!(client.call("IDGEN.INFO order").field("max_id").id() >= ids[1] + 50_000);
     assert_increasing(&ids);
 
-    for bad in ["nothing STEP 5", "order STEP 0", "order START 1", "order SCRAMBLE 6"] {
+    for bad in [
+        "nothing STEP 5",
+        "order STEP 0",
+        "order START 1",
+        "order SCRAMBLE 6",
+    ] {
         client.call(format!("IDGEN.ALTER {bad}")).fails("ERR", "");
     }
     assert_eq!(client.call("EXISTS nothing").int(), 0);
@@ -199,10 +245,13 @@ fn alter_moves_a_tag_between_buffered_and_strict() {
 fn info_shows_the_store_and_the_buffer() {
     let server = Server::start();
     let mut client = server.client();
-    client.call("IDGEN.CREATE order START 101 STEP 500 MAX 900000").ok();
+    client
+        .call("IDGEN.CREATE order START 101 STEP 500 MAX 900000")
+        .ok();
     assert_eq!(client.call("INCRBY order 7").id(), 107);
     let info = client.call("IDGEN.INFO order");
-    let numbers = ["start", "max", "step", "last_id", "max_id", "buffered"].map(|name| info.field(name).id());
+    let numbers =
+        ["start", "max", "step", "last_id", "max_id", "buffered"].map(|name| info.field(name).id());
     assert_eq!(numbers, [101, 900_000, 500, 107, 600, 493]);
     assert_has(&info, "runway_seconds");
     client.call("IDGEN.INFO nothing").fails("ERR", "nothing");
@@ -234,9 +283,14 @@ fn a_new_tag_follows_the_first_rule_that_matches() {
     let server = Idgen::new().config(rules).start();
     let mut client = server.client();
     assert_eq!(client.call("INCR invoice:2027").id(), 100);
-    assert_eq!(client.call("IDGEN.INFO invoice:2027").field("max_id").id(), 100);
+    assert_eq!(
+        client.call("IDGEN.INFO invoice:2027").field("max_id").id(),
+        100
+    );
     assert_eq!(client.call("INCR invoice:2027").id(), 101);
     client.call("INCR invoice:2027").fails("ERR", "MAX");
-    client.call("INCR invoice:test1").fails("ERR", "IDGEN.CREATE");
+    client
+        .call("INCR invoice:test1")
+        .fails("ERR", "IDGEN.CREATE");
     client.call("INCR order").fails("ERR", "IDGEN.CREATE");
 }

@@ -23,16 +23,26 @@ pub struct Database {
 impl Database {
     pub fn of(idgen: &Idgen) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        let options = SqliteConnectOptions::new().filename(idgen.home().join(FILE)).busy_timeout(PATIENCE);
-        Self { connection: runtime.block_on(options.connect()).unwrap(), runtime }
+        let options = SqliteConnectOptions::new()
+            .filename(idgen.home().join(FILE))
+            .busy_timeout(PATIENCE);
+        Self {
+            connection: runtime.block_on(options.connect()).unwrap(),
+            runtime,
+        }
     }
 
     pub fn execute(&mut self, sql: &'static str) {
-        self.runtime.block_on(sqlx::raw_sql(sql).execute(&mut self.connection)).unwrap();
+        self.runtime
+            .block_on(sqlx::raw_sql(sql).execute(&mut self.connection))
+            .unwrap();
     }
 
     pub fn number(&mut self, sql: &'static str) -> u64 {
-        self.runtime.block_on(sqlx::query(sql).fetch_one(&mut self.connection)).unwrap().get(0)
+        self.runtime
+            .block_on(sqlx::query(sql).fetch_one(&mut self.connection))
+            .unwrap()
+            .get(0)
     }
 
     /// No node can commit until `unlock`.

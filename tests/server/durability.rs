@@ -4,11 +4,17 @@ use std::{fs, thread};
 
 use crate::database::{FILE, named_store};
 use crate::support::{
-    Client, Idgen, Reply, Request, Resource, Server, Signal, assert_distinct, assert_increasing, eventually,
+    Client, Idgen, Reply, Request, Resource, Server, Signal, assert_distinct, assert_increasing,
+    eventually,
 };
 
 /// Pipelines `command` until the connection breaks, and calls `midway` after `replies` replies.
-fn ids_until_cut(mut client: Client, command: &str, replies: usize, midway: impl FnOnce()) -> Vec<u64> {
+fn ids_until_cut(
+    mut client: Client,
+    command: &str,
+    replies: usize,
+    midway: impl FnOnce(),
+) -> Vec<u64> {
     const DEPTH: usize = 100;
     let (batch, mut ids, mut midway) = (command.encode().repeat(DEPTH), Vec::new(), Some(midway));
     // One batch is always on its way, so that the node is never idle.
@@ -16,7 +22,9 @@ fn ids_until_cut(mut client: Client, command: &str, replies: usize, midway: impl
     loop {
         let _ = client.try_send(&batch);
         for _ in 0..DEPTH {
-            let Ok(reply) = client.try_read() else { return ids };
+            let Ok(reply) = client.try_read() else {
+                return ids;
+            };
             ids.push(reply.id());
             if ids.len() == replies {
                 midway.take().unwrap()();
@@ -39,7 +47,9 @@ fn no_id_repeats_over_25_crashes_in_mid_pipeline() {
             for (index, (client, ids)) in clients.into_iter().zip(&mut issued).enumerate() {
                 let killer = killer.take_if(|_| index == round % commands.len());
                 let kill = || killer.into_iter().for_each(Server::kill);
-                scope.spawn(move || ids.extend(ids_until_cut(client, commands[index], 1 + round * 37, kill)));
+                scope.spawn(move || {
+                    ids.extend(ids_until_cut(client, commands[index], 1 + round * 37, kill))
+                });
             }
         });
         server.start_again();
@@ -79,7 +89,10 @@ fn a_crash_skips_at_most_twice_the_issued_and_two_steps() {
         let tag = format!("{step}/{issued}");
         let mut client = server.client();
         client.call(format!("IDGEN.CREATE {tag} STEP {step}")).ok();
-        assert_eq!(client.ids(["INCR", &tag], issued as usize).last(), Some(&issued));
+        assert_eq!(
+            client.ids(["INCR", &tag], issued as usize).last(),
+            Some(&issued)
+        );
         // The worst moment is just after the next segment has been fetched.
         eventually("the buffer is full", || {
             client.call(["IDGEN.INFO", &tag]).field("buffered").id() >= issued
@@ -100,12 +113,22 @@ fn a_full_disk_gives_errors_until_there_is_room() {
 
     server.limit(Resource::Fsize, Some(0));
     // If each of these waited out its own deadline, the client would give up first.
-    let (served, refused): (Vec<_>, Vec<_>) =
-        client.pipeline(["INCR order"; 3000]).into_iter().partition(|reply| !reply.is_error());
+    let (served, refused): (Vec<_>, Vec<_>) = client
+        .pipeline(["INCR order"; 3000])
+        .into_iter()
+        .partition(|reply| !reply.is_error());
     ids.extend(served.iter().map(Reply::id));
     assert_eq!(ids, Vec::from_iter(1..=reserved));
-    let writes = client.pipeline(["INCR cold", "INCR strict", "SET order 9000000", "IDGEN.CREATE other"]);
-    refused.iter().chain(&writes).for_each(|reply| reply.fails("TRYAGAIN", "store"));
+    let writes = client.pipeline([
+        "INCR cold",
+        "INCR strict",
+        "SET order 9000000",
+        "IDGEN.CREATE other",
+    ]);
+    refused
+        .iter()
+        .chain(&writes)
+        .for_each(|reply| reply.fails("TRYAGAIN", "store"));
 
     server.limit(Resource::Fsize, None);
     eventually("service resumes", || !client.call("INCR cold").is_error());

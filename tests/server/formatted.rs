@@ -6,11 +6,19 @@ use crate::support::{Reply, Server};
 fn a_number_is_padded_and_never_cut() {
     let mut server = Server::start();
     let mut client = server.client();
-    client.call(["IDGEN.CREATE", "ticket", "FORMAT", "№ {n:2}/A"]).ok();
+    client
+        .call(["IDGEN.CREATE", "ticket", "FORMAT", "№ {n:2}/A"])
+        .ok();
     assert_eq!(client.call("IDGEN.SEG ticket"), Reply::bulk("№ 01/A"));
-    assert_eq!(client.call("IDGEN.SEG ticket 99").texts()[97..], ["№ 99/A", "№ 100/A"]);
+    assert_eq!(
+        client.call("IDGEN.SEG ticket 99").texts()[97..],
+        ["№ 99/A", "№ 100/A"]
+    );
     server.restart();
-    assert_eq!(server.client().pipeline(["IDGEN.SEG ticket"; 2]), ["№ 101/A", "№ 102/A"].map(Reply::bulk));
+    assert_eq!(
+        server.client().pipeline(["IDGEN.SEG ticket"; 2]),
+        ["№ 101/A", "№ 102/A"].map(Reply::bulk)
+    );
 }
 
 #[test]
@@ -21,7 +29,9 @@ fn only_seg_reads_a_formatted_tag() {
     client.call("INCR invoice").fails("ERR", "IDGEN.SEG");
     client.call("INCRBY invoice 5").fails("ERR", "IDGEN.SEG");
     client.call("SET invoice 5").fails("ERR", "formatted");
-    client.call("IDGEN.CREATE invoice FORMAT {yy}-{n}").fails("ERR", "{yyyy}-{n}");
+    client
+        .call("IDGEN.CREATE invoice FORMAT {yy}-{n}")
+        .fails("ERR", "{yyyy}-{n}");
     assert!(client.call("IDGEN.SEG invoice").text().ends_with("-1"));
 }
 
@@ -32,7 +42,10 @@ fn a_periods_counter_is_not_a_key() {
     client.call("IDGEN.CREATE invoice FORMAT {yyyy}-{n}").ok();
     client.call("IDGEN.SEG invoice").text();
     assert_eq!(client.call("KEYS *").texts(), ["invoice"]);
-    assert_eq!(client.call("SCAN 0 COUNT 100").items()[1].texts(), ["invoice"]);
+    assert_eq!(
+        client.call("SCAN 0 COUNT 100").items()[1].texts(),
+        ["invoice"]
+    );
     assert_eq!(client.call("DBSIZE").int(), 1);
 }
 
@@ -101,18 +114,28 @@ mod dates {
     fn two_nodes_that_disagree_about_the_date_repeat_nothing() {
         let mut clocks = ["2030-06-01T23:55:00Z", "2030-06-02T00:05:00Z"].map(FakeClock::at);
         let idgen = Idgen::new();
-        let nodes = clocks.each_ref().map(|clock| idgen.clone().clock(clock).start());
-        nodes[0].client().call("IDGEN.CREATE invoice FORMAT {MM}{dd}-{n} STEP 10").ok();
+        let nodes = clocks
+            .each_ref()
+            .map(|clock| idgen.clone().clock(clock).start());
+        nodes[0]
+            .client()
+            .call("IDGEN.CREATE invoice FORMAT {MM}{dd}-{n} STEP 10")
+            .ok();
         let mut ids = Vec::new();
-        for (dates, steps) in
-            [(["0601", "0602"], [600, 0]), (["0602", "0602"], [0, -600]), (["0602", "0601"], [0, 0])]
-        {
+        for (dates, steps) in [
+            (["0601", "0602"], [600, 0]),
+            (["0602", "0602"], [0, -600]),
+            (["0602", "0601"], [0, 0]),
+        ] {
             for (node, date) in nodes.iter().zip(dates) {
                 let batch = node.client().call("IDGEN.SEG invoice 25").texts();
                 assert!(batch.iter().all(|id| id.starts_with(date)), "{batch:?}");
                 ids.extend(batch);
             }
-            clocks.iter_mut().zip(steps).for_each(|(clock, seconds)| clock.step(seconds));
+            clocks
+                .iter_mut()
+                .zip(steps)
+                .for_each(|(clock, seconds)| clock.step(seconds));
         }
         assert_distinct(&ids);
     }

@@ -19,11 +19,22 @@ fn info_has_what_clients_and_monitors_read() {
     let mut other = server.client();
     other.ids("INCR order", 1000);
     other.call("INCR invoice").id();
-    assert_eq!(["connected_clients", "total_connections_received"].map(|name| client.info(name)), ["2", "2"]);
-    assert!(client.info("total_commands_processed").parse::<u64>().unwrap() > 1000);
+    assert_eq!(
+        ["connected_clients", "total_connections_received"].map(|name| client.info(name)),
+        ["2", "2"]
+    );
+    assert!(
+        client
+            .info("total_commands_processed")
+            .parse::<u64>()
+            .unwrap()
+            > 1000
+    );
     assert!(client.info("db0").starts_with("keys=2,"));
     drop(other);
-    eventually("the client is gone", || client.info("connected_clients") == "1");
+    eventually("the client is gone", || {
+        client.info("connected_clients") == "1"
+    });
 }
 
 #[test]
@@ -43,15 +54,28 @@ fn command_describes_every_command() {
     let server = Server::start();
     let mut client = server.client();
     let (all, docs) = (client.call("COMMAND"), client.call("COMMAND DOCS").map());
-    assert_eq!(client.call("COMMAND COUNT").id() as usize, all.items().len());
-    for name in ["seg", "snow", "range", "uuid", "decode", "create", "alter", "info", "layouts", "nodes"] {
-        assert!(!docs[&format!("idgen.{name}")].field("summary").text().is_empty());
+    assert_eq!(
+        client.call("COMMAND COUNT").id() as usize,
+        all.items().len()
+    );
+    for name in [
+        "seg", "snow", "range", "uuid", "decode", "create", "alter", "info", "layouts", "nodes",
+    ] {
+        assert!(
+            !docs[&format!("idgen.{name}")]
+                .field("summary")
+                .text()
+                .is_empty()
+        );
     }
     assert_eq!(client.call("COMMAND DOCS IDGEN.SEG").map().len(), 1);
     assert_has(docs["idgen.seg"].field("arguments"), "count");
 
     let info = client.call("COMMAND INFO incr nonsense");
-    assert_eq!(info.items()[0].items()[..2], [Reply::bulk("incr"), Reply::Int(2)]);
+    assert_eq!(
+        info.items()[0].items()[..2],
+        [Reply::bulk("incr"), Reply::Int(2)]
+    );
     assert_eq!(info.items()[1], Reply::Nil);
 }
 
@@ -74,13 +98,25 @@ fn a_node_looks_like_a_lone_master() {
     let server = Server::start();
     let mut client = server.client();
     assert_eq!(client.call("ROLE").items()[0].text(), "master");
-    client.call("CLUSTER SLOTS").fails("ERR", "This instance has cluster support disabled");
-    assert_eq!(client.call("CONFIG GET maxclients").field("maxclients").id(), 10_000);
+    client
+        .call("CLUSTER SLOTS")
+        .fails("ERR", "This instance has cluster support disabled");
+    assert_eq!(
+        client
+            .call("CONFIG GET maxclients")
+            .field("maxclients")
+            .id(),
+        10_000
+    );
     client.call("CONFIG SET maxclients 1").fails("ERR", "");
 
     let before = Timestamp::now().as_second() as u64;
-    let [seconds, micros] = client.call("TIME").ids()[..] else { panic!("TIME has two parts") };
-    assert!((before..=Timestamp::now().as_second() as u64).contains(&seconds) && micros < 1_000_000);
+    let [seconds, micros] = client.call("TIME").ids()[..] else {
+        panic!("TIME has two parts")
+    };
+    assert!(
+        (before..=Timestamp::now().as_second() as u64).contains(&seconds) && micros < 1_000_000
+    );
 }
 
 #[test]

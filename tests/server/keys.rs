@@ -9,9 +9,15 @@ fn get_shows_the_last_id_and_changes_nothing() {
     assert_eq!(client.call("GET order"), Reply::Nil);
     assert_eq!(client.call("EXISTS order").int(), 0);
     client.call("INCRBY order 7").id();
-    assert_eq!(client.call("MGET order nothing").items(), [Reply::bulk(7), Reply::Nil]);
+    assert_eq!(
+        client.call("MGET order nothing").items(),
+        [Reply::bulk(7), Reply::Nil]
+    );
     server.restart();
-    assert_eq!(server.client().pipeline(["GET order", "INCR order"]), [Reply::bulk(7), Reply::Int(8)]);
+    assert_eq!(
+        server.client().pipeline(["GET order", "INCR order"]),
+        [Reply::bulk(7), Reply::Int(8)]
+    );
 }
 
 #[test]
@@ -48,8 +54,14 @@ fn set_heeds_nx_and_xx() {
     assert_eq!(client.call("SET order 5 XX"), Reply::Nil);
     client.call("SET order 10 NX").ok();
     assert_eq!(client.call("SET order 0 NX"), Reply::Nil);
-    assert_eq!(client.pipeline(["SETNX order 99", "SETNX other 99"]), [0, 1].map(Reply::Int));
-    assert_eq!(client.pipeline(["INCR order", "INCR other"]), [11, 100].map(Reply::Int));
+    assert_eq!(
+        client.pipeline(["SETNX order 99", "SETNX other 99"]),
+        [0, 1].map(Reply::Int)
+    );
+    assert_eq!(
+        client.pipeline(["INCR order", "INCR other"]),
+        [11, 100].map(Reply::Int)
+    );
     client.call("SET order 20 XX").ok();
     assert_eq!(client.call("INCR order").id(), 21);
 }
@@ -60,16 +72,27 @@ fn tags_never_expire() {
     let mut client = server.client();
     client.call("SET order 5 PXAT 1").ok();
     client.call("SET order 6 EX 1").ok();
-    for command in
-        ["EXPIRE order 0", "PEXPIRE order 1", "EXPIREAT order 1", "PEXPIREAT order 1", "PERSIST order"]
-    {
+    for command in [
+        "EXPIRE order 0",
+        "PEXPIRE order 1",
+        "EXPIREAT order 1",
+        "PEXPIREAT order 1",
+        "PERSIST order",
+    ] {
         assert_eq!(client.call(command).int(), 0, "{command}");
     }
     let lives = client.pipeline(["TTL order", "PTTL order", "TTL nothing", "PTTL nothing"]);
     assert_eq!(lives, [-1, -1, -2, -2].map(Reply::Int));
     assert_eq!(client.call("INCR order").id(), 7);
     server.stop();
-    assert_eq!(server.log().lines().filter(|line| line.to_lowercase().contains("expir")).count(), 1);
+    assert_eq!(
+        server
+            .log()
+            .lines()
+            .filter(|line| line.to_lowercase().contains("expir"))
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -88,7 +111,10 @@ fn commands_that_would_reissue_ids_are_refused() {
         "FLUSHDB",
         "FLUSHALL ASYNC",
     ];
-    client.pipeline(commands).iter().for_each(|reply| reply.fails("ERR", "twice"));
+    client
+        .pipeline(commands)
+        .iter()
+        .for_each(|reply| reply.fails("ERR", "twice"));
     assert_eq!(client.call("INCR order").id(), 2);
 }
 
@@ -107,7 +133,9 @@ fn scan_visits_each_stored_tag_while_others_are_added() {
     let mut server = Server::start();
     let mut tags: Vec<_> = (0..1200).map(|number| format!("order:{number}")).collect();
     tags.sort();
-    server.client().pipeline(tags.iter().map(|tag| ["INCR", tag]));
+    server
+        .client()
+        .pipeline(tags.iter().map(|tag| ["INCR", tag]));
     server.restart();
 
     let mut client = server.client();

@@ -6,30 +6,52 @@ use crate::support::{Idgen, Server, assert_distinct, assert_has, assert_increasi
 /// The configuration of a layout named `own`.
 pub fn own(fields: &str, tick: &str, more: &str) -> String {
     let fields: Vec<_> = fields.split(' ').collect();
-    format!("[layouts.own]\nfields = {fields:?}\ntick = '{tick}'\nepoch = '2015-01-01T00:00:00Z'\n{more}\n")
+    format!(
+        "[layouts.own]\nfields = {fields:?}\ntick = '{tick}'\nepoch = '2015-01-01T00:00:00Z'\n{more}\n"
+    )
 }
 
 const EPOCH_MS: u64 = 1_420_070_400_000;
 
 #[test]
 fn a_narrow_layout_keeps_to_its_workers_and_waits_for_the_clock() {
-    let server =
-        Idgen::new().config(&own("time:41 worker:10 sequence:1", "1ms", "workers = '512-1023'")).start();
+    let server = Idgen::new()
+        .config(&own(
+            "time:41 worker:10 sequence:1",
+            "1ms",
+            "workers = '512-1023'",
+        ))
+        .start();
     let mut client = server.client();
     let before = now_ms();
-    let ids: Vec<_> = client.call("IDGEN.SNOW own 200").items().iter().map(|id| id.int() as u64).collect();
+    let ids: Vec<_> = client
+        .call("IDGEN.SNOW own 200")
+        .items()
+        .iter()
+        .map(|id| id.int() as u64)
+        .collect();
     let span = before..=now_ms();
     assert_increasing(&ids);
-    assert!(ids.iter().all(|id| id >> 1 & 1023 >= 512 && span.contains(&((id >> 11) + EPOCH_MS))));
+    assert!(
+        ids.iter()
+            .all(|id| id >> 1 & 1023 >= 512 && span.contains(&((id >> 11) + EPOCH_MS)))
+    );
 
     let refusal = client.call("IDGEN.SNOW own 10000").error();
-    let mut numbers = refusal.split(|letter: char| !letter.is_ascii_digit()).flat_map(str::parse::<u64>);
-    assert!(refusal.starts_with("ERR") && numbers.any(|most| (4000..=6000).contains(&most)), "{refusal}");
+    let mut numbers = refusal
+        .split(|letter: char| !letter.is_ascii_digit())
+        .flat_map(str::parse::<u64>);
+    assert!(
+        refusal.starts_with("ERR") && numbers.any(|most| (4000..=6000).contains(&most)),
+        "{refusal}"
+    );
 }
 
 #[test]
 fn a_burst_may_borrow_ticks_and_a_crash_does_not_repeat_them() {
-    let mut server = Idgen::new().config(&own("time:32 worker:2 sequence:4", "1s", "borrow = '10m'")).start();
+    let mut server = Idgen::new()
+        .config(&own("time:32 worker:2 sequence:4", "1s", "borrow = '10m'"))
+        .start();
     let mut ids = server.client().ids("IDGEN.SNOW own", 4000);
     assert_increasing(&ids);
     let ahead = (ids[3999] >> 6) * 1000 + EPOCH_MS - now_ms();
@@ -43,7 +65,8 @@ fn a_burst_may_borrow_ticks_and_a_crash_does_not_repeat_them() {
 
 #[test]
 fn a_preset_continues_another_systems_format() {
-    let config = "default_layout = 'orders'\n[layouts.orders]\npreset = 'leaf'\nworkers = '1000-1023'";
+    let config =
+        "default_layout = 'orders'\n[layouts.orders]\npreset = 'leaf'\nworkers = '1000-1023'";
     let server = Idgen::new().config(config).start();
     let mut client = server.client();
     let before = now_ms();
@@ -51,12 +74,17 @@ fn a_preset_continues_another_systems_format() {
     let decoded = client.call(["IDGEN.DECODE", &id, "leaf"]);
     assert!((before..=now_ms()).contains(&decoded.field("unix_ms").id()));
     assert!(decoded.field("worker").id() >= 1000);
-    assert_eq!(client.call(["IDGEN.DECODE", &id]).field("layout").text(), "orders");
+    assert_eq!(
+        client.call(["IDGEN.DECODE", &id]).field("layout").text(),
+        "orders"
+    );
 }
 
 #[test]
 fn the_sequence_need_not_be_the_lowest_field() {
-    let server = Idgen::new().config("[layouts.sony]\npreset = 'sonyflake'\nworkers = '77'").start();
+    let server = Idgen::new()
+        .config("[layouts.sony]\npreset = 'sonyflake'\nworkers = '77'")
+        .start();
     let ids = server.client().call("IDGEN.SNOW sony 1000").ids();
     assert_increasing(&ids);
     assert!(ids.iter().all(|id| id & 0xffff == 77));
@@ -66,12 +94,18 @@ fn the_sequence_need_not_be_the_lowest_field() {
 fn two_names_for_one_shape_never_collide() {
     let server = Idgen::new().config("[layouts.twin]\npreset = 'js'").start();
     let mut client = server.client();
-    assert_distinct(&["js", "twin"].map(|name| client.call(["IDGEN.SNOW", name, "40000"]).ids()).concat());
+    assert_distinct(
+        &["js", "twin"]
+            .map(|name| client.call(["IDGEN.SNOW", name, "40000"]).ids())
+            .concat(),
+    );
 }
 
 #[test]
 fn more_restarts_than_worker_ids_do_not_use_them_up() {
-    let mut server = Idgen::new().config(&own("time:41 worker:1 sequence:12", "1ms", "")).start();
+    let mut server = Idgen::new()
+        .config(&own("time:41 worker:1 sequence:12", "1ms", ""))
+        .start();
     let mut ids = Vec::new();
     for _ in 0..6 {
         ids.extend(server.client().ids("IDGEN.SNOW own", 10));
@@ -83,10 +117,19 @@ fn more_restarts_than_worker_ids_do_not_use_them_up() {
 #[test]
 fn a_name_is_pinned_to_its_shape() {
     let idgen = Idgen::new();
-    idgen.clone().config(&own("time:41 worker:10 sequence:12", "1ms", "")).start().stop();
-    for (fields, tick) in [("time:41 worker:12 sequence:10", "1ms"), ("time:41 worker:10 sequence:12", "2ms")]
-    {
-        assert_has(idgen.clone().config(&own(fields, tick, "")).refusal(), "'own'");
+    idgen
+        .clone()
+        .config(&own("time:41 worker:10 sequence:12", "1ms", ""))
+        .start()
+        .stop();
+    for (fields, tick) in [
+        ("time:41 worker:12 sequence:10", "1ms"),
+        ("time:41 worker:10 sequence:12", "2ms"),
+    ] {
+        assert_has(
+            idgen.clone().config(&own(fields, tick, "")).refusal(),
+            "'own'",
+        );
     }
 }
 
@@ -95,7 +138,10 @@ fn a_layout_that_cannot_work_is_refused_at_start() {
     let usual = "time:41 worker:10 sequence:12";
     let cases = [
         (own("time:41 worker:12 sequence:12", "1ms", ""), "64 bits"),
-        (own("worker:10 time:41 sequence:12", "1ms", ""), "first field"),
+        (
+            own("worker:10 time:41 sequence:12", "1ms", ""),
+            "first field",
+        ),
         (own("time:41 worker:10", "1ms", ""), "sequence"),
         (own("time:41 worker sequence:12", "1ms", ""), "worker"),
         (own(usual, "0ms", ""), "tick"),

@@ -20,13 +20,20 @@ fn a_burst_on_a_slow_store_waits_and_shares_leases() {
          CREATE TRIGGER note AFTER UPDATE ON IdGen BEGIN INSERT INTO leases VALUES (new.max_id); END",
     );
     let mut clients: Vec<_> = (0..1000).map(|_| server.client()).collect();
-    clients.iter_mut().for_each(|client| assert_eq!(client.call("PING").text(), "PONG"));
+    clients
+        .iter_mut()
+        .for_each(|client| assert_eq!(client.call("PING").text(), "PONG"));
 
     database.lock();
-    clients.iter_mut().for_each(|client| client.send("INCR order\r\n"));
+    clients
+        .iter_mut()
+        .for_each(|client| client.send("INCR order\r\n"));
     thread::sleep(DELAY);
     database.unlock();
-    let mut ids: Vec<_> = clients.iter_mut().map(|client| client.read().id()).collect();
+    let mut ids: Vec<_> = clients
+        .iter_mut()
+        .map(|client| client.read().id())
+        .collect();
     ids.sort();
     assert_eq!(ids, Vec::from_iter(1..=1000));
     // One step at a time would take 100.
@@ -55,18 +62,30 @@ fn a_warm_tag_is_served_while_the_store_is_stuck() {
     let server = named_store().start();
     let (mut client, mut database) = (server.client(), Database::of(&server.idgen));
     client.ids("INCR order", 20_000);
-    eventually("the lease has landed", || client.call("IDGEN.INFO order").field("buffered").id() >= 20_000);
+    eventually("the lease has landed", || {
+        client.call("IDGEN.INFO order").field("buffered").id() >= 20_000
+    });
 
     database.lock();
-    assert_eq!(client.ids("INCR order", 20_000), Vec::from_iter(20_001..=40_000));
+    assert_eq!(
+        client.ids("INCR order", 20_000),
+        Vec::from_iter(20_001..=40_000)
+    );
     // If each of these waited out its own deadline, the client would give up first.
     let cold = client.pipeline((0..1000).map(|number| format!("INCR cold:{number}")));
-    cold.iter().for_each(|reply| reply.fails("TRYAGAIN", "store"));
-    assert_eq!(client.pipeline(["SET order 0 NX", "GET order"]), [Reply::Nil, Reply::bulk(40_000)]);
+    cold.iter()
+        .for_each(|reply| reply.fails("TRYAGAIN", "store"));
+    assert_eq!(
+        client.pipeline(["SET order 0 NX", "GET order"]),
+        [Reply::Nil, Reply::bulk(40_000)]
+    );
 
     database.unlock();
     eventually("service resumes", || !client.call("INCR cold:0").is_error());
-    assert_eq!(database.number("SELECT step FROM IdGen WHERE tag = 'order'"), 1000);
+    assert_eq!(
+        database.number("SELECT step FROM IdGen WHERE tag = 'order'"),
+        1000
+    );
 }
 
 #[test]
@@ -79,7 +98,9 @@ fn a_quiet_tag_fetches_its_next_segment_after_a_tenth() {
     let max_id = "SELECT max_id FROM IdGen WHERE tag = 'order'";
     assert_eq!(database.number(max_id), 1000);
     client.call("INCR order").id();
-    eventually("the next segment is reserved", || database.number(max_id) == 2000);
+    eventually("the next segment is reserved", || {
+        database.number(max_id) == 2000
+    });
 }
 
 #[test]
@@ -105,7 +126,12 @@ fn two_processes_share_a_file() {
     assert!(above.iter().all(|&id| id > 1_000_000), "{above:?}");
     first.restart();
     ids.extend(
-        [&above[..], &first.client().ids("INCR order", 5000), &other.ids("INCR order", 5000)].concat(),
+        [
+            &above[..],
+            &first.client().ids("INCR order", 5000),
+            &other.ids("INCR order", 5000),
+        ]
+        .concat(),
     );
     assert_distinct(&ids);
 

@@ -21,7 +21,9 @@ fn compare(server: &Server, redis: &Redis, scripts: impl IntoIterator<Item = Vec
 
 /// One script a line, with its commands separated by semicolons.
 fn scripts(lines: &str) -> impl Iterator<Item = Vec<u8>> {
-    lines.lines().map(|line| line.split(';').flat_map(Request::encode).collect())
+    lines
+        .lines()
+        .map(|line| line.split(';').flat_map(Request::encode).collect())
 }
 
 #[test]
@@ -41,7 +43,8 @@ fn counters_and_keys() {
 
 #[test]
 fn bad_arguments() {
-    let lines = "INCR; INCR a b; INCRBY a; GET; MGET; SET a; SETNX a; EXISTS; TYPE; KEYS; SCAN; DBSIZE 1
+    let lines =
+        "INCR; INCR a b; INCRBY a; GET; MGET; SET a; SETNX a; EXISTS; TYPE; KEYS; SCAN; DBSIZE 1
         ECHO; ECHO a b; PING a b; SELECT; TIME 1; TTL; EXPIRE a; AUTH; CLIENT; CONFIG; CLUSTER
         INCRBY a x; INCRBY a 1.5; INCRBY a +1; INCRBY a 01; INCRBY a 9223372036854775808
         SET a 1 NX XX; SET a 1 NONSENSE; SET a 1 EX; SET a 1 EX 5 PX 5
@@ -106,7 +109,11 @@ fn authentication() {
         AUTH secret; INCR a; AUTH wrong; INCR a; RESET; INCR a
         AUTH default secret; INCR a";
     let server = Idgen::new().flags("--password secret").start();
-    compare(&server, &Redis::with("--requirepass secret"), scripts(lines));
+    compare(
+        &server,
+        &Redis::with("--requirepass secret"),
+        scripts(lines),
+    );
 }
 
 #[test]

@@ -17,10 +17,15 @@ fn unix_client(server: &Server) -> Client {
 #[test]
 fn port_0_is_logged_as_the_port_it_got() {
     let server = Idgen::new().flags("--listen 127.0.0.1:0").start();
-    eventually("both listeners are logged", || server.log().matches("listening address=").count() == 2);
+    eventually("both listeners are logged", || {
+        server.log().matches("listening address=").count() == 2
+    });
     for (next, rest) in (1..).zip(server.log().split("listening address=").skip(1)) {
         let address = rest.split_whitespace().next().unwrap().parse().unwrap();
-        assert_eq!(Client::connect(address).unwrap().call("INCR order").id(), next);
+        assert_eq!(
+            Client::connect(address).unwrap().call("INCR order").id(),
+            next
+        );
     }
 }
 
@@ -62,7 +67,12 @@ fn shutdown_answers_what_was_received() {
         assert_eq!(idle.rest(), "");
         database.unlock();
 
-        assert_eq!(client.rest(), (1..=1000).map(|id| format!(":{id}\r\n")).collect::<String>());
+        assert_eq!(
+            client.rest(),
+            (1..=1000)
+                .map(|id| format!(":{id}\r\n"))
+                .collect::<String>()
+        );
         drop((idle, client));
         assert_eq!(server.wait().code(), Some(0));
         server.start_again();
@@ -84,7 +94,10 @@ fn a_node_serves_through_its_shutdown_delay_until_a_second_signal() {
     let mut server = Idgen::new().flags("--shutdown-delay 10m").start();
     server.signal(Signal::TERM);
     server.wait_for_log("stopping");
-    assert_eq!(server.client().ids("INCR order", 3000), Vec::from_iter(1..=3000));
+    assert_eq!(
+        server.client().ids("INCR order", 3000),
+        Vec::from_iter(1..=3000)
+    );
     server.signal(Signal::TERM);
     server.wait();
     server.start_again();

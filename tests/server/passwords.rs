@@ -6,7 +6,9 @@ use std::{fs, thread};
 use crate::support::{Idgen, Reply, Server, Signal, assert_has, assert_lacks, eventually};
 
 fn admits(server: &Server, password: &str) -> bool {
-    let replies = server.client().pipeline([&["AUTH", password][..], &["PING"]]);
+    let replies = server
+        .client()
+        .pipeline([&["AUTH", password][..], &["PING"]]);
     assert_eq!(replies[0].is_error(), replies[1].is_error());
     !replies[0].is_error()
 }
@@ -21,8 +23,20 @@ fn with_file(passwords: &str) -> Idgen {
 fn nothing_runs_before_auth() {
     let server = Idgen::new().env("IDGEN_PASSWORD", "secret").start();
     let mut client = server.client();
-    let commands = ["INCR a", "INCR a", "INCR b", "IDGEN.SNOW", "SET a 5", "INFO", "MULTI", "HELLO 3"];
-    client.pipeline(commands).iter().for_each(|reply| reply.fails("NOAUTH", ""));
+    let commands = [
+        "INCR a",
+        "INCR a",
+        "INCR b",
+        "IDGEN.SNOW",
+        "SET a 5",
+        "INFO",
+        "MULTI",
+        "HELLO 3",
+    ];
+    client
+        .pipeline(commands)
+        .iter()
+        .for_each(|reply| reply.fails("NOAUTH", ""));
     for wrong in ["", "secre", "secrets", "SECRET"] {
         client.call(["AUTH", wrong]).fails("WRONGPASS", "");
     }
@@ -37,16 +51,29 @@ fn each_way_that_clients_send_a_password_works() {
         &["AUTH", "two words"],
         &["AUTH", "default", "two words"],
         &["AUTH", "", "two words"],
-        &["HELLO", "3", "AUTH", "default", "two words", "SETNAME", "app"],
+        &[
+            "HELLO",
+            "3",
+            "AUTH",
+            "default",
+            "two words",
+            "SETNAME",
+            "app",
+        ],
     ];
     for (next, way) in (1..).zip(ways) {
-        assert_eq!(server.client().pipeline([way, &["INCR", "order"]])[1], Reply::Int(next));
+        assert_eq!(
+            server.client().pipeline([way, &["INCR", "order"]])[1],
+            Reply::Int(next)
+        );
     }
 }
 
 #[test]
 fn every_line_of_the_file_is_a_password() {
-    let server = with_file("\u{feff}first\r\n\r\nsecond one\nthird").flags("--password fourth").start();
+    let server = with_file("\u{feff}first\r\n\r\nsecond one\nthird")
+        .flags("--password fourth")
+        .start();
     for password in ["first", "second one", "third", "fourth"] {
         assert!(admits(&server, password), "{password}");
     }
@@ -74,7 +101,9 @@ fn a_failed_reload_keeps_the_passwords() {
     for replacement in [Some("\n"), None] {
         let server = with_file("old\n").start();
         let file = server.idgen.home().join("passwords");
-        replacement.map_or_else(|| fs::remove_file(&file), |text| fs::write(&file, text)).unwrap();
+        replacement
+            .map_or_else(|| fs::remove_file(&file), |text| fs::write(&file, text))
+            .unwrap();
         server.signal(Signal::HUP);
         server.wait_for_log("reload");
         assert!(admits(&server, "old"));
@@ -85,14 +114,24 @@ fn a_failed_reload_keeps_the_passwords() {
 #[test]
 fn a_setup_that_leaves_the_password_in_doubt_is_refused() {
     assert_has(with_file("\n").refusal(), "passwords");
-    assert_has(Idgen::new().flags("--password-file nowhere").refusal(), "nowhere");
+    assert_has(
+        Idgen::new().flags("--password-file nowhere").refusal(),
+        "nowhere",
+    );
     assert_has(Idgen::new().flag("--password", "").refusal(), "password");
-    assert_has(Idgen::new().flags("--password secret --no-password").refusal(), "password");
+    assert_has(
+        Idgen::new()
+            .flags("--password secret --no-password")
+            .refusal(),
+        "password",
+    );
 }
 
 #[test]
 fn no_password_shows_in_a_reply_or_the_log() {
-    let mut server = with_file("hunter1\n").flags("--password hunter2 --log-level debug").start();
+    let mut server = with_file("hunter1\n")
+        .flags("--password hunter2 --log-level debug")
+        .start();
     let replies = server.client().pipeline([
         "AUTH hunter3",
         "HELLO 3 AUTH default hunter3",
@@ -120,7 +159,10 @@ fn no_password_shows_in_a_refusal() {
     thread::spawn(move || hangs_up.incoming().for_each(drop));
     let setups = [
         Idgen::new().flag("--store", format!("postgres://app:hunter2@{address}/ids")),
-        Idgen::new().flag("--store", format!("postgres://{address}/ids?user=app&password=hunter2")),
+        Idgen::new().flag(
+            "--store",
+            format!("postgres://{address}/ids?user=app&password=hunter2"),
+        ),
         Idgen::new().flag("--store", format!("mysql://app:hunter2@{address}/ids")),
         Idgen::new().flag("--store", format!("oracle://app:hunter2@{address}/ids")),
         Idgen::new().flag("--store", "postgres://app:hunter2@127.0.0.1:port/ids"),

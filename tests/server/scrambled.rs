@@ -19,7 +19,8 @@ fn six_digits_give_each_of_900_000_ids_once() {
     client.call("INCR order").fails("ERR", "");
 
     let mut seen = vec![false; 900_000];
-    ids.iter().for_each(|&id| seen[id as usize - 100_000] = true);
+    ids.iter()
+        .for_each(|&id| seen[id as usize - 100_000] = true);
     assert!(ids.len() == seen.len() && !seen.contains(&false));
 }
 
@@ -28,18 +29,30 @@ fn decode_gives_the_counter_back() {
     let server = Server::start();
     let mut client = server.client();
     for digits in 6..=15 {
-        client.call(format!("IDGEN.CREATE t{digits} SCRAMBLE {digits}")).ok();
+        client
+            .call(format!("IDGEN.CREATE t{digits} SCRAMBLE {digits}"))
+            .ok();
         for (counter, id) in (1..).zip(client.call(format!("IDGEN.SEG t{digits} 20")).ids()) {
             assert_eq!(id.ilog10() + 1, digits);
             assert_eq!(
-                client.call(format!("IDGEN.DECODE {id} TAG t{digits}")).field("counter").id(),
+                client
+                    .call(format!("IDGEN.DECODE {id} TAG t{digits}"))
+                    .field("counter")
+                    .id(),
                 counter
             );
         }
     }
     client.call("INCR plain").id();
-    for arguments in ["12345 TAG t6", "1234567 TAG t6", "123456 TAG nothing", "123456 TAG plain"] {
-        client.call(format!("IDGEN.DECODE {arguments}")).fails("ERR", "");
+    for arguments in [
+        "12345 TAG t6",
+        "1234567 TAG t6",
+        "123456 TAG nothing",
+        "123456 TAG plain",
+    ] {
+        client
+            .call(format!("IDGEN.DECODE {arguments}"))
+            .fails("ERR", "");
     }
 }
 
@@ -47,8 +60,14 @@ fn decode_gives_the_counter_back() {
 fn each_tag_has_a_key_of_its_own() {
     let servers = [Server::start(), Server::start()];
     let mut firsts = Vec::new();
-    for (server, tag) in servers.iter().flat_map(|server| [(server, "a"), (server, "b")]) {
-        server.client().call(["IDGEN.CREATE", tag, "SCRAMBLE", "15"]).ok();
+    for (server, tag) in servers
+        .iter()
+        .flat_map(|server| [(server, "a"), (server, "b")])
+    {
+        server
+            .client()
+            .call(["IDGEN.CREATE", tag, "SCRAMBLE", "15"])
+            .ok();
         firsts.push(server.client().call(["INCR", tag]).id());
     }
     assert_distinct(&firsts);
@@ -62,7 +81,13 @@ fn what_needs_consecutive_ids_is_refused() {
     client.call("INCRBY order 2").fails("ERR", "IDGEN.SEG");
     client.call("SET order 99999999").fails("ERR", "scrambled");
     let id = client.call("INCRBY order 1").id();
-    assert_eq!(client.call(format!("IDGEN.DECODE {id} TAG order")).field("counter").id(), 1);
+    assert_eq!(
+        client
+            .call(format!("IDGEN.DECODE {id} TAG order"))
+            .field("counter")
+            .id(),
+        1
+    );
 }
 
 #[test]
@@ -83,12 +108,25 @@ fn the_key_is_in_no_reply_or_log() {
     ]);
     server.stop();
 
-    let files = [FILE.into(), format!("{FILE}-wal")].map(|name| fs::read(server.idgen.home().join(name)));
-    let store = String::from_utf8_lossy(&files.map(Result::unwrap_or_default).concat()).into_owned();
-    let listed = store.split_once("\"key\":[").unwrap().1.split_once(']').unwrap().0;
-    let key: Vec<u8> = listed.split(',').map(|byte| byte.parse().unwrap()).collect();
+    let files =
+        [FILE.into(), format!("{FILE}-wal")].map(|name| fs::read(server.idgen.home().join(name)));
+    let store =
+        String::from_utf8_lossy(&files.map(Result::unwrap_or_default).concat()).into_owned();
+    let listed = store
+        .split_once("\"key\":[")
+        .unwrap()
+        .1
+        .split_once(']')
+        .unwrap()
+        .0;
+    let key: Vec<u8> = listed
+        .split(',')
+        .map(|byte| byte.parse().unwrap())
+        .collect();
     let hex: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
-    let shown = format!("{replies:?}{}", server.log()).replace(' ', "").to_lowercase();
+    let shown = format!("{replies:?}{}", server.log())
+        .replace(' ', "")
+        .to_lowercase();
     assert_lacks(&shown, listed);
     assert_lacks(&shown, &hex);
 }

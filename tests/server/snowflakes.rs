@@ -37,7 +37,13 @@ fn a_js_snowflake_is_an_integer_of_53_bits() {
     let before = now_ms() / 1000;
     let id = client.call("IDGEN.SNOW js").int() as u64;
     assert!(id < 1 << 53 && (before..=now_ms() / 1000).contains(&((id >> 21) + EPOCH_MS / 1000)));
-    assert_eq!(client.call(format!("IDGEN.DECODE {id}")).field("layout").text(), "js");
+    assert_eq!(
+        client
+            .call(format!("IDGEN.DECODE {id}"))
+            .field("layout")
+            .text(),
+        "js"
+    );
 }
 
 #[test]
@@ -46,8 +52,16 @@ fn snowflakes_increase_however_they_are_asked_for() {
     let mut client = server.client();
     assert_eq!(client.call("IDGEN.SNOW 1").texts().len(), 1);
     for layout in ["", "standard", "JS"] {
-        let (one, many) = (format!("IDGEN.SNOW {layout}"), format!("IDGEN.SNOW {layout} 23000"));
-        let ids = [client.ids(&one, 5000), client.ids(many, 3), client.ids(&one, 1)].concat();
+        let (one, many) = (
+            format!("IDGEN.SNOW {layout}"),
+            format!("IDGEN.SNOW {layout} 23000"),
+        );
+        let ids = [
+            client.ids(&one, 5000),
+            client.ids(many, 3),
+            client.ids(&one, 1),
+        ]
+        .concat();
         assert_eq!(ids.len(), 74_001);
         assert_increasing(&ids);
     }
@@ -57,7 +71,11 @@ fn snowflakes_increase_however_they_are_asked_for() {
 fn concurrent_clients_get_distinct_snowflakes() {
     let server = Server::start();
     let take = || server.client().ids("IDGEN.SNOW", 20_000);
-    let ids = thread::scope(|scope| [(); 4].map(|()| scope.spawn(take)).map(|ids| ids.join().unwrap()));
+    let ids = thread::scope(|scope| {
+        [(); 4]
+            .map(|()| scope.spawn(take))
+            .map(|ids| ids.join().unwrap())
+    });
     ids.iter().for_each(|ids| assert_increasing(ids));
     assert_distinct(&ids.concat());
 }
@@ -72,7 +90,10 @@ fn low_traffic_fills_shards_evenly() {
         thread::sleep(Duration::from_millis(1));
     }
     // Six standard deviations to either side of 100.
-    assert!(shards.iter().all(|count| (44..=156).contains(count)), "{shards:?}");
+    assert!(
+        shards.iter().all(|count| (44..=156).contains(count)),
+        "{shards:?}"
+    );
 }
 
 #[test]
@@ -82,7 +103,9 @@ fn bad_arguments_are_refused() {
     client.call("IDGEN.SNOW nowhere").fails("ERR", "standard");
     client.call("IDGEN.SNOW twitter").fails("ERR", "decode");
     for arguments in ["0", "-1", "js 0", "js many", "5 js", "js 1 1"] {
-        client.call(format!("IDGEN.SNOW {arguments}")).fails("ERR", "");
+        client
+            .call(format!("IDGEN.SNOW {arguments}"))
+            .fails("ERR", "");
     }
 }
 
@@ -90,7 +113,14 @@ fn bad_arguments_are_refused() {
 fn layouts_shows_when_each_runs_out() {
     let server = Server::start();
     let layouts = server.client().call("IDGEN.LAYOUTS");
-    for part in ["standard", "time:41", "2094-09-07", "js", "sequence:16", "2161-02-07"] {
+    for part in [
+        "standard",
+        "time:41",
+        "2094-09-07",
+        "js",
+        "sequence:16",
+        "2161-02-07",
+    ] {
         assert_has(&layouts, part);
     }
 }

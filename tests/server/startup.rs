@@ -15,7 +15,9 @@ fn the_default_store_is_in_the_data_folder_and_the_log_says_so() {
     server.stop();
 
     // Another working folder and another home, with the same data folder.
-    let elsewhere = Idgen::new().env("XDG_DATA_HOME", server.idgen.home()).start();
+    let elsewhere = Idgen::new()
+        .env("XDG_DATA_HOME", server.idgen.home())
+        .start();
     assert_eq!(elsewhere.client().call("INCR order").id(), 2);
 }
 
@@ -44,7 +46,10 @@ fn making_a_store_again_keeps_its_counters() {
 #[test]
 fn only_the_flag_can_ask_for_init() {
     let idgen = Idgen::new().flags("--store sqlite://ids.db");
-    assert_has(idgen.clone().env("IDGEN_INIT", "true").refusal(), "idgen init");
+    assert_has(
+        idgen.clone().env("IDGEN_INIT", "true").refusal(),
+        "idgen init",
+    );
     assert_has(idgen.config("init = true").refusal(), "init");
 }
 
@@ -53,7 +58,10 @@ fn a_damaged_store_is_refused_and_left_alone() {
     let idgen = named_store();
     let path = idgen.home().join(FILE);
     let whole = fs::read(&path).unwrap();
-    for damaged in [b"not a database".repeat(1000), whole[..whole.len() / 3].to_vec()] {
+    for damaged in [
+        b"not a database".repeat(1000),
+        whole[..whole.len() / 3].to_vec(),
+    ] {
         fs::write(&path, &damaged).unwrap();
         assert_has(idgen.refusal(), FILE);
         assert_has(idgen.clone().flags("--init").refusal(), FILE);
@@ -91,7 +99,13 @@ fn a_taken_port_is_named() {
 #[test]
 fn beyond_loopback_a_node_needs_a_named_store_and_a_password() {
     for exposed in ["--listen 0.0.0.0:0", "--http 0.0.0.0:0"] {
-        assert_has(Idgen::new().flags(exposed).flags("--password secret").refusal(), "--store");
+        assert_has(
+            Idgen::new()
+                .flags(exposed)
+                .flags("--password secret")
+                .refusal(),
+            "--store",
+        );
         let named = named_store().flags(exposed);
         assert_has(named.refusal(), "--no-password");
         for choice in ["--password secret", "--no-password"] {
@@ -112,5 +126,8 @@ fn a_site_is_fixed_when_the_store_is_made() {
 
 #[test]
 fn a_store_of_an_unknown_kind_is_refused() {
-    assert_has(Idgen::new().flags("--store oracle://ids").refusal(), "sqlite://");
+    assert_has(
+        Idgen::new().flags("--store oracle://ids").refusal(),
+        "sqlite://",
+    );
 }

@@ -20,7 +20,13 @@ impl Authority {
 
     fn issue(&self) -> (rcgen::Certificate, KeyPair) {
         let key = KeyPair::generate().unwrap();
-        (CertificateParams::new(["localhost".into()]).unwrap().signed_by(&key, &self.0).unwrap(), key)
+        (
+            CertificateParams::new(["localhost".into()])
+                .unwrap()
+                .signed_by(&key, &self.0)
+                .unwrap(),
+            key,
+        )
     }
 
     fn certify(&self, idgen: &Idgen) {
@@ -39,17 +45,26 @@ impl Authority {
     fn client(&self, server: &Server, issuer: Option<&Self>) -> Client {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone()).unwrap();
-        #[expect(deprecated, reason = "ring, the provider that needs only a C compiler, is not post-quantum")]
+        #[expect(
+            deprecated,
+            reason = "ring, the provider that needs only a C compiler, is not post-quantum"
+        )]
         let config = ClientConfig::builder().with_root_certificates(roots);
         let config = match issuer.map(Self::issue) {
             Some((certificate, key)) => {
                 let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-                config.with_client_auth_cert(vec![certificate.into()], key).unwrap()
+                config
+                    .with_client_auth_cert(vec![certificate.into()], key)
+                    .unwrap()
             }
             None => config.with_no_client_auth(),
         };
-        let session = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
-        Client::over(StreamOwned::new(session, Client::socket(server.address()).unwrap()))
+        let session =
+            ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
+        Client::over(StreamOwned::new(
+            session,
+            Client::socket(server.address()).unwrap(),
+        ))
     }
 }
 
@@ -64,7 +79,10 @@ fn a_tls_port_serves_tls_alone() {
 
     let mut client = authority.client(&server, None);
     assert_eq!(client.ids("INCR order", 50_000), Vec::from_iter(1..=50_000));
-    assert_eq!(client.ids("IDGEN.SEG order 100000", 2), Vec::from_iter(50_001..=250_000));
+    assert_eq!(
+        client.ids("IDGEN.SEG order 100000", 2),
+        Vec::from_iter(50_001..=250_000)
+    );
     client.send("QUIT\r\n");
     assert_eq!(client.rest(), "+OK\r\n");
 }
@@ -76,9 +94,20 @@ fn a_client_certificate_must_come_from_the_named_authority() {
     idgen.write("clients.pem", clients.0.pem());
     let server = idgen.start();
     for issuer in [None, Some(&servers), Some(&Authority::new("clients"))] {
-        assert!(servers.client(&server, issuer).try_call("INCR order").is_err());
+        assert!(
+            servers
+                .client(&server, issuer)
+                .try_call("INCR order")
+                .is_err()
+        );
     }
-    assert_eq!(servers.client(&server, Some(&clients)).call("INCR order").id(), 1);
+    assert_eq!(
+        servers
+            .client(&server, Some(&clients))
+            .call("INCR order")
+            .id(),
+        1
+    );
 }
 
 #[test]
@@ -95,7 +124,9 @@ fn sighup_swaps_the_certificate_and_keeps_connections() {
 
     new.certify(&server.idgen);
     server.signal(Signal::HUP);
-    eventually("the new certificate is served", || new.client(&server, None).try_call("PING").is_ok());
+    eventually("the new certificate is served", || {
+        new.client(&server, None).try_call("PING").is_ok()
+    });
     assert!(old.client(&server, None).try_call("PING").is_err());
     assert_eq!(client.call("INCR order").id(), 3);
 }
@@ -114,7 +145,10 @@ fn a_setup_that_cannot_work_is_refused() {
         idgen.write(file, contents);
         assert_has(idgen.refusal(), cause);
     }
-    assert_has(authority.idgen().flags("--tls-client-ca key.pem").refusal(), "key.pem");
+    assert_has(
+        authority.idgen().flags("--tls-client-ca key.pem").refusal(),
+        "key.pem",
+    );
     for alone in ["--tls-cert", "--tls-key", "--tls-client-ca"] {
         assert_has(Idgen::new().flag(alone, "file.pem").refusal(), "tls");
     }

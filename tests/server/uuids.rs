@@ -7,7 +7,10 @@ use crate::support::{Reply, Server, assert_distinct, assert_increasing};
 
 fn version(text: &str) -> usize {
     let uuid = Uuid::parse_str(text).unwrap();
-    assert_eq!((&*uuid.hyphenated().to_string(), uuid.get_variant()), (text, Variant::RFC4122));
+    assert_eq!(
+        (&*uuid.hyphenated().to_string(), uuid.get_variant()),
+        (text, Variant::RFC4122)
+    );
     uuid.get_version_num()
 }
 
@@ -18,12 +21,20 @@ fn version_7_is_the_default_and_increases_across_connections() {
     let (before, mut uuids) = (now_ms(), Vec::new());
     for turn in 0..100 {
         let client = &mut clients[turn % 2];
-        uuids.extend(client.pipeline(["IDGEN.UUID", "IDGEN.UUID", "idgen.uuid v7"]).iter().map(Reply::text));
+        uuids.extend(
+            client
+                .pipeline(["IDGEN.UUID", "IDGEN.UUID", "idgen.uuid v7"])
+                .iter()
+                .map(Reply::text),
+        );
         uuids.extend(client.call("IDGEN.UUID 50").texts());
     }
     assert!(uuids.len() == 5300 && uuids.iter().all(|uuid| version(uuid) == 7));
     assert_increasing(&uuids);
-    let time = clients[0].call(["IDGEN.DECODE", &uuids[0]]).field("unix_ms").id();
+    let time = clients[0]
+        .call(["IDGEN.DECODE", &uuids[0]])
+        .field("unix_ms")
+        .id();
     assert!((before..=now_ms()).contains(&time));
 }
 
@@ -32,7 +43,13 @@ fn version_4_differs_between_runs() {
     let mut server = Server::start();
     let mut uuids = server.client().call("IDGEN.UUID V4 1000").texts();
     server.restart();
-    uuids.extend(server.client().pipeline(["IDGEN.UUID V4"; 1000]).iter().map(Reply::text));
+    uuids.extend(
+        server
+            .client()
+            .pipeline(["IDGEN.UUID V4"; 1000])
+            .iter()
+            .map(Reply::text),
+    );
     assert!(uuids.len() == 2000 && uuids.iter().all(|uuid| version(uuid) == 4));
     assert_distinct(&uuids);
 }
@@ -41,6 +58,9 @@ fn version_4_differs_between_runs() {
 fn bad_arguments_are_refused() {
     let server = Server::start();
     for arguments in ["V1", "0", "V4 0", "V7 many", "3 V7"] {
-        server.client().call(format!("IDGEN.UUID {arguments}")).fails("ERR", "");
+        server
+            .client()
+            .call(format!("IDGEN.UUID {arguments}"))
+            .fails("ERR", "");
     }
 }

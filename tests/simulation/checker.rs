@@ -58,7 +58,13 @@ pub struct Ruling {
 
 impl Ruling {
     pub fn new(name: &str, rule: Rule, asked: Moment) -> Self {
-        Self { name: name.into(), rule, asked, confirmed: None, silent: Vec::new() }
+        Self {
+            name: name.into(),
+            rule,
+            asked,
+            confirmed: None,
+            silent: Vec::new(),
+        }
     }
 
     fn loosens(&self, other: &Self) -> bool {
@@ -79,7 +85,10 @@ impl History {
 
     /// The options that a tag is born with.
     pub fn declare(&mut self, name: &str, start: u64, max: u64, strict: bool) {
-        let (rules, asked) = ([Rule::Floor(start - 1), Rule::Max(max), Rule::Strict(strict)], self.moment());
+        let (rules, asked) = (
+            [Rule::Floor(start - 1), Rule::Max(max), Rule::Strict(strict)],
+            self.moment(),
+        );
         let entered = self.propose(rules.map(|rule| Ruling::new(name, rule, asked)));
         self.confirm(entered, Vec::new());
     }
@@ -109,21 +118,31 @@ impl History {
         for replies in by_series.values() {
             check_unique(replies)?;
             check_order(replies)?;
-            replies.iter().try_for_each(|reply| self.check_rules(reply, replies))?;
+            replies
+                .iter()
+                .try_for_each(|reply| self.check_rules(reply, replies))?;
         }
         Ok(())
     }
 
     fn check_rules(&self, reply: &Reply, series: &[&Reply]) -> Result<(), String> {
         let (first, last) = (reply.ids[0], reply.ids[reply.ids.len() - 1]);
-        for ruling in self.rulings.iter().filter(|ruling| ruling.name == reply.name) {
+        for ruling in self
+            .rulings
+            .iter()
+            .filter(|ruling| ruling.name == reply.name)
+        {
             let kept = match ruling.rule {
                 Rule::Floor(floor) => first > floor,
                 Rule::Max(max) => last <= max,
-                Rule::Strict(strict) => !strict || series.iter().all(|earlier| !overtakes(earlier, reply)),
+                Rule::Strict(strict) => {
+                    !strict || series.iter().all(|earlier| !overtakes(earlier, reply))
+                }
             };
             if !kept && reply.order != Order::None && self.binds(ruling, reply) {
-                return Err(format!("a confirmed rule was broken: {ruling:?} by {reply:?}"));
+                return Err(format!(
+                    "a confirmed rule was broken: {ruling:?} by {reply:?}"
+                ));
             }
         }
         Ok(())
@@ -132,7 +151,9 @@ impl History {
     fn binds(&self, ruling: &Ruling, reply: &Reply) -> bool {
         let before = |moment: Option<Moment>, later| moment.is_some_and(|moment| moment < later);
         let may_undo = |other: &Ruling| {
-            other.loosens(ruling) && other.asked < reply.answered && !before(other.confirmed, ruling.asked)
+            other.loosens(ruling)
+                && other.asked < reply.answered
+                && !before(other.confirmed, ruling.asked)
         };
         before(ruling.confirmed, reply.asked)
             && (!ruling.silent.contains(&reply.process) || before(self.all_heard, reply.asked))
@@ -143,19 +164,26 @@ impl History {
 fn check_unique(replies: &[&Reply]) -> Result<(), String> {
     let mut ids: Vec<_> = replies.iter().flat_map(|reply| &reply.ids).collect();
     ids.sort();
-    let Some(pair) = ids.windows(2).find(|pair| pair[0] == pair[1]) else { return Ok(()) };
-    let culprits: Vec<_> = replies.iter().filter(|reply| reply.ids.contains(pair[0])).collect();
+    let Some(pair) = ids.windows(2).find(|pair| pair[0] == pair[1]) else {
+        return Ok(());
+    };
+    let culprits: Vec<_> = replies
+        .iter()
+        .filter(|reply| reply.ids.contains(pair[0]))
+        .collect();
     Err(format!("{} was issued twice: {culprits:?}", pair[0]))
 }
 
 fn check_order(replies: &[&Reply]) -> Result<(), String> {
     for reply in replies.iter().filter(|reply| reply.order != Order::None) {
         let lane = (reply.process, reply.order, &reply.name);
-        let ahead = replies
-            .iter()
-            .find(|other| overtakes(other, reply) && (other.process, other.order, &other.name) == lane);
+        let ahead = replies.iter().find(|other| {
+            overtakes(other, reply) && (other.process, other.order, &other.name) == lane
+        });
         if ahead.is_some() || !reply.ids.is_sorted() {
-            return Err(format!("a node's IDs went backwards: {reply:?} after {ahead:?}"));
+            return Err(format!(
+                "a node's IDs went backwards: {reply:?} after {ahead:?}"
+            ));
         }
     }
     Ok(())

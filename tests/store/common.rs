@@ -5,13 +5,17 @@ use std::time::Duration;
 
 use idgen::model::{Options, Tag, TagRow};
 use idgen::store::sql::{Settings, SqlStore};
-use idgen::store::{Ledger, Scope, Store, StoreError, Table};
+use idgen::store::{Scope, Store, StoreError, Table, TxState};
 use tokio::task::JoinHandle;
 
 use crate::services::Database;
 
 pub fn settings(url: &str) -> Settings {
-    Settings { url: url.parse().unwrap(), table: Table::Idgen, allow_unsafe: Vec::new() }
+    Settings {
+        url: url.parse().unwrap(),
+        table: Table::Idgen,
+        allow_unsafe: Vec::new(),
+    }
 }
 
 pub async fn init(database: &Database) -> Arc<SqlStore> {
@@ -24,13 +28,19 @@ pub async fn open(url: &str) -> Result<SqlStore, StoreError> {
 
 /// Sorted, as a scope needs them.
 pub fn tags(names: &[impl AsRef<str>]) -> Vec<Tag> {
-    let mut tags: Vec<_> = names.iter().map(|name| Tag::stored(name.as_ref())).collect();
+    let mut tags: Vec<_> = names
+        .iter()
+        .map(|name| Tag::stored(name.as_ref()))
+        .collect();
     tags.sort();
     tags
 }
 
 pub fn scope(tags: &[Tag]) -> Scope<'_> {
-    Scope { tags, ..Scope::default() }
+    Scope {
+        tags,
+        ..Scope::default()
+    }
 }
 
 pub fn row(slot: &mut Option<TagRow>) -> &mut TagRow {
@@ -39,18 +49,27 @@ pub fn row(slot: &mut Option<TagRow>) -> &mut TagRow {
 
 /// Reserves `count` IDs of each tag, and returns the new `max_id`s in tag order.
 pub async fn lease(store: &SqlStore, names: &[&str], count: u64) -> Result<Vec<u64>, StoreError> {
-    let mut edit = |ledger: &mut Ledger| ledger.rows.iter_mut().for_each(|slot| row(slot).max_id += count);
-    let ledger = store.transact(scope(&tags(names)), &mut edit).await?;
-    Ok(ledger.rows.into_iter().map(|row| row.unwrap().max_id).collect())
+    let mut edit = |tx: &mut TxState| {
+        tx.rows
+            .iter_mut()
+            .for_each(|slot| row(slot).max_id += count)
+    };
+    let tx = store.transact(scope(&tags(names)), &mut edit).await?;
+    Ok(tx.rows.into_iter().map(|row| row.unwrap().max_id).collect())
 }
 
 /// A transaction that changes nothing.
-pub async fn look(store: &SqlStore, scope: Scope<'_>) -> Result<Ledger, StoreError> {
+pub async fn look(store: &SqlStore, scope: Scope<'_>) -> Result<TxState, StoreError> {
     store.transact(scope, &mut |_| {}).await
 }
 
 pub async fn max_id(store: &SqlStore, name: &str) -> Option<u64> {
-    store.read(&tags(&[name])).await.unwrap().remove(0).map(|row| row.max_id)
+    store
+        .read(&tags(&[name]))
+        .await
+        .unwrap()
+        .remove(0)
+        .map(|row| row.max_id)
 }
 
 /// Asserts a refusal of one line, which holds each of the `parts`.
@@ -83,26 +102,35 @@ pub async fn pause() {
 /// A transaction that stands still, holding its locks, just before it writes.
 pub struct Held {
     go: mpsc::Sender<()>,
-    task: JoinHandle<Result<Ledger, StoreError>>,
+    task: JoinHandle<Result<TxState, StoreError>>,
 }
 
 impl Held {
-    pub async fn start(store: &Arc<SqlStore>, name: &str, edit: fn(&mut Ledger)) -> Self {
+    pub async fn start(store: &Arc<SqlStore>, name: &str, edit: fn(&mut TxState)) -> Self {
         let (store, tags) = (store.clone(), tags(&[name]));
-        let ((go, wait), (arrive, mut arrived)) = (mpsc::channel(), tokio::sync::mpsc::unbounded_channel());
+        let ((go, wait), (arrive, mut arrived)) =
+            (mpsc::channel(), tokio::sync::mpsc::unbounded_channel());
         let task = tokio::spawn(async move {
-            let mut edit = move |ledger: &mut Ledger| {
-                edit(ledger);
+            let mut edit = move |tx: &mut TxState| {
+                edit(tx);
                 let _ = arrive.send(());
                 let _ = tokio::task::block_in_place(|| wait.recv());
             };
-            store.transact(Scope { lock_header: true, ..scope(&tags) }, &mut edit).await
+            store
+                .transact(
+                    Scope {
+                        lock_meta: true,
+                        ..scope(&tags)
+                    },
+                    &mut edit,
+                )
+                .await
         });
         arrived.recv().await.unwrap();
         Self { go, task }
     }
 
-    pub async fn finish(self) -> Result<Ledger, StoreError> {
+    pub async fn finish(self) -> Result<TxState, StoreError> {
         drop(self.go);
         self.task.await.unwrap()
     }

@@ -9,30 +9,56 @@ use crate::services::{Certificates, Database, SqlServer};
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn settings_that_forget_commits_are_refused() {
-    let options = ["innodb-flush-log-at-trx-commit=2", "log-bin=binlog", "server-id=1", "sync-binlog=0"];
+    let options = [
+        "innodb-flush-log-at-trx-commit=2",
+        "log-bin=binlog",
+        "server-id=1",
+        "sync-binlog=0",
+    ];
     let database = SqlServer::mysql(&options).database();
-    database.sql("CREATE TABLE IdGen (tag varchar(128) PRIMARY KEY, max_id bigint, step int) ENGINE=MyISAM");
+    database.sql(
+        "CREATE TABLE IdGen (tag varchar(128) PRIMARY KEY, max_id bigint, step int) ENGINE=MyISAM",
+    );
     let hazards = [
-        (Hazard::InnodbFlushLog, "innodb_flush_log_at_trx_commit", "innodb-flush-log"),
+        (
+            Hazard::InnodbFlushLog,
+            "innodb_flush_log_at_trx_commit",
+            "innodb-flush-log",
+        ),
         (Hazard::SyncBinlog, "sync_binlog", "sync-binlog"),
-        (Hazard::NonInnodb, "IdGen is not an InnoDB table", "non-innodb"),
+        (
+            Hazard::NonInnodb,
+            "IdGen is not an InnoDB table",
+            "non-innodb",
+        ),
     ];
     let store = std::sync::Arc::new(network::assert_hazards(&database, &hazards).await);
 
     // MyISAM has no row locks, which leaves only the guard of the update to keep leases apart.
     lease(&store, &["a"], 1).await.unwrap();
-    let held = Held::start(&store, "a", |ledger| row(&mut ledger.rows[0]).max_id += 10).await;
+    let held = Held::start(&store, "a", |tx| row(&mut tx.rows[0]).max_id += 10).await;
     assert_eq!(lease(&store, &["a"], 10).await.unwrap(), [11]);
-    assert_eq!(held.finish().await.unwrap().rows[0].as_ref().unwrap().max_id, 21);
+    assert_eq!(
+        held.finish().await.unwrap().rows[0]
+            .as_ref()
+            .unwrap()
+            .max_id,
+        21
+    );
 }
 
 #[tokio::test]
 async fn lax_server_defaults_change_nothing() {
-    let server = SqlServer::mysql(&["sql-mode=", "default-storage-engine=MyISAM", "completion-type=CHAIN"]);
+    let server = SqlServer::mysql(&[
+        "sql-mode=",
+        "default-storage-engine=MyISAM",
+        "completion-type=CHAIN",
+    ]);
     let database = server.database();
     database
         .sql("CREATE TABLE IdGen (tag varchar(4) PRIMARY KEY, max_id int unsigned, step int) ENGINE=InnoDB");
-    server.sql("SET GLOBAL autocommit = 0, GLOBAL sql_select_limit = 1, GLOBAL sql_safe_updates = 1");
+    server
+        .sql("SET GLOBAL autocommit = 0, GLOBAL sql_select_limit = 1, GLOBAL sql_safe_updates = 1");
     let (store, witness) = (init(&database).await, init(&database).await);
     for end in [10, 20] {
         assert_eq!(lease(&store, &["a", "b"], 10).await.unwrap(), [end, end]);
@@ -40,7 +66,12 @@ async fn lax_server_defaults_change_nothing() {
     }
     refused(lease(&store, &["a"], u32::MAX.into()).await, &["range"]);
     refused(lease(&store, &["abcde"], 1).await, &["too long"]);
-    assert!(store.swap(&store.list("").await.unwrap().server, "key", None, "value").await.unwrap());
+    assert!(
+        store
+            .swap(&store.list("").await.unwrap().server, "key", None, "value")
+            .await
+            .unwrap()
+    );
     assert_eq!(witness.list("").await.unwrap().entries.len(), 1);
 
     server.sql("SET GLOBAL read_only = 1");
@@ -57,8 +88,10 @@ async fn old_character_sets_and_padding_lose_no_tag() {
          INSERT INTO IdGen VALUES ('huge', 18446744073709551615, 1)",
     );
     let (store, order) = (init(&database).await, tags(&["örder"]));
-    let written =
-        store.transact(scope(&order), &mut |ledger| row(&mut ledger.rows[0]).raise(9)).await.unwrap();
+    let written = store
+        .transact(scope(&order), &mut |tx| row(&mut tx.rows[0]).raise(9))
+        .await
+        .unwrap();
     assert_eq!(store.read(&order).await.unwrap(), written.rows);
     assert_eq!(lease(&store, &["örder"], 1).await.unwrap(), [10]);
     refused(lease(&store, &["örder "], 1).await, &["collation"]);
@@ -68,7 +101,8 @@ async fn old_character_sets_and_padding_lose_no_tag() {
 
 #[tokio::test]
 async fn a_restart_keeps_commits_and_changes_the_server() {
-    network::a_restart_keeps_commits_and_changes_the_server(&SqlServer::mysql(&[]).database()).await;
+    network::a_restart_keeps_commits_and_changes_the_server(&SqlServer::mysql(&[]).database())
+        .await;
 }
 
 #[tokio::test]
@@ -78,9 +112,16 @@ async fn tls_checks_the_server() {
     let [cert, key, ca] = files.map(|(kind, path)| format!("ssl-{kind}={path}"));
     let database = SqlServer::mysql(&[&cert, &key, &ca]).database();
     database.sql("CREATE USER holder@localhost REQUIRE X509; GRANT ALL ON *.* TO holder@localhost");
-    let url = |ca| format!("{}?user=holder&ssl-mode=verify_identity&ssl-ca={ca}", database.url());
+    let url = |ca| {
+        format!(
+            "{}?user=holder&ssl-mode=verify_identity&ssl-ca={ca}",
+            database.url()
+        )
+    };
     unavailable(open(&url(&theirs.ca)).await, "certificate");
     refused(open(&url(&ours.ca)).await, &["Access denied"]);
-    let store = SqlStore::init(&settings(&format!("{}&{cert}&{key}", url(&ours.ca)))).await.unwrap();
+    let store = SqlStore::init(&settings(&format!("{}&{cert}&{key}", url(&ours.ca))))
+        .await
+        .unwrap();
     assert_eq!(lease(&store, &["a"], 1).await.unwrap(), [1]);
 }

@@ -4,18 +4,25 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use idgen::store::sql::{Hazard, Settings, SqlStore};
-use idgen::store::{Coordinator, Ledger, Scope, Store, StoreError};
+use idgen::store::{Coordinator, Scope, Store, StoreError, TxState};
 
 use crate::common::*;
 use crate::coordinator::MINUTE;
 use crate::services::{Database, Engine, Proxy, wait_until};
 
 pub async fn a_paused_node_loses_its_locks(database: &Database) {
-    let (paused, other, idle) = (init(database).await, init(database).await, init(database).await);
+    let (paused, other, idle) = (
+        init(database).await,
+        init(database).await,
+        init(database).await,
+    );
     lease(&paused, &["a"], 1).await.unwrap();
-    let held = Held::start(&paused, "a", |ledger| row(&mut ledger.rows[0]).max_id += 100).await;
+    let held = Held::start(&paused, "a", |tx| row(&mut tx.rows[0]).max_id += 100).await;
     unavailable(lease(&other, &["a"], 1).await, "");
-    assert_eq!(patiently(async || lease(&other, &["a"], 1).await).await, [2]);
+    assert_eq!(
+        patiently(async || lease(&other, &["a"], 1).await).await,
+        [2]
+    );
     unavailable(held.finish().await, "");
     assert_eq!(lease(&paused, &["a"], 1).await.unwrap(), [3]);
     assert_eq!(lease(&idle, &["a"], 1).await.unwrap(), [4]);
@@ -23,15 +30,24 @@ pub async fn a_paused_node_loses_its_locks(database: &Database) {
 
 pub async fn a_commit_without_an_answer_is_not_tried_again(database: &Database) {
     let (witness, proxy) = (init(database).await, Proxy::to(database.server().port()));
-    let no_tls = if database.engine == Engine::MySql { "?ssl-mode=disabled" } else { "" };
-    let store = open(&(database.url_via(proxy.port()) + no_tls)).await.unwrap();
+    let no_tls = if database.engine == Engine::MySql {
+        "?ssl-mode=disabled"
+    } else {
+        ""
+    };
+    let store = open(&(database.url_via(proxy.port()) + no_tls))
+        .await
+        .unwrap();
     let mut edits = 0;
-    let mut edit = |ledger: &mut Ledger| {
+    let mut edit = |tx: &mut TxState| {
         edits += 1;
-        row(&mut ledger.rows[0]).max_id += 10;
+        row(&mut tx.rows[0]).max_id += 10;
         proxy.lose_replies_from("COMMIT");
     };
-    unavailable(store.transact(scope(&tags(&["a"])), &mut edit).await, "no answer");
+    unavailable(
+        store.transact(scope(&tags(&["a"])), &mut edit).await,
+        "no answer",
+    );
     assert_eq!((edits, max_id(&witness, "a").await), (1, Some(10)));
     proxy.heal();
     assert_eq!(lease(&store, &["a"], 1).await.unwrap(), [11]);
@@ -49,7 +65,10 @@ pub async fn a_deadlock_is_tried_again(database: &Database) {
     let victim = tokio::spawn(async move { lease(&store, &["a", "b"], 1).await });
     let watcher = database.session();
     wait_until("the first tag is locked", || {
-        watcher.try_sql("SELECT 1 FROM IdGen WHERE tag = 'a' FOR UPDATE SKIP LOCKED").unwrap().is_empty()
+        watcher
+            .try_sql("SELECT 1 FROM IdGen WHERE tag = 'a' FOR UPDATE SKIP LOCKED")
+            .unwrap()
+            .is_empty()
     });
     rival.sql("UPDATE IdGen SET max_id = 5 WHERE tag = 'a'; COMMIT");
     assert_eq!(victim.await.unwrap().unwrap(), [6, 6]);
@@ -100,23 +119,51 @@ pub async fn serving_needs_only_rights_on_rows(database: &Database) {
          GRANT SELECT, INSERT, UPDATE, DELETE ON idgen_entry TO {account}"
     ));
     let url = database.url();
-    let (scheme, place) = (url.split_once("://").unwrap().0, url.split_once('@').unwrap().1);
-    let why = refused(open(&format!("{scheme}://{user}:wrongsecret@{place}")).await, &["user and password"]);
+    let (scheme, place) = (
+        url.split_once("://").unwrap().0,
+        url.split_once('@').unwrap().1,
+    );
+    let why = refused(
+        open(&format!("{scheme}://{user}:wrongsecret@{place}")).await,
+        &["user and password"],
+    );
     assert!(!why.contains("wrongsecret"), "{why}");
-    open(&format!("{scheme}://{place}?user={user}&password=se/cret")).await.unwrap();
+    open(&format!("{scheme}://{place}?user={user}&password=se/cret"))
+        .await
+        .unwrap();
 
-    let store = open(&format!("{scheme}://{user}:se%2Fcret@{place}")).await.unwrap();
-    let (tags, node) = (tags(&["a"]), Some(idgen::model::Token::random(&mut rand::rng())));
+    let store = open(&format!("{scheme}://{user}:se%2Fcret@{place}"))
+        .await
+        .unwrap();
+    let (tags, node) = (
+        tags(&["a"]),
+        Some(idgen::model::Token::random(&mut rand::rng())),
+    );
     for commit in [1, 2, 0] {
-        let mut edit = |ledger: &mut Ledger| {
-            ledger.commit = commit;
-            ledger.header.revision.0 += 1;
-            row(&mut ledger.rows[0]).raise(ledger.header.revision.0);
+        let mut edit = |tx: &mut TxState| {
+            tx.commit_number = commit;
+            tx.meta.revision.0 += 1;
+            row(&mut tx.rows[0]).raise(tx.meta.revision.0);
         };
-        store.transact(Scope { tags: &tags, node, lock_header: true }, &mut edit).await.unwrap();
+        store
+            .transact(
+                Scope {
+                    tags: &tags,
+                    node,
+                    lock_meta: true,
+                },
+                &mut edit,
+            )
+            .await
+            .unwrap();
     }
     store.put("report", "value", MINUTE).await.unwrap();
-    assert!(store.swap(&store.list("").await.unwrap().server, "key", None, "value").await.unwrap());
+    assert!(
+        store
+            .swap(&store.list("").await.unwrap().server, "key", None, "value")
+            .await
+            .unwrap()
+    );
     assert_eq!(max_id(&store, "a").await, Some(3));
 }
 
@@ -148,13 +195,26 @@ pub async fn assert_read_only(store: &SqlStore) {
 
 /// Each hazard comes with words of its refusal, and is refused until it is itself allowed.
 pub async fn assert_hazards(database: &Database, hazards: &[(Hazard, &str, &str)]) -> SqlStore {
-    let allowing = |allow_unsafe| Settings { allow_unsafe, ..settings(&database.url()) };
+    let allowing = |allow_unsafe| Settings {
+        allow_unsafe,
+        ..settings(&database.url())
+    };
     let all: Vec<_> = hazards.iter().map(|(hazard, ..)| *hazard).collect();
     let store = SqlStore::init(&allowing(all.clone())).await.unwrap();
     for (hazard, cause, name) in hazards {
-        let others = all.iter().copied().filter(|other| other != hazard).collect();
-        refused(SqlStore::open(&allowing(others)).await, &[cause, &format!("--allow-unsafe {name}")]);
-        assert_eq!(serde_json::from_value::<Hazard>((*name).into()).unwrap(), *hazard);
+        let others = all
+            .iter()
+            .copied()
+            .filter(|other| other != hazard)
+            .collect();
+        refused(
+            SqlStore::open(&allowing(others)).await,
+            &[cause, &format!("--allow-unsafe {name}")],
+        );
+        assert_eq!(
+            serde_json::from_value::<Hazard>((*name).into()).unwrap(),
+            *hazard
+        );
     }
     store
 }

@@ -13,7 +13,11 @@ async fn settings_that_forget_commits_are_refused() {
     database.sql("CREATE UNLOGGED TABLE IdGen (tag text PRIMARY KEY, max_id bigint, step int)");
     let hazards = [
         (Hazard::FsyncOff, "fsync=off", "fsync-off"),
-        (Hazard::FullPageWritesOff, "full_page_writes=off", "full-page-writes-off"),
+        (
+            Hazard::FullPageWritesOff,
+            "full_page_writes=off",
+            "full-page-writes-off",
+        ),
         (Hazard::UnloggedTable, "idgen is unlogged", "unlogged-table"),
     ];
     network::assert_hazards(&database, &hazards).await;
@@ -24,10 +28,22 @@ async fn synchronous_commit_is_raised_and_never_lowered() {
     let database = Database::postgres();
     init(&database).await;
     database.sql("ALTER TABLE IdGen ADD level text DEFAULT current_setting('synchronous_commit')");
-    for (given, used) in [("off", "on"), ("local", "on"), ("remote_apply", "remote_apply")] {
-        database.sql(&format!("ALTER DATABASE {} SET synchronous_commit = {given}", database.name));
-        lease(&open(&database.url()).await.unwrap(), &[given], 1).await.unwrap();
-        assert_eq!(database.sql(&format!("SELECT level FROM IdGen WHERE tag = '{given}'")), [[used]]);
+    for (given, used) in [
+        ("off", "on"),
+        ("local", "on"),
+        ("remote_apply", "remote_apply"),
+    ] {
+        database.sql(&format!(
+            "ALTER DATABASE {} SET synchronous_commit = {given}",
+            database.name
+        ));
+        lease(&open(&database.url()).await.unwrap(), &[given], 1)
+            .await
+            .unwrap();
+        assert_eq!(
+            database.sql(&format!("SELECT level FROM IdGen WHERE tag = '{given}'")),
+            [[used]]
+        );
     }
 }
 
@@ -40,7 +56,15 @@ async fn a_cancelled_wait_for_a_standby_is_no_commit() {
     let store = open(&database.url()).await.unwrap();
 
     // Commits now wait for ever, so this shows that a transaction without changes makes none.
-    look(&store, Scope { lock_header: true, ..scope(&tags(&["a"])) }).await.unwrap();
+    look(
+        &store,
+        Scope {
+            lock_meta: true,
+            ..scope(&tags(&["a"]))
+        },
+    )
+    .await
+    .unwrap();
 
     // The program always has a logger besides the store's listener. With the listener alone, tracing
     // would let whichever test first meets a warning decide that nobody wants them.
@@ -53,7 +77,8 @@ async fn a_cancelled_wait_for_a_standby_is_no_commit() {
 
 #[tokio::test]
 async fn a_restart_keeps_commits_and_changes_the_server() {
-    network::a_restart_keeps_commits_and_changes_the_server(&SqlServer::postgres(&[]).database()).await;
+    network::a_restart_keeps_commits_and_changes_the_server(&SqlServer::postgres(&[]).database())
+        .await;
 }
 
 #[tokio::test]
@@ -69,7 +94,9 @@ async fn a_failover_is_followed_to_the_new_primary() {
 
     primary.sql("ALTER SYSTEM SET default_transaction_read_only = on");
     primary.sql("SELECT pg_reload_conf()");
-    wait_until("the primary is read-only", || primary.sql("SHOW transaction_read_only") == [["on"]]);
+    wait_until("the primary is read-only", || {
+        primary.sql("SHOW transaction_read_only") == [["on"]]
+    });
     network::assert_read_only(&store).await;
     standby.promote();
     name.retarget(standby.port());
@@ -86,9 +113,14 @@ async fn statements_are_kept_prepared_only_on_request() {
          ALTER TABLE IdGen ADD prepared boolean DEFAULT prepared()",
     );
     for (tag, option) in [("a", ""), ("b", "?statement-cache-capacity=100")] {
-        lease(&open(&(database.url() + option)).await.unwrap(), &[tag], 1).await.unwrap();
+        lease(&open(&(database.url() + option)).await.unwrap(), &[tag], 1)
+            .await
+            .unwrap();
     }
-    assert_eq!(database.sql("SELECT prepared FROM IdGen ORDER BY tag"), [["f"], ["t"]]);
+    assert_eq!(
+        database.sql("SELECT prepared FROM IdGen ORDER BY tag"),
+        [["f"], ["t"]]
+    );
 }
 
 #[tokio::test]
@@ -98,9 +130,21 @@ async fn tls_checks_the_server() {
     let [cert, key, ca] = files.map(|(kind, path)| format!("ssl_{kind}_file={path}"));
     let database = SqlServer::postgres(&["ssl=on", &cert, &key, &ca]).database();
     let url = |ca| format!("{}?sslmode=verify-full&sslrootcert={ca}", database.url());
-    unavailable(SqlStore::init(&settings(&url(&theirs.ca))).await, "certificate");
-    let mutual = format!("{}&sslcert={}&sslkey={}", url(&ours.ca), ours.cert, ours.key);
+    unavailable(
+        SqlStore::init(&settings(&url(&theirs.ca))).await,
+        "certificate",
+    );
+    let mutual = format!(
+        "{}&sslcert={}&sslkey={}",
+        url(&ours.ca),
+        ours.cert,
+        ours.key
+    );
     let store = SqlStore::init(&settings(&mutual)).await.unwrap();
     assert_eq!(lease(&store, &["a"], 1).await.unwrap(), [1]);
-    assert!(!database.sql("SELECT 1 FROM pg_stat_ssl WHERE ssl AND client_dn IS NOT NULL").is_empty());
+    assert!(
+        !database
+            .sql("SELECT 1 FROM pg_stat_ssl WHERE ssl AND client_dn IS NOT NULL")
+            .is_empty()
+    );
 }

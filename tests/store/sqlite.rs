@@ -19,10 +19,18 @@ async fn init_alone_makes_the_files_and_keeps_them_private() {
     let store = init(&database).await;
     lease(&store, &["a"], 1).await.unwrap();
     for suffix in ["", "-wal", "-shm"] {
-        let mode = fs::metadata(format!("{}{suffix}", database.name)).unwrap().permissions().mode();
+        let mode = fs::metadata(format!("{}{suffix}", database.name))
+            .unwrap()
+            .permissions()
+            .mode();
         assert_eq!(mode & 0o777, 0o600, "{suffix}");
     }
-    assert!(database.session().try_sql("UPDATE IdGen SET max_id = 9223372036854775807 + max_id").is_err());
+    assert!(
+        database
+            .session()
+            .try_sql("UPDATE IdGen SET max_id = 9223372036854775807 + max_id")
+            .is_err()
+    );
 }
 
 #[tokio::test]
@@ -34,11 +42,22 @@ async fn commits_are_synced_to_a_write_ahead_log() {
          BEGIN INSERT INTO seen SELECT synchronous FROM pragma_synchronous; END",
     );
     lease(&store, &["a"], 1).await.unwrap();
-    assert_eq!(database.sql("SELECT level FROM seen; PRAGMA journal_mode"), [["2"], ["wal"]]);
+    assert_eq!(
+        database.sql("SELECT level FROM seen; PRAGMA journal_mode"),
+        [["2"], ["wal"]]
+    );
 
     let log = || fs::read(format!("{}-wal", database.name)).unwrap().len();
     let before = log();
-    look(&store, Scope { lock_header: true, ..scope(&tags(&["a", "b"])) }).await.unwrap();
+    look(
+        &store,
+        Scope {
+            lock_meta: true,
+            ..scope(&tags(&["a", "b"]))
+        },
+    )
+    .await
+    .unwrap();
     assert_eq!(log(), before);
 }
 
@@ -73,8 +92,14 @@ async fn a_damaged_file_is_refused_and_left_alone() {
     let database = Database::sqlite();
     let junk = "not a database ".repeat(1000);
     fs::write(&database.name, &junk).unwrap();
-    refused(open(&database.url()).await, &[&database.name, "damaged", "backup"]);
-    refused(SqlStore::init(&settings(&database.url())).await, &["damaged"]);
+    refused(
+        open(&database.url()).await,
+        &[&database.name, "damaged", "backup"],
+    );
+    refused(
+        SqlStore::init(&settings(&database.url())).await,
+        &["damaged"],
+    );
     assert_eq!(fs::read_to_string(&database.name).unwrap(), junk);
 }
 
@@ -84,19 +109,29 @@ async fn an_unwritable_folder_or_file_is_refused() {
     let mut rights = capabilities(None).unwrap();
     rights.effective = CapabilitySet::empty();
     set_capabilities(None, rights).unwrap();
-    let set_mode = |path: &Path, mode| fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
+    let set_mode =
+        |path: &Path, mode| fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
 
     let (source, database) = (Database::sqlite(), Database::sqlite());
-    let (file, folder) = (Path::new(&database.name), Path::new(&database.name).parent().unwrap());
+    let (file, folder) = (
+        Path::new(&database.name),
+        Path::new(&database.name).parent().unwrap(),
+    );
     set_mode(folder, 0o500);
-    refused(SqlStore::init(&settings(&database.url())).await, &["cannot be created", "write"]);
+    refused(
+        SqlStore::init(&settings(&database.url())).await,
+        &["cannot be created", "write"],
+    );
     set_mode(folder, 0o700);
     init(&source).await;
     source.sql(&format!("VACUUM INTO '{}'", database.name));
     for (file_mode, folder_mode) in [(0o600, 0o500), (0o400, 0o700)] {
         set_mode(file, file_mode);
         set_mode(folder, folder_mode);
-        refused(open(&database.url()).await, &["let this user write to the file and to its folder"]);
+        refused(
+            open(&database.url()).await,
+            &["let this user write to the file and to its folder"],
+        );
     }
 }
 

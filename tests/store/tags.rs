@@ -3,36 +3,76 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use idgen::model::{Form, Format, Options, Revision, Scramble, Tag, TagRow, Token};
-use idgen::store::{Header, Ledger, Position, Scope, Store};
+use idgen::model::{Format, Options, Revision, Scramble, Tag, TagKind, TagRow, Token};
+use idgen::store::{Position, Scope, Store, StoreMeta, TxState};
 
 use crate::common::*;
 use crate::services::Database;
 
 pub async fn every_part_of_a_row_is_kept(database: &Database) {
     let store = init(database).await;
-    let with_form = |form| TagRow::new(Options { form, ..Options::default() });
-    let limits = Options { start: 5, step: Options::MAX_STEP, max: 99, strict: true, form: Form::Plain };
+    let with_form = |form| {
+        TagRow::new(Options {
+            form,
+            ..Options::default()
+        })
+    };
+    let limits = Options {
+        start: 5,
+        step: Options::MAX_STEP,
+        max: 99,
+        strict: true,
+        form: TagKind::Plain,
+    };
     let rows = vec![
-        Some(TagRow::new(Options { step: 7, ..Options::default() })),
-        Some(TagRow { max_id: Options::MAX_ID, floor: Options::MAX_ID, stamp: Revision(3), options: limits }),
-        Some(with_form(Form::Scrambled(Arc::new(Scramble::new(8, [7; 16]).unwrap())))),
-        Some(with_form(Form::Formatted(Arc::new(Format::new("Ö'-{n:6}", "UTC").unwrap())))),
+        Some(TagRow::new(Options {
+            step: 7,
+            ..Options::default()
+        })),
+        Some(TagRow {
+            max_id: Options::MAX_ID,
+            floor: Options::MAX_ID,
+            revision: Revision(3),
+            options: limits,
+        }),
+        Some(with_form(TagKind::Scrambled(Arc::new(
+            Scramble::new(8, [7; 16]).unwrap(),
+        )))),
+        Some(with_form(TagKind::Formatted(Arc::new(
+            Format::new("Ö'-{n:6}", "UTC").unwrap(),
+        )))),
         None,
     ];
     let tags = tags(&["a", "b", "c", "d", "e"]);
-    let written = store.transact(scope(&tags), &mut |ledger| ledger.rows = rows.clone()).await.unwrap();
+    let written = store
+        .transact(scope(&tags), &mut |tx| tx.rows = rows.clone())
+        .await
+        .unwrap();
     assert_eq!(written.rows, rows);
-    assert_eq!(look(&open(&database.url()).await.unwrap(), scope(&tags)).await.unwrap(), written);
+    assert_eq!(
+        look(&open(&database.url()).await.unwrap(), scope(&tags))
+            .await
+            .unwrap(),
+        written
+    );
     let shuffled = [3, 4, 0, 3];
     assert_eq!(
-        store.read(&shuffled.map(|at| tags[at].clone())).await.unwrap(),
+        store
+            .read(&shuffled.map(|at| tags[at].clone()))
+            .await
+            .unwrap(),
         shuffled.map(|at| rows[at].clone())
     );
     assert_eq!(store.read(&[]).await.unwrap(), []);
-    assert_eq!(database.sql("SELECT tag FROM idgen_tag ORDER BY tag"), [["b"], ["c"], ["d"]]);
+    assert_eq!(
+        database.sql("SELECT tag FROM idgen_tag ORDER BY tag"),
+        [["b"], ["c"], ["d"]]
+    );
 
-    let swapped = store.transact(scope(&tags), &mut |ledger| ledger.rows[..4].reverse()).await.unwrap();
+    let swapped = store
+        .transact(scope(&tags), &mut |tx| tx.rows[..4].reverse())
+        .await
+        .unwrap();
     assert_eq!(store.read(&tags).await.unwrap(), swapped.rows);
 }
 
@@ -55,7 +95,11 @@ pub async fn tags_are_text_and_compare_byte_for_byte(database: &Database) {
         &long,
     ];
     for (count, name) in (1..).zip(names) {
-        assert_eq!(lease(&store, &[name], count).await.unwrap(), [count], "{name}");
+        assert_eq!(
+            lease(&store, &[name], count).await.unwrap(),
+            [count],
+            "{name}"
+        );
     }
     lease(&store, &names, 100).await.unwrap();
     for (count, name) in (101..).zip(names) {
@@ -65,20 +109,30 @@ pub async fn tags_are_text_and_compare_byte_for_byte(database: &Database) {
 
 pub async fn a_batch_spans_many_statements(database: &Database) {
     let store = init(database).await;
-    let tags = tags(&(0..4096).map(|number| format!("tag{number}")).collect::<Vec<_>>());
+    let tags = tags(
+        &(0..4096)
+            .map(|number| format!("tag{number}"))
+            .collect::<Vec<_>>(),
+    );
     for (round, tags) in [(1, &tags[1000..]), (2, &tags[..])] {
-        let mut edit = |ledger: &mut Ledger| {
-            (1..).zip(&mut ledger.rows).for_each(|(at, slot)| row(slot).raise(round * 10_000 + at));
+        let mut edit = |tx: &mut TxState| {
+            (1..)
+                .zip(&mut tx.rows)
+                .for_each(|(at, slot)| row(slot).raise(round * 10_000 + at));
         };
-        let ledger = store.transact(scope(tags), &mut edit).await.unwrap();
-        assert!(store.read(tags).await.unwrap() == ledger.rows);
+        let tx = store.transact(scope(tags), &mut edit).await.unwrap();
+        assert!(store.read(tags).await.unwrap() == tx.rows);
     }
     assert_eq!(store.count().await.unwrap(), 4096);
 }
 
 /// The tags are new, so the first leases race to create them.
 pub async fn rival_leases_never_overlap(database: &Database) {
-    let stores = [init(database).await, init(database).await, init(database).await];
+    let stores = [
+        init(database).await,
+        init(database).await,
+        init(database).await,
+    ];
     let leases = stores.iter().chain(&stores).map(async |store| {
         let mut ends = Vec::new();
         for _ in 0..10 {
@@ -97,13 +151,19 @@ pub async fn rival_leases_never_overlap(database: &Database) {
 pub async fn a_transaction_sees_what_it_waited_for(database: &Database) {
     let (one, other) = (init(database).await, init(database).await);
     lease(&one, &["a"], 10).await.unwrap();
-    let held = Held::start(&one, "a", |ledger| {
-        row(&mut ledger.rows[0]).raise(5);
-        ledger.header.sealed = true;
+    let held = Held::start(&one, "a", |tx| {
+        row(&mut tx.rows[0]).raise(5);
+        tx.meta.sealed = true;
     });
     let held = held.await;
     let waiter = tokio::spawn(async move { look(&other, scope(&tags(&["a"]))).await });
-    assert_eq!(one.read(&tags(&["a"])).await.unwrap()[0].as_ref().unwrap().floor, 0);
+    assert_eq!(
+        one.read(&tags(&["a"])).await.unwrap()[0]
+            .as_ref()
+            .unwrap()
+            .floor,
+        0
+    );
     pause().await;
     assert!(!waiter.is_finished());
     let written = held.finish().await.unwrap();
@@ -112,51 +172,100 @@ pub async fn a_transaction_sees_what_it_waited_for(database: &Database) {
 
 pub async fn the_header_changes_one_transaction_at_a_time(database: &Database) {
     let stores = [init(database).await, init(database).await];
-    assert_eq!(look(&stores[0], Scope::default()).await.unwrap().header, Header::default());
+    assert_eq!(
+        look(&stores[0], Scope::default()).await.unwrap().meta,
+        StoreMeta::default()
+    );
     let changes = stores.iter().cycle().take(20).map(async |store| {
-        let mut edit = |ledger: &mut Ledger| {
-            ledger.header.revision.0 += 1;
-            ledger.header.margin += 1 << 40;
+        let mut edit = |tx: &mut TxState| {
+            tx.meta.revision.0 += 1;
+            tx.meta.margin += 1 << 40;
         };
-        store.transact(Scope { lock_header: true, ..Scope::default() }, &mut edit).await.unwrap();
+        store
+            .transact(
+                Scope {
+                    lock_meta: true,
+                    ..Scope::default()
+                },
+                &mut edit,
+            )
+            .await
+            .unwrap();
     });
     join_all(changes).await;
-    let header = look(&stores[0], Scope::default()).await.unwrap().header;
-    assert_eq!(header, Header { revision: Revision(20), margin: 20 << 40, sealed: false });
+    let meta = look(&stores[0], Scope::default()).await.unwrap().meta;
+    assert_eq!(
+        meta,
+        StoreMeta {
+            revision: Revision(20),
+            margin: 20 << 40,
+            sealed: false
+        }
+    );
 }
 
 pub async fn a_commit_number_belongs_to_its_node(database: &Database) {
     let store = init(database).await;
-    let [one, other] =
-        [(); 2].map(|()| Scope { node: Some(Token::random(&mut rand::rng())), ..Scope::default() });
-    join_all((0..4).map(async |_| store.transact(one, &mut |ledger| ledger.commit += 1).await.unwrap()))
-        .await;
+    let [one, other] = [(); 2].map(|()| Scope {
+        node: Some(Token::random(&mut rand::rng())),
+        ..Scope::default()
+    });
+    join_all((0..4).map(async |_| {
+        store
+            .transact(one, &mut |tx| tx.commit_number += 1)
+            .await
+            .unwrap()
+    }))
+    .await;
     assert_eq!(look(&store, one).await.unwrap().commit, 4);
     assert_eq!(look(&store, other).await.unwrap().commit, 0);
-    store.transact(other, &mut |ledger| ledger.commit = 9).await.unwrap();
-    store.transact(one, &mut |ledger| ledger.commit = 0).await.unwrap();
+    store
+        .transact(other, &mut |tx| tx.commit_number = 9)
+        .await
+        .unwrap();
+    store
+        .transact(one, &mut |tx| tx.commit_number = 0)
+        .await
+        .unwrap();
     assert_eq!(database.sql("SELECT commits FROM idgen_node"), [["9"]]);
 }
 
 pub async fn scans_and_changes_come_in_pages(database: &Database) {
     let store = init(database).await;
     let all = tags(&["\x1fperiod", " ", "B", "a", "c", "é"]);
-    let mut edit = |ledger: &mut Ledger| {
-        ledger
-            .rows
+    let mut edit = |tx: &mut TxState| {
+        tx.rows
             .iter_mut()
             .zip([0, 4, 0, 3, 1, 2])
-            .for_each(|(slot, stamp)| row(slot).stamp = Revision(stamp));
+            .for_each(|(slot, revision)| row(slot).revision = Revision(revision));
     };
     let rows = store.transact(scope(&all), &mut edit).await.unwrap().rows;
     let at = |places: &[usize]| -> Vec<(Tag, TagRow)> {
-        places.iter().map(|&at| (all[at].clone(), rows[at].clone().unwrap())).collect()
+        places
+            .iter()
+            .map(|&at| (all[at].clone(), rows[at].clone().unwrap()))
+            .collect()
     };
     assert_eq!(store.count().await.unwrap(), 5);
-    assert_eq!(store.scan(&Position::Offset(0), usize::MAX).await.unwrap(), at(&[0, 1, 2, 3, 4, 5]));
-    assert_eq!(store.scan(&Position::Offset(2), 2).await.unwrap(), at(&[2, 3]));
-    assert_eq!(store.scan(&Position::Offset(u64::MAX), 2).await.unwrap(), []);
-    assert_eq!(store.scan(&Position::After(all[3].clone()), 9).await.unwrap(), at(&[4, 5]));
+    assert_eq!(
+        store.scan(&Position::Offset(0), usize::MAX).await.unwrap(),
+        at(&[0, 1, 2, 3, 4, 5])
+    );
+    assert_eq!(
+        store.scan(&Position::Offset(2), 2).await.unwrap(),
+        at(&[2, 3])
+    );
+    assert_eq!(
+        store.scan(&Position::Offset(u64::MAX), 2).await.unwrap(),
+        []
+    );
+    assert_eq!(
+        store
+            .scan(&Position::After(all[3].clone()), 9)
+            .await
+            .unwrap(),
+        at(&[4, 5])
+    );
     assert_eq!(store.changed(Revision(0), 3).await.unwrap(), at(&[4, 5, 3]));
     assert_eq!(store.changed(Revision(3), 3).await.unwrap(), at(&[1]));
 
@@ -176,11 +285,20 @@ pub async fn a_damaged_row_is_refused_by_name(database: &Database) {
     );
     for name in ["negative", "stepless", "json", "start", "floor"] {
         let quoted = format!("{name:?}");
-        assert!(!refused(lease(&store, &["sound", name], 1).await, &[&quoted, "damaged"]).contains("secret"));
+        assert!(
+            !refused(
+                lease(&store, &["sound", name], 1).await,
+                &[&quoted, "damaged"]
+            )
+            .contains("secret")
+        );
         refused(store.read(&tags(&[name])).await, &[&quoted, "damaged"]);
     }
     assert_eq!(lease(&store, &["sound"], 1).await.unwrap(), [1]);
-    refused(lease(&store, &["sound"], Options::MAX_ID).await, &["\"sound\"", "overflow"]);
+    refused(
+        lease(&store, &["sound"], Options::MAX_ID).await,
+        &["\"sound\"", "overflow"],
+    );
 }
 
 /// Drops a lease at each point at which it waits. A connection that went on being used with its

@@ -9,20 +9,35 @@ fn a_store_url_is_shown_without_its_password() {
         ("SQLite://ids.db", "sqlite://ids.db"),
         ("sqlite:///var/my ids.db", "sqlite:///var/my ids.db"),
         ("Postgres://me:secret@db/ids", "postgres://me:***@db/ids"),
-        ("postgresql://me:s@secret@db/ids", "postgresql://me:***@db/ids"),
+        (
+            "postgresql://me:s@secret@db/ids",
+            "postgresql://me:***@db/ids",
+        ),
         (
             "postgres://db/ids?p%61ssword=secret&sslmode=require",
             "postgres://db/ids?sslmode=require&password=***",
         ),
-        ("postgres:///ids?host=/run/postgresql", "postgres:///ids?host=/run/postgresql"),
-        ("MYSQL://me:secret@db:3307/ids", "mysql://me:***@db:3307/ids"),
-        ("mariadb://me@db/ids?password=secret", "mariadb://me@db/ids?password=***"),
+        (
+            "postgres:///ids?host=/run/postgresql",
+            "postgres:///ids?host=/run/postgresql",
+        ),
+        (
+            "MYSQL://me:secret@db:3307/ids",
+            "mysql://me:***@db:3307/ids",
+        ),
+        (
+            "mariadb://me@db/ids?password=secret",
+            "mariadb://me@db/ids?password=***",
+        ),
     ] {
         let url: StoreUrl = serde_json::from_value(given.into()).unwrap();
         assert_eq!(format!("{url} {url:?}"), format!("{shown} {shown}"));
         assert_eq!(url.is_networked(), !shown.starts_with("sqlite"));
     }
-    assert_eq!(StoreUrl::sqlite("/a/b.db".as_ref()), "sqlite:///a/b.db".parse().unwrap());
+    assert_eq!(
+        StoreUrl::sqlite("/a/b.db".as_ref()),
+        "sqlite:///a/b.db".parse().unwrap()
+    );
 }
 
 #[test]
@@ -43,7 +58,10 @@ fn a_bad_store_url_is_refused_without_its_password() {
         ("mysql://db/ids?password=x&secret", "unknown option"),
     ] {
         let why = given.parse::<StoreUrl>().unwrap_err().0;
-        assert!(why.contains(cause) && !why.contains("secret"), "{given}: {why}");
+        assert!(
+            why.contains(cause) && !why.contains("secret"),
+            "{given}: {why}"
+        );
     }
 }
 
@@ -52,7 +70,10 @@ fn an_etcd_url_is_shown_without_its_password() {
     for (given, shown) in [
         ("ETCD://a,b:1,[::1]:2", "etcd://a:2379,b:1,[::1]:2/idgen"),
         ("etcd://me:s@secret@a:1/x/y/", "etcd://me:***@a:1/x/y"),
-        ("etcds://a:1/x?key=k&ca=/c.pem&cert=c", "etcds://a:1/x?ca=/c.pem&cert=c&key=k"),
+        (
+            "etcds://a:1/x?key=k&ca=/c.pem&cert=c",
+            "etcds://a:1/x?ca=/c.pem&cert=c&key=k",
+        ),
     ] {
         let url: EtcdUrl = serde_json::from_value(given.into()).unwrap();
         assert_eq!(format!("{url} {url:?}"), format!("{shown} {shown}"));
@@ -74,7 +95,10 @@ fn a_bad_etcd_url_is_refused_without_its_password() {
         "etcds://a?cert=file",
     ] {
         let why = given.parse::<EtcdUrl>().unwrap_err().0;
-        assert!(why.contains("an etcd URL") && !why.contains("secret"), "{given}: {why}");
+        assert!(
+            why.contains("an etcd URL") && !why.contains("secret"),
+            "{given}: {why}"
+        );
     }
 }
 

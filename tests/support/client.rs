@@ -91,7 +91,10 @@ impl Client {
     /// Writes all the requests, then reads all the replies.
     #[track_caller]
     pub fn pipeline(&mut self, requests: impl IntoIterator<Item = impl Request>) -> Vec<Reply> {
-        let requests: Vec<_> = requests.into_iter().map(|request| request.encode()).collect();
+        let requests: Vec<_> = requests
+            .into_iter()
+            .map(|request| request.encode())
+            .collect();
         self.send(requests.concat());
         requests.iter().map(|_| self.read()).collect()
     }
@@ -107,8 +110,12 @@ impl Client {
     #[track_caller]
     pub fn info(&mut self, field: &str) -> String {
         let info = self.call("INFO").text();
-        let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-        value.unwrap_or_else(|| panic!("no {field} in: {info}")).into()
+        let value = info
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        value
+            .unwrap_or_else(|| panic!("no {field} in: {info}"))
+            .into()
     }
 
     #[track_caller]
@@ -139,7 +146,13 @@ impl Client {
             if self.0.read_until(b'\n', &mut bytes)? == 0 || !bytes.ends_with(b"\n") {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
-            let size = || str::from_utf8(&bytes[start + 1..]).ok()?.trim_end().parse::<usize>().ok();
+            let size = || {
+                str::from_utf8(&bytes[start + 1..])
+                    .ok()?
+                    .trim_end()
+                    .parse::<usize>()
+                    .ok()
+            };
             missing -= 1;
             match bytes[start] {
                 b'*' | b'~' => missing += size().unwrap_or(0),
@@ -160,8 +173,13 @@ impl Client {
     pub fn rest(&mut self) -> String {
         let mut bytes = Vec::new();
         if let Err(error) = self.0.read_to_end(&mut bytes) {
-            let closed = [ErrorKind::ConnectionReset, ErrorKind::UnexpectedEof].contains(&error.kind());
-            assert!(closed, "the connection stayed open ({error}) after {}", bytes.escape_ascii());
+            let closed =
+                [ErrorKind::ConnectionReset, ErrorKind::UnexpectedEof].contains(&error.kind());
+            assert!(
+                closed,
+                "the connection stayed open ({error}) after {}",
+                bytes.escape_ascii()
+            );
         }
         String::from_utf8_lossy(&bytes).into()
     }

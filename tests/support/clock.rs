@@ -17,7 +17,10 @@ pub struct FakeClock {
 impl FakeClock {
     /// Starts at the true time.
     pub fn new() -> Self {
-        let mut clock = Self { folder: TempDir::new().unwrap(), offset: SignedDuration::ZERO };
+        let mut clock = Self {
+            folder: TempDir::new().unwrap(),
+            offset: SignedDuration::ZERO,
+        };
         clock.step(0);
         clock
     }
@@ -34,7 +37,11 @@ impl FakeClock {
 
     /// Steps to an RFC 3339 time.
     pub fn set(&mut self, time: &str) {
-        self.publish(time.parse::<Timestamp>().unwrap().duration_since(Timestamp::now()));
+        self.publish(
+            time.parse::<Timestamp>()
+                .unwrap()
+                .duration_since(Timestamp::now()),
+        );
     }
 
     pub fn step(&mut self, seconds: i64) {
@@ -53,9 +60,16 @@ impl FakeClock {
 impl Idgen {
     pub fn clock(self, clock: &FakeClock) -> Self {
         let mut wrapper = Command::new("faketime");
-        let library = Outcome::of(wrapper.args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]), "").success();
+        let library = Outcome::of(
+            wrapper.args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]),
+            "",
+        )
+        .success();
         self.env("LD_PRELOAD", library.trim())
-            .env("FAKETIME_TIMESTAMP_FILE", clock.folder.path().join("offset"))
+            .env(
+                "FAKETIME_TIMESTAMP_FILE",
+                clock.folder.path().join("offset"),
+            )
             .env("FAKETIME_NO_CACHE", "1")
             .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
     }

@@ -29,7 +29,11 @@ pub struct Outcome {
 
 impl Idgen {
     pub fn new() -> Self {
-        Self { home: Arc::new(TempDir::new().unwrap()), flags: Vec::new(), variables: Vec::new() }
+        Self {
+            home: Arc::new(TempDir::new().unwrap()),
+            flags: Vec::new(),
+            variables: Vec::new(),
+        }
     }
 
     /// Adds flags, separated by spaces.
@@ -51,7 +55,10 @@ impl Idgen {
 
     /// Gives these settings a configuration file of their own.
     pub fn config(self, text: &str) -> Self {
-        let file = tempfile::Builder::new().suffix(".toml").tempfile_in(self.home()).unwrap();
+        let file = tempfile::Builder::new()
+            .suffix(".toml")
+            .tempfile_in(self.home())
+            .unwrap();
         let path = file.into_temp_path().keep().unwrap();
         fs::write(&path, text).unwrap();
         self.flag("--config", path.display())
@@ -72,10 +79,15 @@ impl Idgen {
     /// `idgen WORDS FLAGS`, ready to spawn.
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_idgen"));
-        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IDGEN_")) {
+        for (name, _) in
+            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IDGEN_"))
+        {
             command.env_remove(name);
         }
-        command.env("HOME", self.home()).env("XDG_DATA_HOME", self.home()).envs(self.variables.clone());
+        command
+            .env("HOME", self.home())
+            .env("XDG_DATA_HOME", self.home())
+            .envs(self.variables.clone());
         command.current_dir(self.home()).stdin(Stdio::null());
         command.args(words.split_whitespace()).args(&self.flags);
         command
@@ -105,7 +117,12 @@ impl Idgen {
         let mut server = self.spawn();
         assert!(!server.comes_up(), "the node started");
         let code = server.wait().code();
-        Outcome { code, stdout: String::new(), stderr: server.log() }.refusal()
+        Outcome {
+            code,
+            stdout: String::new(),
+            stderr: server.log(),
+        }
+        .refusal()
     }
 }
 
@@ -117,10 +134,17 @@ impl Outcome {
         stdin.write_all(input.as_ref()).unwrap();
         stdin.rewind().unwrap();
         let output = command.stdin(stdin).output().unwrap_or_else(|error| {
-            panic!("cannot run {:?} ({error}); tests/run installs what the tests need", command.get_program())
+            panic!(
+                "cannot run {:?} ({error}); tests/run installs what the tests need",
+                command.get_program()
+            )
         });
         let text = |bytes| String::from_utf8_lossy(bytes).into();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// The standard output of a run that succeeded.
@@ -134,7 +158,10 @@ impl Outcome {
     #[track_caller]
     pub fn refusal(self) -> String {
         let last = self.stderr.lines().last().unwrap_or_default();
-        assert!(self.code == Some(1) && last.starts_with("idgen: "), "not a one-line refusal: {self:?}");
+        assert!(
+            self.code == Some(1) && last.starts_with("idgen: "),
+            "not a one-line refusal: {self:?}"
+        );
         last.into()
     }
 }

@@ -28,7 +28,11 @@ impl Log {
         let writer = log.clone();
         thread::spawn(move || {
             for line in BufReader::new(source).split(b'\n').map_while(Result::ok) {
-                writer.state.lock().lines.push(String::from_utf8_lossy(&line).into());
+                writer
+                    .state
+                    .lock()
+                    .lines
+                    .push(String::from_utf8_lossy(&line).into());
                 writer.changed.notify_all();
             }
             writer.state.lock().ended = true;
@@ -38,7 +42,12 @@ impl Log {
     }
 
     pub fn text(&self) -> String {
-        self.state.lock().lines.iter().map(|line| format!("{line}\n")).collect()
+        self.state
+            .lock()
+            .lines
+            .iter()
+            .map(|line| format!("{line}\n"))
+            .collect()
     }
 
     /// The first line that is `wanted`; `None` if the process ends or patience runs out first.

@@ -46,19 +46,30 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 #[track_caller]
 pub fn assert_has(text: impl Display, part: &str) {
-    assert!(text.to_string().contains(part), "{part:?} is missing from: {text}");
+    assert!(
+        text.to_string().contains(part),
+        "{part:?} is missing from: {text}"
+    );
 }
 
 #[track_caller]
 pub fn assert_lacks(text: impl Display, part: &str) {
-    assert!(!text.to_string().contains(part), "{part:?} shows in: {text}");
+    assert!(
+        !text.to_string().contains(part),
+        "{part:?} shows in: {text}"
+    );
 }
 
 #[track_caller]
 pub fn assert_increasing<T: Ord + Debug>(ids: &[T]) {
     assert!(ids.len() > 1, "too few IDs to compare");
     if let Some(at) = ids.windows(2).position(|pair| pair[0] >= pair[1]) {
-        panic!("{:?} is followed by {:?}, at {at} of {}", ids[at], ids[at + 1], ids.len());
+        panic!(
+            "{:?} is followed by {:?}, at {at} of {}",
+            ids[at],
+            ids[at + 1],
+            ids.len()
+        );
     }
 }
 

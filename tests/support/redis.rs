@@ -23,7 +23,14 @@ impl Redis {
     pub fn with(flags: &str) -> Self {
         let (port, folder) = (Port::reserve(), TempDir::new().unwrap());
         let mut process = Command::new("redis-server")
-            .args(["--bind", "127.0.0.1", "--port", &port.number().to_string(), "--save", ""])
+            .args([
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                &port.number().to_string(),
+                "--save",
+                "",
+            ])
             .args(flags.split_whitespace())
             .current_dir(&folder)
             .stdin(Stdio::null())
@@ -31,7 +38,11 @@ impl Redis {
             .spawn()
             .expect("cannot run redis-server; tests/run installs it");
         let log = Log::follow(process.stdout.take().unwrap());
-        let redis = Self { port, process, _folder: folder };
+        let redis = Self {
+            port,
+            process,
+            _folder: folder,
+        };
         let ready = log.wait_for(|line| line.contains("Ready to accept connections"));
         assert!(ready.is_some(), "Redis did not start:\n{}", log.text());
         redis

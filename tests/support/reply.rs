@@ -46,20 +46,26 @@ impl Reply {
 
     #[track_caller]
     pub fn int(&self) -> i64 {
-        let Self::Int(number) = self else { panic!("not an integer: {self:?}") };
+        let Self::Int(number) = self else {
+            panic!("not an integer: {self:?}")
+        };
         *number
     }
 
     /// A status or a bulk string.
     #[track_caller]
     pub fn text(&self) -> String {
-        let (Self::Status(text) | Self::Bulk(text)) = self else { panic!("not text: {self:?}") };
+        let (Self::Status(text) | Self::Bulk(text)) = self else {
+            panic!("not text: {self:?}")
+        };
         text.clone()
     }
 
     #[track_caller]
     pub fn error(&self) -> String {
-        let Self::Error(text) = self else { panic!("not an error: {self:?}") };
+        let Self::Error(text) = self else {
+            panic!("not an error: {self:?}")
+        };
         text.clone()
     }
 
@@ -67,7 +73,10 @@ impl Reply {
     #[track_caller]
     pub fn fails(&self, code: &str, cause: &str) {
         let text = self.error();
-        assert!(text.split(' ').next() == Some(code) && text.contains(cause), "not {code} {cause:?}: {text}");
+        assert!(
+            text.split(' ').next() == Some(code) && text.contains(cause),
+            "not {code} {cause:?}: {text}"
+        );
     }
 
     /// An integer, or a bulk string that holds one.
@@ -90,7 +99,9 @@ impl Reply {
 
     #[track_caller]
     pub fn items(&self) -> &[Self] {
-        let Self::Array(items) = self else { panic!("not an array: {self:?}") };
+        let Self::Array(items) = self else {
+            panic!("not an array: {self:?}")
+        };
         items
     }
 
@@ -104,13 +115,19 @@ impl Reply {
     pub fn map(&self) -> BTreeMap<String, Self> {
         match self {
             Self::Map(map) => map.clone(),
-            _ => self.items().chunks(2).map(|pair| (pair[0].text(), pair[1].clone())).collect(),
+            _ => self
+                .items()
+                .chunks(2)
+                .map(|pair| (pair[0].text(), pair[1].clone()))
+                .collect(),
         }
     }
 
     #[track_caller]
     pub fn field(&self, name: &str) -> Self {
-        let Some(value) = self.map().remove(name) else { panic!("no {name} in {self:?}") };
+        let Some(value) = self.map().remove(name) else {
+            panic!("no {name} in {self:?}")
+        };
         value
     }
 }
@@ -125,9 +142,19 @@ impl fmt::Display for Reply {
             Self::Double(number) => number.fmt(f),
             Self::Bool(truth) => truth.fmt(f),
             Self::Array(items) => {
-                write!(f, "[{}]", items.iter().map(Self::to_string).collect::<Vec<_>>().join(" "))
+                write!(
+                    f,
+                    "[{}]",
+                    items
+                        .iter()
+                        .map(Self::to_string)
+                        .collect::<Vec<_>>()
+                        .join(" ")
+                )
             }
-            Self::Map(map) => map.iter().try_for_each(|(key, value)| write!(f, "{key} {value} ")),
+            Self::Map(map) => map
+                .iter()
+                .try_for_each(|(key, value)| write!(f, "{key} {value} ")),
         }
     }
 }
@@ -158,11 +185,15 @@ impl From<Resp3> for Reply {
             Resp3::Number { data, .. } => Self::Int(data),
             Resp3::Double { data, .. } => Self::Double(data),
             Resp3::Boolean { data, .. } => Self::Bool(data),
-            Resp3::BlobString { data, .. } | Resp3::VerbatimString { data, .. } => Self::Bulk(text(&data)),
+            Resp3::BlobString { data, .. } | Resp3::VerbatimString { data, .. } => {
+                Self::Bulk(text(&data))
+            }
             Resp3::Array { data, .. } => Self::Array(data.into_iter().map(Self::from).collect()),
             Resp3::Set { data, .. } => Self::Array(data.into_iter().map(Self::from).collect()),
             Resp3::Map { data, .. } => Self::Map(
-                data.into_iter().map(|(key, value)| (Self::from(key).text(), value.into())).collect(),
+                data.into_iter()
+                    .map(|(key, value)| (Self::from(key).text(), value.into()))
+                    .collect(),
             ),
             other => panic!("a kind of reply that clients do not expect: {other:?}"),
         }

@@ -33,13 +33,21 @@ impl Server {
     pub(super) fn spawn(idgen: Idgen) -> Self {
         let port = Port::reserve();
         let (process, log) = launch(&idgen, &port);
-        Self { idgen, port, process, log, reaped: false }
+        Self {
+            idgen,
+            port,
+            process,
+            log,
+            reaped: false,
+        }
     }
 
     /// Waits until the node listens or exits, and tells whether it listens.
     pub fn comes_up(&self) -> bool {
         let address = self.address().to_string();
-        self.log.wait_for(|line| line.contains("listening") && line.contains(&address)).is_some()
+        self.log
+            .wait_for(|line| line.contains("listening") && line.contains(&address))
+            .is_some()
     }
 
     #[track_caller]
@@ -63,7 +71,11 @@ impl Server {
     #[track_caller]
     pub fn http_address(&self) -> SocketAddr {
         let line = self.wait_for_log("serving HTTP");
-        line.split_whitespace().find_map(|word| word.strip_prefix("address=")).unwrap().parse().unwrap()
+        line.split_whitespace()
+            .find_map(|word| word.strip_prefix("address="))
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     #[track_caller]
@@ -79,7 +91,9 @@ impl Server {
     /// The first line of the log that contains `text`.
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) -> String {
-        self.log.wait_for(|line| line.contains(text)).unwrap_or_else(|| panic!("{text:?} was not logged"))
+        self.log
+            .wait_for(|line| line.contains(text))
+            .unwrap_or_else(|| panic!("{text:?} was not logged"))
     }
 
     pub fn pid(&self) -> Pid {
@@ -124,7 +138,10 @@ impl Server {
     /// Starts a successor on the same address, after `stop` or `kill`.
     #[track_caller]
     pub fn start_again(&mut self) {
-        assert!(self.process.try_wait().unwrap().is_some(), "the node is still running");
+        assert!(
+            self.process.try_wait().unwrap().is_some(),
+            "the node is still running"
+        );
         (self.process, self.log) = launch(&self.idgen, &self.port);
         self.reaped = false;
         self.wait_until_listening();
@@ -145,7 +162,15 @@ impl Server {
     /// Sets a soft limit of the running process; `None` lifts it.
     pub fn limit(&self, resource: Resource, value: Option<u64>) {
         let maximum = getrlimit(resource).maximum;
-        prlimit(Some(self.pid()), resource, Rlimit { current: value.or(maximum), maximum }).unwrap();
+        prlimit(
+            Some(self.pid()),
+            resource,
+            Rlimit {
+                current: value.or(maximum),
+                maximum,
+            },
+        )
+        .unwrap();
     }
 
     pub fn rss_mib(&self) -> u64 {
@@ -157,14 +182,19 @@ impl Server {
     }
 
     pub fn descriptors(&self) -> u64 {
-        fs::read_dir(format!("/proc/{}/fd", self.process.id())).unwrap().count() as u64
+        fs::read_dir(format!("/proc/{}/fd", self.process.id()))
+            .unwrap()
+            .count() as u64
     }
 
     pub fn cpu_time(&self) -> Duration {
         let stat = self.proc_file("stat");
         let after_name = stat.rsplit_once(')').unwrap().1.split_whitespace();
-        let user_and_system: u64 =
-            after_name.skip(11).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum();
+        let user_and_system: u64 = after_name
+            .skip(11)
+            .take(2)
+            .map(|ticks| ticks.parse::<u64>().unwrap())
+            .sum();
         Duration::from_millis(user_and_system * 1000 / rustix::param::clock_ticks_per_second())
     }
 
@@ -179,7 +209,10 @@ impl Server {
 
     fn memory_mib(&self, field: &str) -> u64 {
         let status = self.proc_file("status");
-        let size = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+        let size = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field))
+            .unwrap();
         size.trim_end_matches("kB").trim().parse::<u64>().unwrap() / 1024
     }
 
@@ -190,7 +223,11 @@ impl Server {
 
 fn launch(idgen: &Idgen, port: &Port) -> (Child, Arc<Log>) {
     let mut command = idgen.command(&format!("--listen {}", port.address()));
-    let mut process = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut process = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let log = Log::follow(process.stderr.take().unwrap());
     (process, log)
 }
@@ -201,7 +238,11 @@ impl Drop for Server {
         self.reap();
         self.log.wait_for_end();
         if thread::panicking() {
-            eprintln!("--- log of the node at {} ---\n{}", self.address(), self.log());
+            eprintln!(
+                "--- log of the node at {} ---\n{}",
+                self.address(),
+                self.log()
+            );
         } else {
             super::assert_lacks(self.log(), "panicked");
         }

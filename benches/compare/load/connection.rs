@@ -45,13 +45,21 @@ impl<'a> Connection<'a> {
     }
 
     /// Reads once, and calls `answered` for each batch that this completes.
-    pub fn receive(&mut self, buffer: &mut [u8], mut answered: impl FnMut(&Batch, Instant)) -> Result<()> {
+    pub fn receive(
+        &mut self,
+        buffer: &mut [u8],
+        mut answered: impl FnMut(&Batch, Instant),
+    ) -> Result<()> {
         let kept = self.partial.len();
         buffer[..kept].copy_from_slice(&self.partial);
         let length = kept + self.link.receive(&mut buffer[kept..])?;
         let mut input = &buffer[..length];
         while !input.is_empty() {
-            ensure!(!self.in_flight.is_empty(), "a reply to no command: {}", input.escape_ascii());
+            ensure!(
+                !self.in_flight.is_empty(),
+                "a reply to no command: {}",
+                input.escape_ascii()
+            );
             let (batch, since) = self.in_flight[0];
             let (token, count) = &batch.replies[self.token];
             self.found += self.scanner.scan(token, count - self.found, &mut input)?;

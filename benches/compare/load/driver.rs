@@ -74,9 +74,20 @@ impl<'a> Driver<'a> {
     /// counts from then: a stall is charged to every request that it would have delayed.
     pub fn run(&mut self, until: Until) -> Result<Outcome> {
         let (mut buffer, mut events) = (vec![0; READ_BYTES], Vec::with_capacity(256));
-        let mut outcome = Outcome { latencies: Vec::with_capacity(1 << 20), ..Outcome::default() };
-        let timeout = Timespec::try_from(if self.interval.is_some() { Duration::ZERO } else { PATIENCE })?;
-        let first_unpaced = if self.interval.is_some() { self.measured } else { 0 };
+        let mut outcome = Outcome {
+            latencies: Vec::with_capacity(1 << 20),
+            ..Outcome::default()
+        };
+        let timeout = Timespec::try_from(if self.interval.is_some() {
+            Duration::ZERO
+        } else {
+            PATIENCE
+        })?;
+        let first_unpaced = if self.interval.is_some() {
+            self.measured
+        } else {
+            0
+        };
         let start = Instant::now();
         let goes_on = |sent: usize, now: Instant| match until {
             Until::Elapsed(length) => now < start + length,
@@ -96,7 +107,10 @@ impl<'a> Driver<'a> {
                 (sent, due) = (sent + 1, due + interval);
             }
             epoll::wait(&self.epoll, spare_capacity(&mut events), Some(&timeout))?;
-            ensure!(!events.is_empty() || heard.elapsed() < PATIENCE, "the server stopped answering");
+            ensure!(
+                !events.is_empty() || heard.elapsed() < PATIENCE,
+                "the server stopped answering"
+            );
             for event in events.drain(..) {
                 let at = event.data.u64() as usize;
                 if { event.flags }.contains(EventFlags::OUT) {
@@ -125,13 +139,26 @@ impl<'a> Driver<'a> {
     fn send(&mut self, at: usize, since: Instant) -> Result<()> {
         self.in_flight += 1;
         self.connections[at].send(since)?;
-        if self.connections[at].link.has_unsent() { self.watch(at) } else { Ok(()) }
+        if self.connections[at].link.has_unsent() {
+            self.watch(at)
+        } else {
+            Ok(())
+        }
     }
 
     /// Asks to hear of room to write only while something is waiting for it.
     fn watch(&self, at: usize) -> Result<()> {
         let link = &self.connections[at].link;
-        let flags = if link.has_unsent() { EventFlags::IN | EventFlags::OUT } else { EventFlags::IN };
-        Ok(epoll::modify(&self.epoll, &link.socket, EventData::new_u64(at as u64), flags)?)
+        let flags = if link.has_unsent() {
+            EventFlags::IN | EventFlags::OUT
+        } else {
+            EventFlags::IN
+        };
+        Ok(epoll::modify(
+            &self.epoll,
+            &link.socket,
+            EventData::new_u64(at as u64),
+            flags,
+        )?)
     }
 }

@@ -41,7 +41,11 @@ impl Link {
             session.complete_io(&mut socket)?;
             tls = Some(Box::new(session));
         }
-        Ok(Self { socket, tls, unsent: Vec::new() })
+        Ok(Self {
+            socket,
+            tls,
+            unsent: Vec::new(),
+        })
     }
 
     /// Sends one command and waits for its reply, which must not be an error.
@@ -73,7 +77,9 @@ impl Link {
     }
 
     pub fn has_unsent(&self) -> bool {
-        self.tls.as_ref().map_or(!self.unsent.is_empty(), |tls| tls.wants_write())
+        self.tls
+            .as_ref()
+            .map_or(!self.unsent.is_empty(), |tls| tls.wants_write())
     }
 
     /// Reads the socket once. Returns 0 if there is nothing yet.
@@ -82,9 +88,13 @@ impl Link {
             Some(tls) => tls.read_tls(&mut self.socket),
             None => self.socket.read(buffer),
         };
-        let Some(length) = unless_blocked(read)? else { return Ok(0) };
+        let Some(length) = unless_blocked(read)? else {
+            return Ok(0);
+        };
         ensure!(length > 0, "the server closed the connection");
-        let Some(tls) = &mut self.tls else { return Ok(length) };
+        let Some(tls) = &mut self.tls else {
+            return Ok(length);
+        };
         let length = tls.process_new_packets()?.plaintext_bytes_to_read();
         tls.reader().read_exact(&mut buffer[..length])?;
         Ok(length)

@@ -44,7 +44,15 @@ impl Load {
     /// On 50 connections, 128 deep.
     pub fn of(command: &'static str, reply: Reply) -> Self {
         let commands = vec![(command, reply)];
-        Self { commands, keys: 1, connections: 50, depth: 128, resp3: false, multi: false, per_second: None }
+        Self {
+            commands,
+            keys: 1,
+            connections: 50,
+            depth: 128,
+            resp3: false,
+            multi: false,
+            per_second: None,
+        }
     }
 
     pub fn then(mut self, command: &'static str, reply: Reply) -> Self {
@@ -53,7 +61,11 @@ impl Load {
     }
 
     pub fn at(self, connections: usize, depth: usize) -> Self {
-        Self { connections, depth, ..self }
+        Self {
+            connections,
+            depth,
+            ..self
+        }
     }
 
     pub fn over(self, keys: usize) -> Self {
@@ -61,14 +73,23 @@ impl Load {
     }
 
     pub fn resp3(self) -> Self {
-        Self { resp3: true, ..self }
+        Self {
+            resp3: true,
+            ..self
+        }
     }
 
     pub fn multi(self) -> Self {
-        Self { multi: true, ..self }
+        Self {
+            multi: true,
+            ..self
+        }
     }
 
     pub fn paced(self, per_second: u32) -> Self {
-        Self { per_second: Some(per_second), ..self }
+        Self {
+            per_second: Some(per_second),
+            ..self
+        }
     }
 }

@@ -24,7 +24,11 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(integer_series: usize, text_series: usize) -> Self {
-        Self { integers: vec![0; integer_series], texts: vec![Vec::new(); text_series], frame: Frame::new(4) }
+        Self {
+            integers: vec![0; integer_series],
+            texts: vec![Vec::new(); text_series],
+            frame: Frame::new(4),
+        }
     }
 
     /// Moves `input` past up to `wanted` of `token`, and returns how many were whole.
@@ -32,7 +36,9 @@ impl Scanner {
         let mut found = 0;
         loop {
             if let Token::Rising(series) = token {
-                found += self.frame.skip_rising(&mut self.integers[*series], wanted - found, input);
+                found += self
+                    .frame
+                    .skip_rising(&mut self.integers[*series], wanted - found, input);
             }
             if found == wanted {
                 return Ok(found);
@@ -41,7 +47,9 @@ impl Scanner {
                 Ok(length) => *input = &input[length..],
                 Err(Stop::Partial) => return Ok(found),
                 Err(Stop::Wrong) => return Err(wrong("unexpected reply", input)),
-                Err(Stop::NotRising) => return Err(wrong("an ID is not above the one before it", input)),
+                Err(Stop::NotRising) => {
+                    return Err(wrong("an ID is not above the one before it", input));
+                }
             }
             found += 1;
         }
@@ -52,9 +60,17 @@ impl Scanner {
             Token::Rising(series) => {
                 let length = value_of_kind(b':', input)?;
                 require((4..=WINDOW).contains(&length), Stop::Wrong)?;
-                require(input[1..length - 2].iter().all(u8::is_ascii_digit), Stop::Wrong)?;
-                let id = input[..length].iter().fold(0, |id, &byte| id << 8 | u128::from(byte));
-                require(id > std::mem::replace(&mut self.integers[*series], id), Stop::NotRising)?;
+                require(
+                    input[1..length - 2].iter().all(u8::is_ascii_digit),
+                    Stop::Wrong,
+                )?;
+                let id = input[..length]
+                    .iter()
+                    .fold(0, |id, &byte| id << 8 | u128::from(byte));
+                require(
+                    id > std::mem::replace(&mut self.integers[*series], id),
+                    Stop::NotRising,
+                )?;
                 self.frame = FRAMES[length];
                 Ok(length)
             }
@@ -107,7 +123,10 @@ fn value(input: &[u8]) -> Result<usize, Stop> {
     let (mut at, mut pending) = (0, 1);
     while pending > 0 {
         let rest = &input[at..];
-        let line = &rest[..rest.iter().position(|&byte| byte == b'\n').ok_or(Stop::Partial)?];
+        let line = &rest[..rest
+            .iter()
+            .position(|&byte| byte == b'\n')
+            .ok_or(Stop::Partial)?];
         at += line.len() + 1;
         pending -= 1;
         match line {
@@ -116,7 +135,10 @@ fn value(input: &[u8]) -> Result<usize, Stop> {
             [b'%', count @ .., b'\r'] => pending += 2 * number(count)?,
             [b'$' | b'=', length @ .., b'\r'] => {
                 at += number(length)? + 2;
-                require(input.get(at - 2..at).ok_or(Stop::Partial)? == b"\r\n", Stop::Wrong)?;
+                require(
+                    input.get(at - 2..at).ok_or(Stop::Partial)? == b"\r\n",
+                    Stop::Wrong,
+                )?;
             }
             _ => return Err(Stop::Wrong),
         }
@@ -126,7 +148,8 @@ fn value(input: &[u8]) -> Result<usize, Stop> {
 
 fn number(digits: &[u8]) -> Result<usize, Stop> {
     digits.iter().try_fold(0, |number, digit| {
-        require(digit.is_ascii_digit(), Stop::Wrong).map(|()| number * 10 + usize::from(digit - b'0'))
+        require(digit.is_ascii_digit(), Stop::Wrong)
+            .map(|()| number * 10 + usize::from(digit - b'0'))
     })
 }
 

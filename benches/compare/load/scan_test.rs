@@ -19,16 +19,29 @@ fn integers(ids: impl Iterator<Item = u64>) -> String {
 
 #[test]
 fn counts_right_replies_wherever_a_read_ends() {
-    let widths = integers((1..13).flat_map(|digits| 10_u64.pow(digits) - 4..10_u64.pow(digits) + 4));
+    let widths =
+        integers((1..13).flat_map(|digits| 10_u64.pow(digits) - 4..10_u64.pow(digits) + 4));
     let cases = [
         (Token::Rising(0), widths.as_str(), 96),
-        (Token::RisingText(0), "$1\r\n9\r\n$2\r\n10\r\n$2\r\n11\r\n", 3),
-        (Token::Kind(b'*'), "*2\r\n$4\r\n-a\r\n\r\n%1\r\n+b\r\n_\r\n*0\r\n", 2),
+        (
+            Token::RisingText(0),
+            "$1\r\n9\r\n$2\r\n10\r\n$2\r\n11\r\n",
+            3,
+        ),
+        (
+            Token::Kind(b'*'),
+            "*2\r\n$4\r\n-a\r\n\r\n%1\r\n+b\r\n_\r\n*0\r\n",
+            2,
+        ),
         (Token::Exactly(b"+OK\r\n"[..].into()), "+OK\r\n+OK\r\n", 2),
     ];
     for (token, bytes, expected) in cases {
         for cut in 0..=bytes.len() {
-            assert_eq!(count(&token, bytes, cut).unwrap(), expected, "{bytes:?} cut at {cut}");
+            assert_eq!(
+                count(&token, bytes, cut).unwrap(),
+                expected,
+                "{bytes:?} cut at {cut}"
+            );
         }
     }
 }
@@ -36,7 +49,15 @@ fn counts_right_replies_wherever_a_read_ends() {
 #[test]
 fn refuses_a_wrong_reply_wherever_a_read_ends() {
     let among_ids = |wrong: &str| integers(100..110) + wrong + &integers(200..210);
-    let wrong_ids = [":109\r\n", ":105\r\n", ":99\r\n", ":-150\r\n", ":15;\r\n", "+150\r\n", "-ERR\r\n"];
+    let wrong_ids = [
+        ":109\r\n",
+        ":105\r\n",
+        ":99\r\n",
+        ":-150\r\n",
+        ":15;\r\n",
+        "+150\r\n",
+        "-ERR\r\n",
+    ];
     let others = [
         (Token::RisingText(0), "$2\r\n10\r\n$2\r\n10\r\n"),
         (Token::RisingText(0), "$2\r\n10\r\n$1\r\n9\r\n"),
@@ -46,9 +67,15 @@ fn refuses_a_wrong_reply_wherever_a_read_ends() {
         (Token::Exactly(b"*2\r\n"[..].into()), "*3\r\n"),
     ];
     let cases = wrong_ids.map(|wrong| (Token::Rising(0), among_ids(wrong)));
-    for (token, bytes) in cases.into_iter().chain(others.map(|(token, bytes)| (token, bytes.into()))) {
+    for (token, bytes) in cases
+        .into_iter()
+        .chain(others.map(|(token, bytes)| (token, bytes.into())))
+    {
         for cut in 0..=bytes.len() {
-            assert!(count(&token, &bytes, cut).is_err(), "{bytes:?} cut at {cut}");
+            assert!(
+                count(&token, &bytes, cut).is_err(),
+                "{bytes:?} cut at {cut}"
+            );
         }
     }
     assert!(whole_value(b"-ERR no\r\n").is_err());

@@ -32,15 +32,24 @@ pub struct Script {
 impl Script {
     /// Uses the load's keys equally often, in random order.
     pub fn new(load: &Load) -> Self {
-        let length = if load.keys == 1 { load.depth } else { load.keys.max(SHUFFLED_COMMANDS) };
-        let mut keys: Vec<_> = (0..length.next_multiple_of(load.depth)).map(|at| at % load.keys).collect();
+        let length = if load.keys == 1 {
+            load.depth
+        } else {
+            load.keys.max(SHUFFLED_COMMANDS)
+        };
+        let mut keys: Vec<_> = (0..length.next_multiple_of(load.depth))
+            .map(|at| at % load.keys)
+            .collect();
         keys.shuffle(&mut StdRng::seed_from_u64(1));
         Self::with_keys(load, &keys)
     }
 
     pub fn with_keys(load: &Load, keys: &[usize]) -> Self {
         let mut script = Self::default();
-        script.batches = keys.chunks(load.depth).map(|keys| script.batch(load, keys)).collect();
+        script.batches = keys
+            .chunks(load.depth)
+            .map(|keys| script.batch(load, keys))
+            .collect();
         script
     }
 
@@ -109,6 +118,9 @@ fn exactly(text: &str) -> Token {
 
 /// A command whose arguments are separated by spaces, as a RESP array.
 pub fn encode(command: &str) -> Vec<u8> {
-    let words: Vec<_> = command.split(' ').map(|word| format!("${}\r\n{word}\r\n", word.len())).collect();
+    let words: Vec<_> = command
+        .split(' ')
+        .map(|word| format!("${}\r\n{word}\r\n", word.len()))
+        .collect();
     format!("*{}\r\n{}", words.len(), words.concat()).into_bytes()
 }

@@ -26,13 +26,23 @@ pub struct Database {
 impl Database {
     pub fn start(cores: Cores, store: Store) -> Result<Self> {
         cores.start_on(&[cores.server], || {
-            let server =
-                if store == Store::Mariadb { SqlServer::mysql(&[]) } else { SqlServer::postgres(&[]) };
+            let server = if store == Store::Mariadb {
+                SqlServer::mysql(&[])
+            } else {
+                SqlServer::postgres(&[])
+            };
             let database = server.database();
             if store != Store::SlowPostgres {
-                return Ok(Self { url: database.url(), _delay: None, _database: database });
+                return Ok(Self {
+                    url: database.url(),
+                    _delay: None,
+                    _database: database,
+                });
             }
-            let delay = Delay::start((Ipv4Addr::LOCALHOST, server.port()).into(), Duration::from_millis(50))?;
+            let delay = Delay::start(
+                (Ipv4Addr::LOCALHOST, server.port()).into(),
+                Duration::from_millis(50),
+            )?;
             Ok(Self {
                 url: database.url_via(delay.address()?.port()),
                 _delay: Some(delay),

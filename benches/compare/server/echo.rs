@@ -8,8 +8,16 @@ use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 
 pub fn serve(address: SocketAddr) -> Result<()> {
-    let (listener, epoll) = (TcpListener::bind(address)?, epoll::create(CreateFlags::CLOEXEC)?);
-    epoll::add(&epoll, &listener, EventData::new_u64(u64::MAX), EventFlags::IN)?;
+    let (listener, epoll) = (
+        TcpListener::bind(address)?,
+        epoll::create(CreateFlags::CLOEXEC)?,
+    );
+    epoll::add(
+        &epoll,
+        &listener,
+        EventData::new_u64(u64::MAX),
+        EventFlags::IN,
+    )?;
     println!("listening");
     let mut sockets: Vec<Option<TcpStream>> = Vec::new();
     let (mut buffer, mut events) = ([0; 4096], Vec::with_capacity(256));
@@ -19,7 +27,12 @@ pub fn serve(address: SocketAddr) -> Result<()> {
             let Some(slot) = sockets.get_mut(event.data.u64() as usize) else {
                 let (socket, _) = listener.accept()?;
                 socket.set_nodelay(true)?;
-                epoll::add(&epoll, &socket, EventData::new_u64(sockets.len() as u64), EventFlags::IN)?;
+                epoll::add(
+                    &epoll,
+                    &socket,
+                    EventData::new_u64(sockets.len() as u64),
+                    EventFlags::IN,
+                )?;
                 sockets.push(Some(socket));
                 continue;
             };

@@ -76,14 +76,31 @@ struct Launch<'a> {
 impl<'a> Server<'a> {
     pub fn start(bench: &'a Bench, program: Program, setup: Setup) -> Result<Self> {
         let (port, http_port, folder) = (Port::reserve(), Port::reserve(), TempDir::new()?);
-        let tls = (setup == Setup::Tls).then(|| tls::certify(folder.path())).transpose()?;
-        let endpoint = Endpoint { address: port.address(), tls };
+        let tls = (setup == Setup::Tls)
+            .then(|| tls::certify(folder.path()))
+            .transpose()?;
+        let endpoint = Endpoint {
+            address: port.address(),
+            tls,
+        };
         let database = match setup {
             Setup::On(store, _) => Some(Database::start(bench.cores, store)?),
             _ => None,
         };
-        let launch = Launch { bench, program, setup, database, port, http_port, folder };
-        let server = Self { process: launch.spawn(&["--init"])?, endpoint, launch };
+        let launch = Launch {
+            bench,
+            program,
+            setup,
+            database,
+            port,
+            http_port,
+            folder,
+        };
+        let server = Self {
+            process: launch.spawn(&["--init"])?,
+            endpoint,
+            launch,
+        };
         if let Setup::Prepared(command) | Setup::On(_, command) = setup {
             server.link()?.call(command)?;
         }
@@ -149,13 +166,22 @@ impl Launch<'_> {
             command.args(idgen_flags);
         }
         let both = [cores.server, cores.load];
-        let allowed = if self.setup == Setup::TwoThreads { &both[..] } else { &both[..1] };
-        cores.start_on(allowed, || Process::spawn(command))?.wait_for(ready)
+        let allowed = if self.setup == Setup::TwoThreads {
+            &both[..]
+        } else {
+            &both[..1]
+        };
+        cores
+            .start_on(allowed, || Process::spawn(command))?
+            .wait_for(ready)
     }
 
     /// The number of threads is left to idgen, which counts the cores that it may use.
     fn idgen_flags(&self) -> String {
-        let store = self.database.as_ref().map_or(SQLITE_URL, |database| &database.url);
+        let store = self
+            .database
+            .as_ref()
+            .map_or(SQLITE_URL, |database| &database.url);
         let more = match self.setup {
             Setup::Tls => format!(" --tls-cert {} --tls-key {}", tls::CERTIFICATE, tls::KEY),
             Setup::Http => format!(" --http {}", self.http_port.address()),

@@ -21,9 +21,17 @@ impl Process {
             command.env_remove(name);
         }
         let (output, input) = std::io::pipe()?;
-        command.stdin(Stdio::null()).stdout(input.try_clone()?).stderr(input);
-        let child = command.spawn().with_context(|| format!("cannot run {:?}", command.get_program()))?;
-        Ok(Self { child, log: Log::follow(output) })
+        command
+            .stdin(Stdio::null())
+            .stdout(input.try_clone()?)
+            .stderr(input);
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot run {:?}", command.get_program()))?;
+        Ok(Self {
+            child,
+            log: Log::follow(output),
+        })
     }
 
     pub fn wait_for(self, text: &str) -> Result<Self> {

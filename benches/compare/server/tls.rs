@@ -18,9 +18,15 @@ pub fn certify(folder: &Path) -> Result<Arc<ClientConfig>> {
     fs::write(folder.join(KEY), certified.signing_key.serialize_pem())?;
     let mut roots = RootCertStore::empty();
     roots.add(certified.cert.der().clone())?;
-    #[allow(deprecated, reason = "ring is the provider that the server is built with")]
+    #[allow(
+        deprecated,
+        reason = "ring is the provider that the server is built with"
+    )]
     let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
     Ok(Arc::new(
-        builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth(),
+        builder
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth(),
     ))
 }

@@ -15,8 +15,15 @@ pub fn round(bench: &Bench, source: &Server, keys: usize) -> Result<Sample> {
     let mut target = Server::start(bench, Program::Idgen, Setup::Plain)?;
     target.stop()?;
     let mut command = Command::new(path::absolute(&bench.options.idgen)?);
-    command.args(["import", &format!("redis://{}", source.endpoint.address), "--store", SQLITE_URL]);
-    command.args(["--match", "*", "--gap", "1000"]).current_dir(target.folder());
+    command.args([
+        "import",
+        &format!("redis://{}", source.endpoint.address),
+        "--store",
+        SQLITE_URL,
+    ]);
+    command
+        .args(["--match", "*", "--gap", "1000"])
+        .current_dir(target.folder());
 
     let (start, mut peak) = (Instant::now(), 0.0);
     let mut import = Process::spawn(command)?;
@@ -25,11 +32,19 @@ pub fn round(bench: &Bench, source: &Server, keys: usize) -> Result<Sample> {
         peak = so_far;
         thread::sleep(Duration::from_millis(5));
     }
-    ensure!(import.child.wait()?.success(), "the import failed: {}", import.log.text());
+    ensure!(
+        import.child.wait()?.success(),
+        "the import failed: {}",
+        import.log.text()
+    );
     let time = start.elapsed();
 
     target.start_again()?;
     let size = target.link()?.call("DBSIZE")?;
-    ensure!(size == format!(":{keys}\r\n").as_bytes(), "DBSIZE after the import: {}", size.escape_ascii());
+    ensure!(
+        size == format!(":{keys}\r\n").as_bytes(),
+        "DBSIZE after the import: {}",
+        size.escape_ascii()
+    );
     Ok([(Figure::Time, time.as_secs_f64()), (Figure::Memory, peak)].into())
 }

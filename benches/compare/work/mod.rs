@@ -66,7 +66,9 @@ pub fn prepare<'a>(bench: &'a Bench, side: &'a Side, warm_up: Duration) -> Resul
         }
         Work::Watched(load, tags, watch) => {
             let traffic = Traffic::new(start()?, load, *tags, None)?;
-            warm(Box::new(move |length| watch.during(&traffic.server, || traffic.round(length))))
+            warm(Box::new(move |length| {
+                watch.during(&traffic.server, || traffic.round(length))
+            }))
         }
         &Work::NewTags(count, depth) => {
             let (server, mut created) = (start()?, 0);
@@ -88,7 +90,9 @@ pub fn prepare<'a>(bench: &'a Bench, side: &'a Side, warm_up: Duration) -> Resul
         }
         &Work::Client(client, depth) => {
             let server = start()?;
-            Ok(Box::new(move |length| client.round(bench, &server, depth, length)))
+            Ok(Box::new(move |length| {
+                client.round(bench, &server, depth, length)
+            }))
         }
         &Work::Update(connections) => {
             let mut counter = Counter::start(bench.cores, connections)?;
@@ -98,10 +102,16 @@ pub fn prepare<'a>(bench: &'a Bench, side: &'a Side, warm_up: Duration) -> Resul
 }
 
 fn idle(server: &Server, connections: usize) -> Result<Sample> {
-    let open = || server.link().and_then(|mut link| link.call("INCR order").map(|_| link));
+    let open = || {
+        server
+            .link()
+            .and_then(|mut link| link.call("INCR order").map(|_| link))
+    };
     let resident = || server.settle().and_then(|()| memory(server.pid(), "VmRSS"));
     let (_first, before) = (open()?, resident()?);
-    let _others = (1..connections).map(|_| open()).collect::<Result<Vec<_>>>()?;
+    let _others = (1..connections)
+        .map(|_| open())
+        .collect::<Result<Vec<_>>>()?;
     let after = resident()?;
     let each = (after - before) / (connections - 1).max(1) as f64;
     Ok([(Figure::Memory, after), (Figure::MemoryPerConnection, each)].into())
@@ -113,6 +123,9 @@ fn restart(server: &mut Server) -> Result<Sample> {
     server.start_again()?;
     let id = server.link()?.call("INCR tag:000000")?;
     let time = start.elapsed();
-    anyhow::ensure!(id.starts_with(b":") && id != b":1\r\n", "the restarted server forgot its tags");
+    anyhow::ensure!(
+        id.starts_with(b":") && id != b":1\r\n",
+        "the restarted server forgot its tags"
+    );
     Ok([(Figure::Time, time.as_secs_f64())].into())
 }

@@ -19,12 +19,22 @@ pub struct Traffic<'a> {
 
 impl<'a> Traffic<'a> {
     /// Creates the tags first, so that no round pays for that.
-    pub fn new(server: Server<'a>, load: &'a Load, tags: usize, bystander: Option<&'a Load>) -> Result<Self> {
+    pub fn new(
+        server: Server<'a>,
+        load: &'a Load,
+        tags: usize,
+        bystander: Option<&'a Load>,
+    ) -> Result<Self> {
         if tags > 1 {
             stock(&server, tags)?;
         }
         let scripted = |load| (load, Script::new(load));
-        Ok(Self { server, tags, load: scripted(load), bystander: bystander.map(scripted) })
+        Ok(Self {
+            server,
+            tags,
+            load: scripted(load),
+            bystander: bystander.map(scripted),
+        })
     }
 
     pub fn round(&self, length: Duration) -> Result<Sample> {
@@ -41,7 +51,10 @@ impl<'a> Traffic<'a> {
         if self.bystander.is_some() {
             sample.remove(&Figure::CpuPerId);
         }
-        sample.insert(Figure::MemoryPerTag, memory(self.server.pid(), "VmRSS")? / self.tags as f64);
+        sample.insert(
+            Figure::MemoryPerTag,
+            memory(self.server.pid(), "VmRSS")? / self.tags as f64,
+        );
         Ok(sample)
     }
 }
@@ -59,7 +72,11 @@ pub fn create_tags(server: &Server, numbers: Range<usize>, depth: usize) -> Resu
 
 fn measure(server: &Server, mut driver: Driver, until: Until) -> Result<Sample> {
     let (server_before, load_before) = (cpu_time(server.pid())?, cpu_time(std::process::id())?);
-    let Outcome { ids, elapsed, latencies } = driver.run(until)?;
+    let Outcome {
+        ids,
+        elapsed,
+        latencies,
+    } = driver.run(until)?;
     let server_cpu = cpu_time(server.pid())?.saturating_sub(server_before);
     let load_cpu = cpu_time(std::process::id())?.saturating_sub(load_before);
     drop(driver);

@@ -26,12 +26,19 @@ impl Counter {
         let create = "CREATE TABLE counter (tag text PRIMARY KEY, id bigint NOT NULL);
                       INSERT INTO counter VALUES ('order', 0)";
         runtime.block_on(sqlx::raw_sql(create).execute(&mut connections[0]))?;
-        Ok(Self { connections, runtime, _database: database })
+        Ok(Self {
+            connections,
+            runtime,
+            _database: database,
+        })
     }
 
     pub fn round(&mut self, length: Duration) -> Result<Sample> {
         let start = Instant::now();
-        let clients = self.connections.iter_mut().map(|connection| count(connection, start + length));
+        let clients = self
+            .connections
+            .iter_mut()
+            .map(|connection| count(connection, start + length));
         let latencies = self.runtime.block_on(try_join_all(clients))?.concat();
         let rate = latencies.len() as f64 / start.elapsed().as_secs_f64();
         let mut sample = percentiles(latencies);
@@ -47,7 +54,9 @@ async fn count(connection: &mut PgConnection, end: Instant) -> Result<Vec<Durati
     {
         let update = "UPDATE counter SET id = id + 1 WHERE tag = 'order' RETURNING id";
         // `fetch_one` would return before the commit.
-        let ids: Vec<i64> = sqlx::query_scalar(update).fetch_all(&mut *connection).await?;
+        let ids: Vec<i64> = sqlx::query_scalar(update)
+            .fetch_all(&mut *connection)
+            .await?;
         ensure!(ids.len() == 1 && ids[0] > last, "{ids:?} came after {last}");
         last = ids[0];
         latencies.push(sent.elapsed());

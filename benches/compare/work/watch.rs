@@ -34,7 +34,12 @@ impl Watch {
         })
     }
 
-    fn look_until(self, ended: &Receiver<()>, endpoint: &Endpoint, http: SocketAddr) -> Result<Sample> {
+    fn look_until(
+        self,
+        ended: &Receiver<()>,
+        endpoint: &Endpoint,
+        http: SocketAddr,
+    ) -> Result<Sample> {
         let mut slowest = Sample::new();
         let mut time = |figure, look: &dyn Fn() -> Result<()>| {
             let start = Instant::now();
@@ -50,12 +55,16 @@ impl Watch {
             time(Figure::Status, &|| get(http, "/status"))?;
             let (scans, pause_ms) = match self {
                 Self::Dashboard => (&[][..], 2000),
-                Self::Everything => (&["SCAN 0 COUNT 1000", "SCAN 0 MATCH *none* COUNT 1000"][..], 100),
+                Self::Everything => (
+                    &["SCAN 0 COUNT 1000", "SCAN 0 MATCH *none* COUNT 1000"][..],
+                    100,
+                ),
             };
             for scan in scans {
                 time(Figure::Scan, &|| Link::open(endpoint)?.call(scan).map(drop))?;
             }
-            if ended.recv_timeout(Duration::from_millis(pause_ms)) != Err(RecvTimeoutError::Timeout) {
+            if ended.recv_timeout(Duration::from_millis(pause_ms)) != Err(RecvTimeoutError::Timeout)
+            {
                 return Ok(slowest);
             }
         }
@@ -70,6 +79,10 @@ fn get(address: SocketAddr, path: &str) -> Result<()> {
     )?;
     let mut answer = String::new();
     socket.read_to_string(&mut answer)?;
-    ensure!(answer.starts_with("HTTP/1.1 200"), "{path}: {}", answer.lines().next().unwrap_or("no answer"));
+    ensure!(
+        answer.starts_with("HTTP/1.1 200"),
+        "{path}: {}",
+        answer.lines().next().unwrap_or("no answer")
+    );
     Ok(())
 }

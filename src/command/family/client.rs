@@ -27,7 +27,11 @@ pub fn setinfo(call: &mut Call<'_>) -> Handled {
     let label = match &*attribute.to_ascii_uppercase() {
         "LIB-NAME" => &mut labels.library,
         "LIB-VER" => &mut labels.library_version,
-        _ => return Err(Error::request(format_args!("Unrecognized option '{attribute}'"))),
+        _ => {
+            return Err(Error::request(format_args!(
+                "Unrecognized option '{attribute}'"
+            )));
+        }
     };
     *label = check_label(&attribute, call.word(3))?;
     drop(labels);
@@ -41,7 +45,9 @@ pub fn check_label(what: &str, label: &[u8]) -> Result<String, Error> {
         )));
     }
     if label.len() > LABEL_BYTES {
-        return Err(Error::request(format_args!("{what} cannot be longer than {LABEL_BYTES} bytes.")));
+        return Err(Error::request(format_args!(
+            "{what} cannot be longer than {LABEL_BYTES} bytes."
+        )));
     }
     Ok(String::from_utf8_lossy(label).into_owned())
 }
@@ -57,12 +63,21 @@ pub fn list(call: &mut Call<'_>) -> Handled {
         (_, 2) => {}
         ("TYPE", 4) => clients.retain(|_| call.word(3).eq_ignore_ascii_case(b"normal")),
         ("ID", 4..) => {
-            let ids = call.request.from(3).map(integer).collect::<Result<Vec<_>, _>>()?;
+            let ids = call
+                .request
+                .from(3)
+                .map(integer)
+                .collect::<Result<Vec<_>, _>>()?;
             clients.retain(|client| ids.contains(&(client.id as i64)));
         }
         _ => return Err(Error::syntax()),
     }
-    call.out.text(&clients.iter().map(|client| describe(client)).collect::<String>());
+    call.out.text(
+        &clients
+            .iter()
+            .map(|client| describe(client))
+            .collect::<String>(),
+    );
     Ok(())
 }
 
@@ -91,5 +106,9 @@ pub fn caching(call: &mut Call<'_>) -> Handled {
 }
 
 fn accept_either(call: &mut Call<'_>, keywords: [&str; 2]) -> Handled {
-    if keywords.contains(&&*upper(call.word(2))) { call.reply(Value::OK) } else { Err(Error::syntax()) }
+    if keywords.contains(&&*upper(call.word(2))) {
+        call.reply(Value::OK)
+    } else {
+        Err(Error::syntax())
+    }
 }

@@ -25,7 +25,9 @@ pub fn auth(call: &mut Call<'_>) -> Handled {
             "AUTH <password> called without any password configured for the default user. \
              Are you sure your configuration is correct?",
         )),
-        words @ (2 | 3) => authenticate(call, call.word(words - 1)).and_then(|()| call.reply(Value::OK)),
+        words @ (2 | 3) => {
+            authenticate(call, call.word(words - 1)).and_then(|()| call.reply(Value::OK))
+        }
         _ => Err(Error::syntax()),
     }
 }
@@ -46,18 +48,33 @@ pub fn hello(call: &mut Call<'_>) -> Handled {
         None => call.out.protocol,
         Some(Some(2)) => Protocol::Resp2,
         Some(Some(3)) => Protocol::Resp3,
-        Some(Some(_)) => return Err(Error::coded(Cause::Request, "NOPROTO unsupported protocol version")),
-        Some(None) => return Err(Error::request("Protocol version is not an integer or out of range")),
+        Some(Some(_)) => {
+            return Err(Error::coded(
+                Cause::Request,
+                "NOPROTO unsupported protocol version",
+            ));
+        }
+        Some(None) => {
+            return Err(Error::request(
+                "Protocol version is not an integer or out of range",
+            ));
+        }
     };
     let (mut password, mut name, mut words) = (None, None, call.request.from(2));
     while let Some(option) = words.next() {
         match (&*upper(option), words.len()) {
             ("AUTH", 2..) => password = words.nth(1),
             ("SETNAME", 1..) => {
-                name = words.next().map(|name| check_label("Client names", name)).transpose()?
+                name = words
+                    .next()
+                    .map(|name| check_label("Client names", name))
+                    .transpose()?
             }
             _ => {
-                return Err(Error::request(format_args!("Syntax error in HELLO option '{}'", shown(option))));
+                return Err(Error::request(format_args!(
+                    "Syntax error in HELLO option '{}'",
+                    shown(option)
+                )));
             }
         }
     }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::clock::UnixMs;
 use crate::command::call::{Call, Handled, integer, shown};
 use crate::command::error::Error;
-use crate::model::{Decoded, Form, Layout};
+use crate::model::{Decoded, Layout, TagKind};
 use crate::resp::{self, Value};
 use crate::segment::SegmentError;
 
@@ -16,8 +16,14 @@ pub fn decode(call: &mut Call<'_>) -> Handled {
         _ => return Err(Error::syntax()),
     }
     let node = call.node();
-    let Decoded { layout, time, fields } =
-        node.snowflakes.catalog().decode(call.word(1), call.request.get(2), node.clock.wall())?;
+    let Decoded {
+        layout,
+        time,
+        fields,
+    } = node
+        .snowflakes
+        .catalog()
+        .decode(call.word(1), call.request.get(2), node.clock.wall())?;
     let out = &mut *call.out;
     out.map(1 + 2 * usize::from(time.is_some()) + fields.len());
     out.bulk(b"layout");
@@ -41,15 +47,25 @@ fn unscramble(call: &mut Call<'_>) -> Handled {
         let segments = &service.node.segments;
         let row = match segments.row_in_memory(&tag) {
             Some(row) => row,
-            None => segments.stored_one(&tag).await?.ok_or_else(|| SegmentError::Unknown(tag.clone()))?,
+            None => segments
+                .read_row(&tag)
+                .await?
+                .ok_or_else(|| SegmentError::Unknown(tag.clone()))?,
         };
-        let Form::Scrambled(scramble) = &row.options.form else {
+        let TagKind::Scrambled(scramble) = &row.options.form else {
             return Err(Error::request(format_args!("tag '{tag}' is not scrambled")));
         };
         let counter = u64::try_from(id).ok().and_then(|id| scramble.counter(id));
-        let misfit =
-            || Error::request(format_args!("the IDs of tag '{tag}' have {} digits", scramble.digits()));
-        Ok(Value::map([("counter", counter.ok_or_else(misfit)?.into())]))
+        let misfit = || {
+            Error::request(format_args!(
+                "the IDs of tag '{tag}' have {} digits",
+                scramble.digits()
+            ))
+        };
+        Ok(Value::map([(
+            "counter",
+            counter.ok_or_else(misfit)?.into(),
+        )]))
     })
 }
 
@@ -58,19 +74,29 @@ pub fn range(call: &mut Call<'_>) -> Handled {
         return Err(Error::wrong_arity("idgen.range"));
     }
     let catalog = call.node().snowflakes.catalog();
-    let layout = call.request.get(3).map_or(Ok(catalog.default_layout()), |name| catalog.find(name))?;
+    let layout = call
+        .request
+        .get(3)
+        .map_or(Ok(catalog.default_layout()), |name| catalog.find(name))?;
     let ends = layout.range(time(call.word(1))?, time(call.word(2))?)?;
     let wide = layout.bits() > Layout::JS_BITS;
-    call.reply(Value::array(ends.map(|id| if wide { id.to_string().into() } else { Value::from(id) })))
+    call.reply(Value::array(ends.map(|id| {
+        if wide {
+            id.to_string().into()
+        } else {
+            Value::from(id)
+        }
+    })))
 }
 
 fn time(word: &[u8]) -> Result<UnixMs, Error> {
     let text = shown(word);
-    resp::integer(word).map(UnixMs).or_else(|| text.parse::<Timestamp>().ok().map(Into::into)).ok_or_else(
-        || {
+    resp::integer(word)
+        .map(UnixMs)
+        .or_else(|| text.parse::<Timestamp>().ok().map(Into::into))
+        .ok_or_else(|| {
             Error::request(format_args!(
                 "'{text}' is neither Unix milliseconds nor a time such as 2027-01-02T03:04:05Z"
             ))
-        },
-    )
+        })
 }

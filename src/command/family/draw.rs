@@ -5,7 +5,7 @@ use crate::command::Kind;
 use crate::command::call::{Body, Call, Handled, Written, errors, integer};
 use crate::command::error::Error;
 use crate::model::Run;
-use crate::segment::{Drawn, Grant, Redeemed, Shape, Ticket, Turn, Want};
+use crate::segment::{Counters, DrawRequest, Drawn, Fill, PendingDraw, Queueing, Redeemed};
 
 pub fn incr(call: &mut Call<'_>) -> Handled {
     one_each(call, false)
@@ -14,14 +14,30 @@ pub fn incr(call: &mut Call<'_>) -> Handled {
 pub fn incrby(call: &mut Call<'_>) -> Handled {
     match integer(call.word(2))? {
         1 => incr(call),
-        count @ 2.. => draw(call, Want { count: count as u64, shape: Shape::Consecutive, takes_text: false }),
-        _ => Err(Error::request("the increment must be at least 1: anything less could issue IDs twice")),
+        count @ 2.. => draw(
+            call,
+            DrawRequest {
+                count: count as u64,
+                fill: Fill::Consecutive,
+                takes_text: false,
+            },
+        ),
+        _ => Err(Error::request(
+            "the increment must be at least 1: anything less could issue IDs twice",
+        )),
     }
 }
 
 pub fn seg(call: &mut Call<'_>) -> Handled {
     match count_at(call, 2, u64::MAX)? {
-        Some(count) => draw(call, Want { count, shape: Shape::All, takes_text: true }),
+        Some(count) => draw(
+            call,
+            DrawRequest {
+                count,
+                fill: Fill::All,
+                takes_text: true,
+            },
+        ),
         None => one_each(call, true),
     }
 }
@@ -31,20 +47,34 @@ pub fn seg(call: &mut Call<'_>) -> Handled {
 #[inline]
 fn one_each(call: &mut Call<'_>, takes_text: bool) -> Handled {
     let count = call.take_repeats();
-    call.state.scout.look(&call.input[count as usize * call.length..], &call.service.node.segments);
+    call.state.scout.look(
+        &call.input[count as usize * call.length..],
+        &call.service.node.segments,
+    );
     if call.owed.is_empty()
-        && let Some(run) = call.node().segments.take(call.word(1), count)
+        && let Some(run) = call.node().segments.try_take(call.word(1), count)
     {
         call.copies = run.count;
         call.count_issued(Kind::Segment, run.count);
         write_integers(run, call.out);
         return Ok(());
     }
-    draw(call, Want { count, shape: Shape::Each, takes_text })
+    draw(
+        call,
+        DrawRequest {
+            count,
+            fill: Fill::Partial,
+            takes_text,
+        },
+    )
 }
 
-fn draw(call: &mut Call<'_>, want: Want) -> Handled {
-    let turn = if call.owed.is_empty() { Turn::Any } else { Turn::AfterWaiters };
+fn draw(call: &mut Call<'_>, want: DrawRequest) -> Handled {
+    let turn = if call.owed.is_empty() {
+        Queueing::Any
+    } else {
+        Queueing::AfterWaiters
+    };
     match call.node().segments.draw(call.word(1), want, turn)? {
         Drawn::Now(grant) => {
             let count = grant.count();
@@ -58,25 +88,35 @@ fn draw(call: &mut Call<'_>, want: Want) -> Handled {
 }
 
 #[cold]
-fn wait(call: &mut Call<'_>, ticket: Ticket, want: Want) -> Handled {
+fn wait(call: &mut Call<'_>, ticket: PendingDraw, want: DrawRequest) -> Handled {
     let service = call.service.clone();
     call.stream_later(async move {
         let Redeemed { grant, shortfall } = service.node.segments.redeem(ticket).await?;
         service.count_issued(Kind::Segment, grant.count());
         let mut refusals = shortfall.map(|error| errors(error.into(), want.count - grant.count()));
         let mut ids = reply(grant, want);
-        Ok(Box::new(move |out: &mut _| match (ids.write(out), &mut refusals) {
-            (Written::All, Some(refusals)) => refusals(out),
-            (written, _) => written,
-        }) as Body)
+        Ok(
+            Box::new(move |out: &mut _| match (ids.write(out), &mut refusals) {
+                (Written::All, Some(refusals)) => refusals(out),
+                (written, _) => written,
+            }) as Body,
+        )
     })
 }
 
 #[inline]
-fn reply(grant: Grant, want: Want) -> Ids {
-    let Grant { mut runs, look } = grant;
-    if want.shape == Shape::Consecutive {
-        runs[0] = Run { first: runs[0].last(), count: 1, stride: 1 };
+fn reply(grant: Counters, want: DrawRequest) -> Ids {
+    let Counters { mut runs, look } = grant;
+    if want.fill == Fill::Consecutive {
+        runs[0] = Run {
+            first: runs[0].last(),
+            count: 1,
+            stride: 1,
+        };
     }
-    Ids { array: (want.shape == Shape::All).then_some(want.count), runs, style: Style::Tag(look) }
+    Ids {
+        array: (want.fill == Fill::All).then_some(want.count),
+        runs,
+        style: Style::Tag(look),
+    }
 }

@@ -18,7 +18,9 @@ pub fn get(call: &mut Call<'_>) -> Handled {
 
 pub fn mget(call: &mut Call<'_>) -> Handled {
     let tags = tags(call)?;
-    call.later(|service| async move { Ok(Value::array(service.node.segments.current(&tags).await?)) })
+    call.later(
+        |service| async move { Ok(Value::array(service.node.segments.current(&tags).await?)) },
+    )
 }
 
 pub fn exists(call: &mut Call<'_>) -> Handled {
@@ -26,27 +28,48 @@ pub fn exists(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn kind(call: &mut Call<'_>) -> Handled {
-    count_existing(call, |count| Value::Status(if count > 0 { "string" } else { "none" }))
+    count_existing(call, |count| {
+        Value::Status(if count > 0 { "string" } else { "none" })
+    })
 }
 
 pub fn ttl(call: &mut Call<'_>) -> Handled {
-    count_existing(call, |count| Value::Integer(if count > 0 { -1 } else { -2 }))
+    count_existing(call, |count| {
+        Value::Integer(if count > 0 { -1 } else { -2 })
+    })
 }
 
 fn count_existing(call: &mut Call<'_>, reply: fn(u64) -> Value) -> Handled {
-    let cold = call.request.from(1).filter(|name| !call.node().segments.knows(name));
+    let cold = call
+        .request
+        .from(1)
+        .filter(|name| !call.node().segments.exists_in_memory(name));
     let cold = cold.map(Tag::parse).collect::<Result<Vec<_>, _>>()?;
     let warm = call.request.len() - 1 - cold.len();
     if cold.is_empty() {
         return call.reply(reply(warm as u64));
     }
     call.later(|service| async move {
-        Ok(reply((warm + service.node.segments.stored(&cold).await?.iter().flatten().count()) as u64))
+        Ok(reply(
+            (warm
+                + service
+                    .node
+                    .segments
+                    .read_rows(&cold)
+                    .await?
+                    .iter()
+                    .flatten()
+                    .count()) as u64,
+        ))
     })
 }
 
 fn tags(call: &Call<'_>) -> Result<Vec<Tag>, Error> {
-    Ok(call.request.from(1).map(Tag::parse).collect::<Result<_, _>>()?)
+    Ok(call
+        .request
+        .from(1)
+        .map(Tag::parse)
+        .collect::<Result<_, _>>()?)
 }
 
 pub fn set(call: &mut Call<'_>) -> Handled {
@@ -55,10 +78,15 @@ pub fn set(call: &mut Call<'_>) -> Handled {
     while let Some(word) = words.next() {
         let is = |keyword: &str| word.eq_ignore_ascii_case(keyword.as_bytes());
         let timed = || ["EX", "PX", "EXAT", "PXAT"].into_iter().any(is);
-        let fits_expiry = expiry.is_none_or(|(earlier, _): (&[u8], _)| earlier.eq_ignore_ascii_case(word));
+        let fits_expiry =
+            expiry.is_none_or(|(earlier, _): (&[u8], _)| earlier.eq_ignore_ascii_case(word));
         match () {
-            () if is("NX") && only_if != Some(Presence::Present) => only_if = Some(Presence::Absent),
-            () if is("XX") && only_if != Some(Presence::Absent) => only_if = Some(Presence::Present),
+            () if is("NX") && only_if != Some(Presence::Present) => {
+                only_if = Some(Presence::Absent)
+            }
+            () if is("XX") && only_if != Some(Presence::Absent) => {
+                only_if = Some(Presence::Present)
+            }
             () if is("KEEPTTL") && fits_expiry => expiry = Some((word, None)),
             () if timed() && fits_expiry => {
                 expiry = Some((word, Some(words.next().ok_or_else(Error::syntax)?)))
@@ -72,7 +100,11 @@ pub fn set(call: &mut Call<'_>) -> Handled {
         }
         note_expiry(call);
     }
-    set_floor(call, only_if, |applied| if applied { Value::OK } else { Value::Null })
+    set_floor(
+        call,
+        only_if,
+        |applied| if applied { Value::OK } else { Value::Null },
+    )
 }
 
 pub fn setnx(call: &mut Call<'_>) -> Handled {
@@ -81,20 +113,32 @@ pub fn setnx(call: &mut Call<'_>) -> Handled {
 
 fn set_floor(call: &mut Call<'_>, only_if: Option<Presence>, reply: fn(bool) -> Value) -> Handled {
     let floor = u64::try_from(integer(call.word(2))?);
-    let floor = floor.map_err(|_| Error::request("IDs are positive, so a tag cannot be set below 0"))?;
-    if only_if == Some(Presence::Absent) && call.node().segments.knows(call.word(1)) {
+    let floor =
+        floor.map_err(|_| Error::request("IDs are positive, so a tag cannot be set below 0"))?;
+    if only_if == Some(Presence::Absent) && call.node().segments.exists_in_memory(call.word(1)) {
         return call.reply(reply(false));
     }
     let tag = call.tag(1)?;
-    call.later(
-        |service| async move { Ok(reply(service.node.change(tag, Change::Set { floor, only_if }).await?)) },
-    )
+    call.later(|service| async move {
+        Ok(reply(
+            service
+                .node
+                .change(tag, Change::Set { floor, only_if })
+                .await?,
+        ))
+    })
 }
 
 pub fn expire(call: &mut Call<'_>) -> Handled {
-    let unknown = call.request.from(3).find(|word| !["NX", "XX", "GT", "LT"].contains(&&*upper(word)));
+    let unknown = call
+        .request
+        .from(3)
+        .find(|word| !["NX", "XX", "GT", "LT"].contains(&&*upper(word)));
     if let Some(option) = unknown {
-        return Err(Error::request(format_args!("Unsupported option {}", shown(option))));
+        return Err(Error::request(format_args!(
+            "Unsupported option {}",
+            shown(option)
+        )));
     }
     integer(call.word(2))?;
     note_expiry(call);
@@ -108,7 +152,9 @@ pub fn persist(call: &mut Call<'_>) -> Handled {
 fn note_expiry(call: &Call<'_>) {
     let logged = &call.service.expiry_logged;
     if !logged.load(Ordering::Relaxed) && !logged.swap(true, Ordering::Relaxed) {
-        tracing::info!("a client asked for a tag to expire; tags never expire, so that has no effect");
+        tracing::info!(
+            "a client asked for a tag to expire; tags never expire, so that has no effect"
+        );
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::command::call::{Call, Handled, integer, shown, upper};
 use crate::command::error::Error;
-use crate::model::{Form, Format, Options, Scramble};
+use crate::model::{Format, Options, Scramble, TagKind};
 use crate::resp::Value;
 use crate::segment::{Change, SegmentError};
 
@@ -17,9 +17,9 @@ impl<'a> Keywords<'a> {
         while let Some(word) = words.next() {
             let keyword = upper(word);
             let value = if with_value.contains(&&*keyword) {
-                words
-                    .next()
-                    .ok_or_else(|| Error::request(format_args!("syntax error: {keyword} needs a value")))?
+                words.next().ok_or_else(|| {
+                    Error::request(format_args!("syntax error: {keyword} needs a value"))
+                })?
             } else if bare.contains(&&*keyword) {
                 word
             } else {
@@ -30,7 +30,10 @@ impl<'a> Keywords<'a> {
                 )));
             };
             if found.insert(keyword, value).is_some() {
-                return Err(Error::request(format_args!("syntax error: {} is given twice", upper(word))));
+                return Err(Error::request(format_args!(
+                    "syntax error: {} is given twice",
+                    upper(word)
+                )));
             }
         }
         Ok(Self(found))
@@ -42,22 +45,43 @@ impl<'a> Keywords<'a> {
 
     /// A number that does not fit becomes 0, which validation refuses with the range allowed.
     fn number<T: TryFrom<i64> + Default>(&self, keyword: &str) -> Result<Option<T>, Error> {
-        self.0.get(keyword).map(|word| Ok(integer(word)?.try_into().unwrap_or_default())).transpose()
+        self.0
+            .get(keyword)
+            .map(|word| Ok(integer(word)?.try_into().unwrap_or_default()))
+            .transpose()
     }
 
     fn text(&self, keyword: &str) -> Result<Option<&'a str>, Error> {
-        let text = self.0.get(keyword).map(|word| str::from_utf8(word)).transpose();
+        let text = self
+            .0
+            .get(keyword)
+            .map(|word| str::from_utf8(word))
+            .transpose();
         text.map_err(|_| Error::request(format_args!("{keyword} takes UTF-8 text")))
     }
 }
 
 pub fn create(call: &mut Call<'_>) -> Handled {
-    let given = Keywords::parse(call, &["START", "STEP", "MAX", "SCRAMBLE", "FORMAT", "TZ"], &["STRICT"])?;
-    let form = match (given.number("SCRAMBLE")?, given.text("FORMAT")?, given.text("TZ")?) {
-        (None, None, None) => Form::Plain,
-        (Some(digits), None, None) => Form::Scrambled(Scramble::new(digits, rand::random())?.into()),
-        (None, Some(pattern), zone) => Form::Formatted(Format::new(pattern, zone.unwrap_or("UTC"))?.into()),
-        (Some(_), Some(_), _) => return Err(Error::request("a tag takes SCRAMBLE or FORMAT, not both")),
+    let given = Keywords::parse(
+        call,
+        &["START", "STEP", "MAX", "SCRAMBLE", "FORMAT", "TZ"],
+        &["STRICT"],
+    )?;
+    let form = match (
+        given.number("SCRAMBLE")?,
+        given.text("FORMAT")?,
+        given.text("TZ")?,
+    ) {
+        (None, None, None) => TagKind::Plain,
+        (Some(digits), None, None) => {
+            TagKind::Scrambled(Scramble::new(digits, rand::random())?.into())
+        }
+        (None, Some(pattern), zone) => {
+            TagKind::Formatted(Format::new(pattern, zone.unwrap_or("UTC"))?.into())
+        }
+        (Some(_), Some(_), _) => {
+            return Err(Error::request("a tag takes SCRAMBLE or FORMAT, not both"));
+        }
         (_, None, Some(_)) => return Err(Error::request("TZ needs FORMAT")),
     };
     let default = Options::default();
@@ -78,12 +102,21 @@ pub fn alter(call: &mut Call<'_>) -> Handled {
         (true, true) => return Err(Error::request("a tag is STRICT or BUFFERED, not both")),
         (strict, buffered) => (strict || buffered).then_some(strict),
     };
-    change(call, Change::Alter { step: given.number("STEP")?, max: given.number("MAX")?, strict })
+    change(
+        call,
+        Change::Alter {
+            step: given.number("STEP")?,
+            max: given.number("MAX")?,
+            strict,
+        },
+    )
 }
 
 fn change(call: &mut Call<'_>, change: Change) -> Handled {
     let tag = call.tag(1)?;
-    call.later(|service| async move { Ok(service.node.change(tag, change).await.map(|_| Value::OK)?) })
+    call.later(
+        |service| async move { Ok(service.node.change(tag, change).await.map(|_| Value::OK)?) },
+    )
 }
 
 pub fn info(call: &mut Call<'_>) -> Handled {
@@ -91,18 +124,26 @@ pub fn info(call: &mut Call<'_>) -> Handled {
     call.later(|service| async move {
         let segments = &service.node.segments;
         // What the node holds matters most while the store is down.
-        let (row, stored) = match (segments.stored_one(&tag).await, segments.row_in_memory(&tag)) {
+        let (row, stored) = match (segments.read_row(&tag).await, segments.row_in_memory(&tag)) {
             (Ok(row), _) => (row.ok_or_else(|| SegmentError::Unknown(tag.clone()))?, true),
             (Err(error), remembered) => (remembered.ok_or(error)?, false),
         };
-        let Options { start, step, max, strict, form } = row.options;
+        let Options {
+            start,
+            step,
+            max,
+            strict,
+            form,
+        } = row.options;
         let status = segments.status(&tag);
         let (digits, format) = match &form {
-            Form::Plain => (None, None),
-            Form::Scrambled(scramble) => (Some(u64::from(scramble.digits())), None),
-            Form::Formatted(format) => (None, Some(format)),
+            TagKind::Plain => (None, None),
+            TagKind::Scrambled(scramble) => (Some(u64::from(scramble.digits())), None),
+            TagKind::Formatted(format) => (None, Some(format)),
         };
-        let next_lease = status.as_ref().map_or(if strict { 0 } else { step.into() }, |status| status.step);
+        let next_lease = status
+            .as_ref()
+            .map_or(if strict { 0 } else { step.into() }, |status| status.step);
         let status = status.unwrap_or_default();
         Ok(Value::map([
             ("start", start.into()),
@@ -117,7 +158,10 @@ pub fn info(call: &mut Call<'_>) -> Handled {
             ("last_id", status.last_id.into()),
             ("step", next_lease.into()),
             ("buffered", status.buffered.into()),
-            ("runway_seconds", status.runway_seconds.map(|seconds| seconds as u64).into()),
+            (
+                "runway_seconds",
+                status.runway_seconds.map(|seconds| seconds as u64).into(),
+            ),
         ]))
     })
 }

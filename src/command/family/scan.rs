@@ -24,8 +24,16 @@ impl Cursors {
 
     fn open(&self, cursor: u64) -> (u64, Position) {
         let rows = cursor >> Self::RANDOM_BITS;
-        let remembered = self.0.lock().iter().find(|(known, _)| *known == cursor).map(|(_, tag)| tag.clone());
-        (rows, remembered.map_or(Position::Offset(rows), Position::After))
+        let remembered = self
+            .0
+            .lock()
+            .iter()
+            .find(|(known, _)| *known == cursor)
+            .map(|(_, tag)| tag.clone());
+        (
+            rows,
+            remembered.map_or(Position::Offset(rows), Position::After),
+        )
     }
 
     fn issue(&self, rows: u64, last: Tag) -> u64 {
@@ -38,7 +46,9 @@ impl Cursors {
 }
 
 pub fn scan(call: &mut Call<'_>) -> Handled {
-    let cursor = shown(call.word(1)).parse().map_err(|_| Error::request("invalid cursor"))?;
+    let cursor = shown(call.word(1))
+        .parse()
+        .map_err(|_| Error::request("invalid cursor"))?;
     let (mut pattern, mut count, mut strings) = (Glob::new(b"*"), 10, true);
     let mut words = call.request.from(2);
     while let Some(keyword) = words.next() {
@@ -57,10 +67,18 @@ pub fn scan(call: &mut Call<'_>) -> Handled {
         let mut next = 0;
         if page.len() > count {
             page.truncate(count);
-            next = service.cursors.issue(rows + count as u64, page[count - 1].clone());
+            next = service
+                .cursors
+                .issue(rows + count as u64, page[count - 1].clone());
         }
-        let names = page.iter().filter(|tag| strings && is_shown(tag, &pattern)).map(Tag::as_str);
-        Ok(Value::Array(vec![next.to_string().into(), Value::array(names)]))
+        let names = page
+            .iter()
+            .filter(|tag| strings && is_shown(tag, &pattern))
+            .map(Tag::as_str);
+        Ok(Value::Array(vec![
+            next.to_string().into(),
+            Value::array(names),
+        ]))
     })
 }
 
@@ -75,9 +93,14 @@ pub fn keys(call: &mut Call<'_>) -> Handled {
         }
         let (mut length, mut matches) = (Some(matches.len()), matches.into_iter());
         Ok(Box::new(move |out: &mut Replies| {
-            length.take().into_iter().for_each(|length| out.array(length));
+            length
+                .take()
+                .into_iter()
+                .for_each(|length| out.array(length));
             while !out.is_full() {
-                let Some(tag) = matches.next() else { return Written::All };
+                let Some(tag) = matches.next() else {
+                    return Written::All;
+                };
                 out.bulk(tag.as_bytes());
             }
             Written::Part

@@ -6,15 +6,20 @@ use super::ids::{Ids, Style, count_at, leading_name};
 use crate::command::Kind;
 use crate::command::call::{Body, Call, Handled};
 use crate::model::Layout;
-use crate::segment::Look;
+use crate::segment::Render;
 
 pub fn snow(call: &mut Call<'_>) -> Handled {
     let (snowflakes, name) = (&call.node().snowflakes, leading_name(call));
-    let layout =
-        name.map_or(Ok(snowflakes.catalog().default_layout()), |name| snowflakes.catalog().find(name))?;
+    let layout = name.map_or(Ok(snowflakes.catalog().default_layout()), |name| {
+        snowflakes.catalog().find(name)
+    })?;
     let generator = snowflakes.generator(layout)?;
     let array = count_at(call, 1 + usize::from(name.is_some()), generator.max_count())?;
-    let style = if layout.bits() > Layout::JS_BITS { Style::Decimal } else { Style::Tag(Look::Plain) };
+    let style = if layout.bits() > Layout::JS_BITS {
+        Style::Decimal
+    } else {
+        Style::Tag(Render::Plain)
+    };
 
     let wanted = array.unwrap_or_else(|| call.take_repeats());
     let at_hand = generator.try_take(wanted)?;
@@ -23,7 +28,11 @@ pub fn snow(call: &mut Call<'_>) -> Handled {
     // The copies that this tick could not serve stay in the input, and come round again.
     call.copies = call.copies.min(taken.max(1));
     let missing = array.unwrap_or(call.copies) - taken;
-    let mut ids = Ids { array, runs: at_hand.map_or_else(Default::default, |run| smallvec![run]), style };
+    let mut ids = Ids {
+        array,
+        runs: at_hand.map_or_else(Default::default, |run| smallvec![run]),
+        style,
+    };
     if missing == 0 {
         return call.stream(move |out| ids.write(out));
     }

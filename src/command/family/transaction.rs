@@ -19,7 +19,9 @@ pub fn multi(call: &mut Call<'_>) -> Handled {
 pub fn queue(call: &mut Call<'_>) -> Handled {
     let copies = call.take_repeats() as usize;
     let transaction = call.state.transaction.get_or_insert_default();
-    transaction.queued.extend_from_slice(&call.input[..copies * call.length]);
+    transaction
+        .queued
+        .extend_from_slice(&call.input[..copies * call.length]);
     transaction.commands += copies;
     (0..copies).for_each(|_| call.out.status("QUEUED"));
     Ok(())
@@ -31,7 +33,10 @@ pub fn spoil(call: &mut Call<'_>, error: Error) -> Error {
     if call.word(0).eq_ignore_ascii_case(b"EXEC") {
         call.state.transaction = None;
         let why = error.text().trim_start_matches("ERR ");
-        return Error::coded(Cause::Request, format!("EXECABORT Transaction discarded because of: {why}"));
+        return Error::coded(
+            Cause::Request,
+            format!("EXECABORT Transaction discarded because of: {why}"),
+        );
     }
     if let Some(transaction) = &mut call.state.transaction {
         transaction.spoiled = true;
@@ -40,7 +45,11 @@ pub fn spoil(call: &mut Call<'_>, error: Error) -> Error {
 }
 
 pub fn exec(call: &mut Call<'_>) -> Handled {
-    let transaction = call.state.transaction.take().ok_or_else(|| Error::request("EXEC without MULTI"))?;
+    let transaction = call
+        .state
+        .transaction
+        .take()
+        .ok_or_else(|| Error::request("EXEC without MULTI"))?;
     if transaction.spoiled {
         return Err(Error::coded(
             Cause::Request,
@@ -53,7 +62,10 @@ pub fn exec(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn discard(call: &mut Call<'_>) -> Handled {
-    call.state.transaction.take().ok_or_else(|| Error::request("DISCARD without MULTI"))?;
+    call.state
+        .transaction
+        .take()
+        .ok_or_else(|| Error::request("DISCARD without MULTI"))?;
     call.out.status("OK");
     Ok(())
 }

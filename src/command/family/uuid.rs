@@ -36,6 +36,10 @@ pub fn uuid(call: &mut Call<'_>) -> Handled {
             out.bulk(uuid.hyphenated().encode_lower(&mut text).as_bytes())
         });
         left = left.saturating_sub(SLICE);
-        if left == 0 { Written::All } else { Written::Part }
+        if left == 0 {
+            Written::All
+        } else {
+            Written::Part
+        }
     })
 }

@@ -31,11 +31,25 @@ const fn command(
 }
 
 const fn expiry(name: &'static str) -> Command {
-    command(Keys, name, -3, "tag time [NX|XX|GT|LT]", keys::expire, "Answers 0: tags never expire.")
+    command(
+        Keys,
+        name,
+        -3,
+        "tag time [NX|XX|GT|LT]",
+        keys::expire,
+        "Answers 0: tags never expire.",
+    )
 }
 
 const fn refused(name: &'static str, arity: i32, syntax: &'static str) -> Command {
-    command(Refused, name, arity, syntax, keys::refuse, "Answers an error: it could issue IDs twice.")
+    command(
+        Refused,
+        name,
+        arity,
+        syntax,
+        keys::refuse,
+        "Answers an error: it could issue IDs twice.",
+    )
 }
 
 const fn help(group: Group, name: &'static str) -> Command {
@@ -44,19 +58,31 @@ const fn help(group: Group, name: &'static str) -> Command {
 
 impl Command {
     const fn draw(self) -> Self {
-        Self { mode: Mode::Draw, ..self }
+        Self {
+            mode: Mode::Draw,
+            ..self
+        }
     }
 
     const fn immediate(self) -> Self {
-        Self { mode: Mode::Immediate, ..self }
+        Self {
+            mode: Mode::Immediate,
+            ..self
+        }
     }
 
     const fn before_auth(self) -> Self {
-        Self { before_auth: true, ..self }
+        Self {
+            before_auth: true,
+            ..self
+        }
     }
 
     const fn with(self, subcommands: &'static [Command]) -> Self {
-        Self { subcommands, ..self }
+        Self {
+            subcommands,
+            ..self
+        }
     }
 }
 
@@ -151,5 +177,6 @@ pub static COMMANDS: &[Command] = &[
 ];
 
 /// Not a command, but what an HTTP request comes to.
-pub static HTTP: Command =
-    command(Refused, "post", -1, "", connection::hang_up, "").immediate().before_auth();
+pub static HTTP: Command = command(Refused, "post", -1, "", connection::hang_up, "")
+    .immediate()
+    .before_auth();

@@ -9,25 +9,40 @@ pub fn count(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn info(call: &mut Call<'_>) -> Handled {
-    call.reply(Value::array(asked_for(call).into_iter().map(|command| command.map(Command::info))))
+    call.reply(Value::array(
+        asked_for(call)
+            .into_iter()
+            .map(|command| command.map(Command::info)),
+    ))
 }
 
 pub fn docs(call: &mut Call<'_>) -> Handled {
     call.reply(Value::map(
-        asked_for(call).into_iter().flatten().map(|command| (command.name, command.docs())),
+        asked_for(call)
+            .into_iter()
+            .flatten()
+            .map(|command| (command.name, command.docs())),
     ))
 }
 
 pub fn help(call: &mut Call<'_>) -> Handled {
     let children = named(call.word(0)).map_or(&[][..], |command| command.subcommands);
-    call.reply(Value::array(children.iter().map(|child| format!("{}: {}", child.usage(), child.summary))))
+    call.reply(Value::array(
+        children
+            .iter()
+            .map(|child| format!("{}: {}", child.usage(), child.summary)),
+    ))
 }
 
 fn asked_for(call: &Call<'_>) -> Vec<Option<&'static Command>> {
     if call.request.len() <= 2 {
         return COMMANDS.iter().map(Some).collect();
     }
-    let all = || COMMANDS.iter().chain(COMMANDS.iter().flat_map(|command| command.subcommands));
+    let all = || {
+        COMMANDS
+            .iter()
+            .chain(COMMANDS.iter().flat_map(|command| command.subcommands))
+    };
     call.request
         .from(2)
         .map(|name| all().find(|command| command.name.as_bytes().eq_ignore_ascii_case(name)))
@@ -36,7 +51,13 @@ fn asked_for(call: &Call<'_>) -> Vec<Option<&'static Command>> {
 
 impl Command {
     fn usage(&self) -> String {
-        format!("{} {}", self.name.replace('|', " ").to_uppercase(), self.syntax).trim_end().into()
+        format!(
+            "{} {}",
+            self.name.replace('|', " ").to_uppercase(),
+            self.syntax
+        )
+        .trim_end()
+        .into()
     }
 
     fn info(&self) -> Value {
@@ -60,8 +81,11 @@ impl Command {
             Group::Ids | Group::Options | Group::Keys | Group::Refused => "write",
             Group::Transactions | Group::Connection | Group::Server => "stale",
         };
-        let flags =
-            [Some(flag), (self.mode != Mode::Plain).then_some("fast"), self.before_auth.then_some("no_auth")];
+        let flags = [
+            Some(flag),
+            (self.mode != Mode::Plain).then_some("fast"),
+            self.before_auth.then_some("no_auth"),
+        ];
         let keys: [i64; 3] = match self.syntax {
             "tag ..." => [1, -1, 1],
             syntax if syntax.starts_with("tag") => [1, 1, 1],
@@ -83,15 +107,22 @@ impl Command {
             Group::Connection => "connection",
             Group::Server => "server",
         };
-        let mut docs =
-            vec![("summary", self.summary.into()), ("since", "0.1.0".into()), ("group", group.into())];
+        let mut docs = vec![
+            ("summary", self.summary.into()),
+            ("since", "0.1.0".into()),
+            ("group", group.into()),
+        ];
         if !self.syntax.is_empty() {
             docs.push(("arguments", arguments(self.syntax)));
         }
         if !self.subcommands.is_empty() {
             docs.push((
                 "subcommands",
-                Value::map(self.subcommands.iter().map(|child| (child.name, child.docs()))),
+                Value::map(
+                    self.subcommands
+                        .iter()
+                        .map(|child| (child.name, child.docs())),
+                ),
             ));
         }
         Value::map(docs)
@@ -106,7 +137,9 @@ fn arguments(syntax: &str) -> Value {
     let words = |text: &str| {
         let repeats = text.trim_end().ends_with("...");
         let words = text.split_whitespace().filter(|word| *word != "...");
-        words.map(|word| argument(&[word], false, repeats)).collect::<Vec<_>>()
+        words
+            .map(|word| argument(&[word], false, repeats))
+            .collect::<Vec<_>>()
     };
     let mut arguments = words(required);
     for (inside, after) in optional {
@@ -122,13 +155,25 @@ fn argument(words: &[&str], optional: bool, repeats: bool) -> Value {
         Value::array(words.map(|word| argument(&[word], false, false)))
     };
     let (name, kind, token, children) = match *words {
-        [choice] if choice.contains('|') => (choice, "oneof", None, Some(nested(&mut choice.split('|')))),
+        [choice] if choice.contains('|') => {
+            (choice, "oneof", None, Some(nested(&mut choice.split('|'))))
+        }
         [token] if token == token.to_uppercase() => (token, "pure-token", Some(token), None),
         [name] => (name, "string", None, None),
         [token, name] => (name, "string", Some(token), None),
-        _ => (words[0], "block", Some(words[0]), Some(nested(&mut words[1..].iter().copied()))),
+        _ => (
+            words[0],
+            "block",
+            Some(words[0]),
+            Some(nested(&mut words[1..].iter().copied())),
+        ),
     };
-    let flags = [optional.then_some("optional"), repeats.then_some("multiple")].into_iter().flatten();
+    let flags = [
+        optional.then_some("optional"),
+        repeats.then_some("multiple"),
+    ]
+    .into_iter()
+    .flatten();
     let mut fields = vec![("name", name.to_lowercase().into()), ("type", kind.into())];
     fields.extend(token.map(|token| ("token", token.into())));
     fields.push(("flags", Value::Set(flags.map(Value::Status).collect())));
@@ -143,7 +188,11 @@ mod tests {
     use super::*;
 
     fn leaves(command: &Command) -> &[Command] {
-        if command.subcommands.is_empty() { std::slice::from_ref(command) } else { command.subcommands }
+        if command.subcommands.is_empty() {
+            std::slice::from_ref(command)
+        } else {
+            command.subcommands
+        }
     }
 
     fn reference() -> String {
@@ -159,8 +208,17 @@ mod tests {
         let mut page = String::new();
         for (group, heading) in headings {
             let _ = write!(page, "### {heading}\n\n| command | reply |\n|---|---|\n");
-            for command in COMMANDS.iter().filter(|command| command.group == group).flat_map(leaves) {
-                let _ = writeln!(page, "| `{}` | {} |", command.usage().replace('|', "\\|"), command.summary);
+            for command in COMMANDS
+                .iter()
+                .filter(|command| command.group == group)
+                .flat_map(leaves)
+            {
+                let _ = writeln!(
+                    page,
+                    "| `{}` | {} |",
+                    command.usage().replace('|', "\\|"),
+                    command.summary
+                );
             }
             page.push('\n');
         }
@@ -170,6 +228,9 @@ mod tests {
     #[test]
     fn the_manual_holds_the_reference() {
         let (page, reference) = (include_str!("../../../docs/commands.md"), reference());
-        assert!(page.contains(&reference), "docs/commands.md must hold this:\n\n{reference}");
+        assert!(
+            page.contains(&reference),
+            "docs/commands.md must hold this:\n\n{reference}"
+        );
     }
 }

@@ -63,10 +63,14 @@ impl Command {
 pub(super) fn find(request: Request<'_>) -> Result<&'static Command, Error> {
     let name = request.get(0).unwrap_or_default();
     let is_http = || name.eq_ignore_ascii_case(b"POST") || name.eq_ignore_ascii_case(b"Host:");
-    let mut command = named(name).or_else(|| is_http().then_some(&HTTP)).ok_or_else(|| unknown(request))?;
+    let mut command = named(name)
+        .or_else(|| is_http().then_some(&HTTP))
+        .ok_or_else(|| unknown(request))?;
     if let Some(word) = request.get(1).filter(|_| !command.subcommands.is_empty()) {
-        let child =
-            command.subcommands.iter().find(|child| child.last_word().as_bytes().eq_ignore_ascii_case(word));
+        let child = command
+            .subcommands
+            .iter()
+            .find(|child| child.last_word().as_bytes().eq_ignore_ascii_case(word));
         command = child.ok_or_else(|| {
             Error::request(format_args!(
                 "unknown subcommand '{}'. Try {} HELP.",
@@ -75,22 +79,32 @@ pub(super) fn find(request: Request<'_>) -> Result<&'static Command, Error> {
             ))
         })?;
     }
-    if command.takes(request.len()) { Ok(command) } else { Err(Error::wrong_arity(command.name)) }
+    if command.takes(request.len()) {
+        Ok(command)
+    } else {
+        Err(Error::wrong_arity(command.name))
+    }
 }
 
 /// The busiest commands are first in the table, so a search of it is short.
 #[inline]
 fn named(name: &[u8]) -> Option<&'static Command> {
-    COMMANDS.iter().find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
+    COMMANDS
+        .iter()
+        .find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
 }
 
 #[cold]
 fn unknown(request: Request<'_>) -> Error {
     let mut arguments = String::new();
     for word in request.from(1) {
-        let Some(room @ 1..) = 128_usize.checked_sub(arguments.len()) else { break };
+        let Some(room @ 1..) = 128_usize.checked_sub(arguments.len()) else {
+            break;
+        };
         arguments += &format!("'{}' ", shown(&word[..word.len().min(room)]));
     }
     let name = shown(request.get(0).unwrap_or_default());
-    Error::request(format_args!("unknown command '{name}', with args beginning with: {arguments}"))
+    Error::request(format_args!(
+        "unknown command '{name}', with args beginning with: {arguments}"
+    ))
 }

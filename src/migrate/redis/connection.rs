@@ -34,8 +34,13 @@ pub struct Connection {
 pub fn encode(arguments: &[&[u8]]) -> Vec<u8> {
     let mut bytes = format!("*{}\r\n", arguments.len()).into_bytes();
     for argument in arguments {
-        for part in [b"$", itoa::Buffer::new().format(argument.len()).as_bytes(), b"\r\n", argument, b"\r\n"]
-        {
+        for part in [
+            b"$",
+            itoa::Buffer::new().format(argument.len()).as_bytes(),
+            b"\r\n",
+            argument,
+            b"\r\n",
+        ] {
             bytes.extend_from_slice(part);
         }
     }
@@ -44,13 +49,21 @@ pub fn encode(arguments: &[&[u8]]) -> Vec<u8> {
 
 impl Connection {
     pub async fn open(url: &RedisUrl) -> anyhow::Result<Self> {
-        let mut connection = Self { stream: in_time(connect(url)).await?, input: BytesMut::new() };
+        let mut connection = Self {
+            stream: in_time(connect(url)).await?,
+            input: BytesMut::new(),
+        };
         if !url.login.is_empty() {
-            let words: Vec<_> =
-                [&b"AUTH"[..]].into_iter().chain(url.login.iter().map(Vec::as_slice)).collect();
+            let words: Vec<_> = [&b"AUTH"[..]]
+                .into_iter()
+                .chain(url.login.iter().map(Vec::as_slice))
+                .collect();
             // The reply is not shown, since Redis quotes the arguments of a command that it lacks.
             let replies = connection.pipeline(&[encode(&words)]).await?;
-            ensure!(!matches!(replies[0], BytesFrame::Error(_)), "it refused the URL's user or password");
+            ensure!(
+                !matches!(replies[0], BytesFrame::Error(_)),
+                "it refused the URL's user or password"
+            );
         }
         Ok(connection)
     }
@@ -61,7 +74,11 @@ impl Connection {
             BytesFrame::Error(why) if why.starts_with("NOAUTH") => {
                 bail!("it needs a password; give it as in redis://:password@host")
             }
-            BytesFrame::Error(why) => bail!("it answered {} with {:?}", arguments[0].escape_ascii(), &*why),
+            BytesFrame::Error(why) => bail!(
+                "it answered {} with {:?}",
+                arguments[0].escape_ascii(),
+                &*why
+            ),
             reply => Ok(reply),
         }
     }
@@ -82,20 +99,30 @@ impl Connection {
 
     async fn read(&mut self) -> anyhow::Result<BytesFrame> {
         loop {
-            let decoded =
-                decode_bytes_mut(&mut self.input).ok().context("it does not speak the Redis protocol")?;
+            let decoded = decode_bytes_mut(&mut self.input)
+                .ok()
+                .context("it does not speak the Redis protocol")?;
             if let Some((reply, ..)) = decoded {
                 return Ok(reply);
             }
-            ensure!(self.input.len() < MAX_REPLY_BYTES, "a reply is longer than 32 MiB; narrow --match");
+            ensure!(
+                self.input.len() < MAX_REPLY_BYTES,
+                "a reply is longer than 32 MiB; narrow --match"
+            );
             self.input.reserve(READ_BYTES);
-            ensure!(self.stream.read_buf(&mut self.input).await? > 0, "it closed the connection");
+            ensure!(
+                self.stream.read_buf(&mut self.input).await? > 0,
+                "it closed the connection"
+            );
         }
     }
 }
 
 async fn in_time<T>(exchange: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    timeout(PATIENCE, exchange).await.ok().with_context(|| format!("no answer within {PATIENCE:?}"))?
+    timeout(PATIENCE, exchange)
+        .await
+        .ok()
+        .with_context(|| format!("no answer within {PATIENCE:?}"))?
 }
 
 async fn connect(url: &RedisUrl) -> anyhow::Result<Box<dyn Stream>> {
@@ -105,15 +132,21 @@ async fn connect(url: &RedisUrl) -> anyhow::Result<Box<dyn Stream>> {
     Ok(match &url.tls {
         None => Box::new(socket),
         Some(files) => {
-            let handshake = connector(files)?.connect(ServerName::try_from(host.to_string())?, socket);
-            Box::new(handshake.await.context("TLS failed (a private authority is named by ?ca=FILE)")?)
+            let handshake =
+                connector(files)?.connect(ServerName::try_from(host.to_string())?, socket);
+            Box::new(
+                handshake
+                    .await
+                    .context("TLS failed (a private authority is named by ?ca=FILE)")?,
+            )
         }
     })
 }
 
 fn connector(files: &TlsFiles) -> anyhow::Result<TlsConnector> {
     let certificates = |path: &Path| {
-        let found = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let found =
+            CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         found.with_context(|| format!("cannot read PEM certificates from {}", path.display()))
     };
     let mut roots = RootCertStore::empty();
@@ -121,15 +154,20 @@ fn connector(files: &TlsFiles) -> anyhow::Result<TlsConnector> {
         Some(path) => drop(roots.add_parsable_certificates(certificates(path)?)),
         None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
     }
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but needs only a C compiler")]
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but needs only a C compiler"
+    )]
     let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
-    let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let config =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let config = config.with_root_certificates(roots);
     let config = match files.cert.as_ref().zip(files.key.as_ref()) {
         None => config.with_no_client_auth(),
         Some((cert, path)) => {
-            let key = PrivateKeyDer::from_pem_file(path)
-                .with_context(|| format!("cannot read a PEM private key from {}", path.display()))?;
+            let key = PrivateKeyDer::from_pem_file(path).with_context(|| {
+                format!("cannot read a PEM private key from {}", path.display())
+            })?;
             config.with_client_auth_cert(certificates(cert)?, key)?
         }
     };

@@ -35,7 +35,10 @@ impl FromStr for RedisUrl {
         let malformed = || Invalid(FORM.into());
         let url = Url::parse(text).map_err(|_| malformed())?;
         let database = url.path().trim_start_matches('/');
-        require!(url.fragment().is_none() && database.bytes().all(|byte| byte.is_ascii_digit()), "{FORM}");
+        require!(
+            url.fragment().is_none() && database.bytes().all(|byte| byte.is_ascii_digit()),
+            "{FORM}"
+        );
         let mut files = TlsFiles::default();
         for (option, path) in url.query_pairs() {
             *match &*option {
@@ -69,6 +72,16 @@ impl FromStr for RedisUrl {
 
 impl fmt::Display for RedisUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}:{}", if self.tls.is_some() { "rediss" } else { "redis" }, self.host, self.port)
+        write!(
+            f,
+            "{}://{}:{}",
+            if self.tls.is_some() {
+                "rediss"
+            } else {
+                "redis"
+            },
+            self.host,
+            self.port
+        )
     }
 }

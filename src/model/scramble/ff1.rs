@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use aes::Aes128Enc;
 use aes::cipher::consts::U16;
-use aes::cipher::{BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, Key, KeyInit, KeySizeUser};
+use aes::cipher::{
+    BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, Key, KeyInit, KeySizeUser,
+};
 use fpe::ff1::{FF1, NumeralString, Operations};
 
 pub fn cipher(key: &[u8; 16]) -> FF1<SharedAes> {
@@ -82,19 +84,28 @@ impl Operations for Digits {
     }
 
     fn to_be_bytes(&self, _radix: u32, length: usize) -> Tail {
-        Tail { bytes: self.value.to_be_bytes(), length }
+        Tail {
+            bytes: self.value.to_be_bytes(),
+            length,
+        }
     }
 
     #[inline(always)]
     fn add_mod_exp(self, other: impl Iterator<Item = u8>, _radix: u32, count: usize) -> Self {
         let modulus = POWERS_OF_TEN[count];
         let sum = self.value + residue(other, modulus);
-        Self { value: sum.checked_sub(modulus).unwrap_or(sum), count }
+        Self {
+            value: sum.checked_sub(modulus).unwrap_or(sum),
+            count,
+        }
     }
 
     fn sub_mod_exp(self, other: impl Iterator<Item = u8>, _radix: u32, count: usize) -> Self {
         let modulus = POWERS_OF_TEN[count];
-        Self { value: (self.value + modulus - residue(other, modulus)) % modulus, count }
+        Self {
+            value: (self.value + modulus - residue(other, modulus)) % modulus,
+            count,
+        }
     }
 }
 
@@ -112,11 +123,23 @@ impl NumeralString for Digits {
     fn split(&self) -> (Self, Self) {
         let (high, low) = (self.count / 2, self.count - self.count / 2);
         let divisor = POWERS_OF_TEN[low];
-        (Self { value: self.value / divisor, count: high }, Self { value: self.value % divisor, count: low })
+        (
+            Self {
+                value: self.value / divisor,
+                count: high,
+            },
+            Self {
+                value: self.value % divisor,
+                count: low,
+            },
+        )
     }
 
     fn concat(high: Self, low: Self) -> Self {
-        Self { value: high.value * POWERS_OF_TEN[low.count] + low.value, count: high.count + low.count }
+        Self {
+            value: high.value * POWERS_OF_TEN[low.count] + low.value,
+            count: high.count + low.count,
+        }
     }
 }
 
@@ -133,7 +156,15 @@ mod tests {
     fn the_cipher_gives_nists_samples() {
         let cipher = cipher(&NIST_KEY);
         for (tweak, expected) in [(&b""[..], 2433477484), (b"9876543210", 6124200773)] {
-            let encrypted = cipher.encrypt(tweak, &Digits { value: 123456789, count: 10 }).unwrap();
+            let encrypted = cipher
+                .encrypt(
+                    tweak,
+                    &Digits {
+                        value: 123456789,
+                        count: 10,
+                    },
+                )
+                .unwrap();
             assert_eq!(encrypted.value, expected);
             assert_eq!(cipher.decrypt(tweak, &encrypted).unwrap().value, 123456789);
         }
@@ -144,12 +175,21 @@ mod tests {
         for count in 6..=15 {
             let cipher = cipher(&NIST_KEY);
             for value in [0, 1, 654321, 10_u64.pow(count as u32) - 1] {
-                let numerals: Vec<u16> =
-                    format!("{value:0count$}").bytes().map(|b| (b - b'0').into()).collect();
-                let theirs: Vec<u16> =
-                    cipher.encrypt(&[], &FlexibleNumeralString::from(numerals)).unwrap().into();
-                let theirs = theirs.iter().fold(0, |number, &digit| number * 10 + u64::from(digit));
-                assert_eq!(cipher.encrypt(&[], &Digits { value, count }).unwrap().value, theirs);
+                let numerals: Vec<u16> = format!("{value:0count$}")
+                    .bytes()
+                    .map(|b| (b - b'0').into())
+                    .collect();
+                let theirs: Vec<u16> = cipher
+                    .encrypt(&[], &FlexibleNumeralString::from(numerals))
+                    .unwrap()
+                    .into();
+                let theirs = theirs
+                    .iter()
+                    .fold(0, |number, &digit| number * 10 + u64::from(digit));
+                assert_eq!(
+                    cipher.encrypt(&[], &Digits { value, count }).unwrap().value,
+                    theirs
+                );
             }
         }
     }

@@ -27,9 +27,25 @@ fn encoded(words: &Words) -> Vec<u8> {
 
 /// Text made mostly of what means something to the parser.
 fn noise() -> impl Strategy<Value = Vec<u8>> {
-    let pieces =
-        ["*", "$", "\r\n", "\r\n", "\n", "0", "1", "2", "-", "ab", " ", "\"", "'", "\\", "*1\r\n$2\r\n"];
-    vec(prop::sample::select(pieces.to_vec()), 0..14).prop_map(|pieces| pieces.concat().into_bytes())
+    let pieces = [
+        "*",
+        "$",
+        "\r\n",
+        "\r\n",
+        "\n",
+        "0",
+        "1",
+        "2",
+        "-",
+        "ab",
+        " ",
+        "\"",
+        "'",
+        "\\",
+        "*1\r\n$2\r\n",
+    ];
+    vec(prop::sample::select(pieces.to_vec()), 0..14)
+        .prop_map(|pieces| pieces.concat().into_bytes())
 }
 
 proptest! {
@@ -78,10 +94,16 @@ fn an_inline_request_is_split_as_redis_splits_it() {
     ];
     for (line, words) in cases {
         let words = words.iter().map(|word| word.to_vec()).collect();
-        assert_eq!(parse(line, Limits::Authenticated), Ok(Some((words, line.len()))));
+        assert_eq!(
+            parse(line, Limits::Authenticated),
+            Ok(Some((words, line.len())))
+        );
     }
     for line in [&b"\"a\n"[..], b"'a\n", b"\"a\"b\n"] {
-        assert_eq!(parse(line, Limits::Authenticated), Err(ProtocolError::Quotes));
+        assert_eq!(
+            parse(line, Limits::Authenticated),
+            Err(ProtocolError::Quotes)
+        );
     }
 }
 
@@ -106,5 +128,8 @@ fn a_request_at_each_limit_is_read_and_one_past_it_is_refused() {
 
 #[test]
 fn nesting_is_refused_at_once() {
-    assert_eq!(parse(&b"*1\r\n".repeat(100_000), Limits::Authenticated), Err(ProtocolError::NotBulk(b'*')));
+    assert_eq!(
+        parse(&b"*1\r\n".repeat(100_000), Limits::Authenticated),
+        Err(ProtocolError::NotBulk(b'*'))
+    );
 }

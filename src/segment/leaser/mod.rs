@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
 use super::batch::Batch;
-use super::fence::{Fence, Setback};
+use super::fence::{CommitError, CommitGuard};
 use super::registry::Registry;
 use super::state::TagState;
 use super::{Progress, Segments, Settings};
@@ -26,7 +26,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Leaser {
     segments: Arc<Segments>,
-    fence: Fence,
+    fence: CommitGuard,
     started: Monotonic,
     next_poll: Monotonic,
     needs_repair: bool,
@@ -44,9 +44,12 @@ impl Leaser {
         clock: Clock,
         rng: &mut (impl Rng + Send),
     ) -> Result<Self, StoreError> {
-        let mut fence = Fence::new(Token::random(rng));
-        let (ledger, _) = fence.poll(&*store).await?;
-        let applied = Progress { server: ledger.server, revision: ledger.header.revision };
+        let mut fence = CommitGuard::new(Token::random(rng));
+        let (tx, _) = fence.poll(&*store).await?;
+        let applied = Progress {
+            server: tx.server,
+            revision: tx.meta.revision,
+        };
         let segments = Arc::new(Segments {
             store,
             settings,
@@ -79,7 +82,9 @@ impl Leaser {
     pub async fn run(mut self, stop: &CancellationToken) {
         while !stop.is_cancelled() {
             let started = Monotonic::now();
-            self.segments.uptime.store((started - self.started).as_secs() as u32, Ordering::Relaxed);
+            self.segments
+                .uptime
+                .store((started - self.started).as_secs() as u32, Ordering::Relaxed);
             match self.turn().await {
                 Ok(true) => tokio::task::yield_now().await,
                 Ok(false) => tokio::select! {
@@ -103,7 +108,9 @@ impl Leaser {
     /// Returns whether there may be more to do.
     async fn turn(&mut self) -> Result<bool, StoreError> {
         let trusted = self.is_trusted();
-        if Monotonic::now() >= self.next_poll || (trusted && self.applied.server != *self.fence.server()) {
+        if Monotonic::now() >= self.next_poll
+            || (trusted && self.applied.server != *self.fence.server())
+        {
             self.poll().await?;
         }
         if !self.is_trusted() {
@@ -114,7 +121,7 @@ impl Leaser {
         self.choose_victims().await;
         self.evict(&mut batch, TagState::is_idle);
         // Only a write shows that a store has recovered: one with a full disk can still be read.
-        if batch.is_empty() && self.segments.health.trouble().is_none() {
+        if batch.is_empty() && self.segments.health.last_error().is_none() {
             return Ok(!self.victims.is_empty() || !self.segments.inbox.lock().changes.is_empty());
         }
         self.commit(batch).await.map(|()| true)
@@ -130,10 +137,16 @@ impl Leaser {
         let mut parts = vec![batch];
         while let Some(mut batch) = parts.pop() {
             let (tags, started) = (batch.tags(), Monotonic::now());
-            let scope = Scope { tags: &tags, lock_header: batch.has_changes(), node: None };
+            let scope = Scope {
+                tags: &tags,
+                lock_meta: batch.has_changes(),
+                node: None,
+            };
             match self
                 .fence
-                .commit(&*segments.store, scope, |ledger| batch.edit(ledger, &segments.settings))
+                .commit(&*segments.store, scope, |tx| {
+                    batch.edit(tx, &segments.settings)
+                })
                 .await
             {
                 Ok(committed) => {
@@ -141,7 +154,7 @@ impl Leaser {
                     segments.health.succeeded();
                     batch.land(&committed, &segments);
                 }
-                Err(Setback::Failed(error @ StoreError::Rejected(_))) if !tags.is_empty() => {
+                Err(CommitError::Failed(error @ StoreError::Rejected(_))) if !tags.is_empty() => {
                     match batch.split() {
                         Some(half) => parts.extend([half, batch]),
                         None => {
@@ -152,7 +165,10 @@ impl Leaser {
                 }
                 Err(setback) => {
                     let error = setback.into();
-                    parts.into_iter().chain([batch]).for_each(|part| part.requeue(&error, &segments));
+                    parts
+                        .into_iter()
+                        .chain([batch])
+                        .for_each(|part| part.requeue(&error, &segments));
                     return Err(error);
                 }
             }
@@ -181,11 +197,11 @@ fn settling() -> StoreError {
     )
 }
 
-impl From<Setback> for StoreError {
-    fn from(setback: Setback) -> Self {
+impl From<CommitError> for StoreError {
+    fn from(setback: CommitError) -> Self {
         match setback {
-            Setback::Unsound => settling(),
-            Setback::Failed(error) => error,
+            CommitError::StoreChanged => settling(),
+            CommitError::Failed(error) => error,
         }
     }
 }

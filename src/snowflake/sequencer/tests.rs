@@ -14,12 +14,24 @@ struct Rig {
 impl Rig {
     /// At tick 100,000, under a grant without end.
     fn new(spec: &str) -> Self {
-        let catalog = Catalog::new(&toml::from_str(&format!("[test]\n{spec}")).unwrap(), "test").unwrap();
+        let catalog =
+            Catalog::new(&toml::from_str(&format!("[test]\n{spec}")).unwrap(), "test").unwrap();
         let layout = Layout::clone(catalog.default_layout());
         let mut sequencer = Sequencer::new(layout.clone(), SmallRng::seed_from_u64(1));
-        sequencer.accept(Grant { worker: WorkerId(7), floor: Tick(-1), ceiling: Tick(i64::MAX) });
-        let now = Now { wall: layout.start_of(Tick(100_000)), monotonic: Monotonic::now() };
-        Self { sequencer, layout, now }
+        sequencer.accept(TickRange {
+            worker: WorkerId(7),
+            floor: Tick(-1),
+            ceiling: Tick(i64::MAX),
+        });
+        let now = Now {
+            wall: layout.start_of(Tick(100_000)),
+            monotonic: Monotonic::now(),
+        };
+        Self {
+            sequencer,
+            layout,
+            now,
+        }
     }
 
     fn standard() -> Self {
@@ -27,7 +39,10 @@ impl Rig {
     }
 
     fn pass(&mut self, time: Duration) {
-        self.now = Now { wall: self.now.wall.plus(time), monotonic: self.now.monotonic + time };
+        self.now = Now {
+            wall: self.now.wall.plus(time),
+            monotonic: self.now.monotonic + time,
+        };
     }
 
     fn take(&mut self, wanted: u64) -> Result<Run, Blocked> {
@@ -35,25 +50,36 @@ impl Rig {
     }
 
     fn tick(&mut self) -> Result<i64, Blocked> {
-        self.take(1).map(|run| self.layout.fields()[0].read(run.first) as i64)
+        self.take(1)
+            .map(|run| self.layout.fields()[0].read(run.first) as i64)
     }
 
     /// Takes all that there is at this instant.
     fn drain(&mut self) -> u64 {
-        std::iter::from_fn(|| self.take(u64::MAX).ok()).map(|run| run.count).sum()
+        std::iter::from_fn(|| self.take(u64::MAX).ok())
+            .map(|run| run.count)
+            .sum()
     }
 }
 
 #[test]
 fn only_ticks_within_the_grant_are_used() {
     let mut rig = Rig::standard();
-    rig.sequencer.accept(Grant { worker: WorkerId(1), floor: Tick(100_000), ceiling: Tick(100_002) });
+    rig.sequencer.accept(TickRange {
+        worker: WorkerId(1),
+        floor: Tick(100_000),
+        ceiling: Tick(100_002),
+    });
     assert_eq!(rig.tick(), Ok(100_001));
     rig.pass(2 * MS);
     assert_eq!(rig.tick(), Ok(100_002));
     rig.pass(MS);
     assert_eq!(rig.tick(), Err(Blocked::Ceiling));
-    rig.sequencer.accept(Grant { worker: WorkerId(1), floor: Tick(100_000), ceiling: Tick(100_003) });
+    rig.sequencer.accept(TickRange {
+        worker: WorkerId(1),
+        floor: Tick(100_000),
+        ceiling: Tick(100_003),
+    });
     assert_eq!(rig.tick(), Ok(100_003));
     assert_eq!(rig.sequencer.revoke(), rig.now.wall);
     assert_eq!(rig.tick(), Err(Blocked::Ceiling));
@@ -63,9 +89,17 @@ fn only_ticks_within_the_grant_are_used() {
 fn an_extension_keeps_the_tick_and_a_new_worker_id_starts_above_it() {
     let mut rig = Rig::standard();
     let before = rig.take(1).unwrap().first;
-    rig.sequencer.accept(Grant { worker: WorkerId(7), floor: Tick(-1), ceiling: Tick(200_000) });
+    rig.sequencer.accept(TickRange {
+        worker: WorkerId(7),
+        floor: Tick(-1),
+        ceiling: Tick(200_000),
+    });
     assert_eq!(rig.take(1).unwrap().first, before + 1);
-    rig.sequencer.accept(Grant { worker: WorkerId(0), floor: Tick(-1), ceiling: Tick(200_000) });
+    rig.sequencer.accept(TickRange {
+        worker: WorkerId(0),
+        floor: Tick(-1),
+        ceiling: Tick(200_000),
+    });
     assert!(matches!(rig.take(1), Err(Blocked::Until(_))));
     rig.pass(MS);
     assert!(rig.take(1).unwrap().first > before + 1);
@@ -112,7 +146,10 @@ fn low_traffic_spreads_evenly_over_shards() {
             rig.pass(20 * MS);
             counts[rig.take(1).unwrap().first as usize % shards] += 1;
         }
-        assert!(counts.iter().all(|count| (300..500).contains(count)), "{shards}: {counts:?}");
+        assert!(
+            counts.iter().all(|count| (300..500).contains(count)),
+            "{shards}: {counts:?}"
+        );
     }
 }
 
@@ -138,7 +175,10 @@ fn a_small_step_back_holds_the_tick_and_advances_no_faster_than_time() {
     rig.drain();
     let start = rig.sequencer.reached();
     let issued: u64 = (0..500).map(|_| (rig.pass(2 * MS), rig.drain()).1).sum();
-    assert_eq!((issued, rig.sequencer.reached().since(start)), (4_096_000, 1000 * MS));
+    assert_eq!(
+        (issued, rig.sequencer.reached().since(start)),
+        (4_096_000, 1000 * MS)
+    );
 }
 
 #[test]
@@ -158,7 +198,11 @@ fn a_rewind_serves_the_past_only_under_a_new_grant() {
     rig.now.wall.0 -= 60_000;
     rig.sequencer.rewind();
     assert_eq!(rig.tick(), Err(Blocked::Ceiling));
-    rig.sequencer.accept(Grant { worker: WorkerId(8), floor: Tick(-1), ceiling: Tick(50_000) });
+    rig.sequencer.accept(TickRange {
+        worker: WorkerId(8),
+        floor: Tick(-1),
+        ceiling: Tick(50_000),
+    });
     assert_eq!(rig.tick(), Ok(40_000));
 }
 
@@ -168,7 +212,10 @@ fn a_burst_borrows_only_as_far_as_allowed() {
         let mut rig = Rig::new(&format!("preset = 'js'\nborrow = '{borrow}'"));
         rig.drain();
         assert_eq!(rig.sequencer.reached().since(rig.now.wall), lead * MS);
-        assert_eq!(rig.tick(), Err(Blocked::Until(rig.now.monotonic + 1000 * MS)));
+        assert_eq!(
+            rig.tick(),
+            Err(Blocked::Until(rig.now.monotonic + 1000 * MS))
+        );
     }
 }
 
@@ -178,7 +225,10 @@ fn the_last_tick_works_and_the_next_is_an_error() {
     rig.now.wall = rig.layout.start_of(rig.layout.last_tick());
     assert!(rig.take(1).unwrap().first < 1 << 53);
     rig.pass(1000 * MS);
-    assert_eq!((rig.now.wall, rig.take(1)), (rig.layout.runs_out(), Err(Blocked::Expired)));
+    assert_eq!(
+        (rig.now.wall, rig.take(1)),
+        (rig.layout.runs_out(), Err(Blocked::Expired))
+    );
 }
 
 #[test]
@@ -190,9 +240,15 @@ fn ids_increase_whatever_the_clock_and_the_grants_do() {
             match rng.random_range(0..1000) {
                 0 => rig.now.wall.0 += rng.random_range(-12_000..20_000),
                 1 => {
-                    let (worker, floor) =
-                        (WorkerId(rng.random_range(0..10)), rig.layout.tick_at(rig.now.wall));
-                    rig.sequencer.accept(Grant { worker, floor, ceiling: Tick(i64::MAX) });
+                    let (worker, floor) = (
+                        WorkerId(rng.random_range(0..10)),
+                        rig.layout.tick_at(rig.now.wall),
+                    );
+                    rig.sequencer.accept(TickRange {
+                        worker,
+                        floor,
+                        ceiling: Tick(i64::MAX),
+                    });
                 }
                 _ => rig.pass(Duration::from_micros(rng.random_range(0..3000))),
             }

@@ -43,17 +43,27 @@ enum Failure {
 impl Cluster {
     pub fn new(url: &EtcdUrl) -> Result<Self, StoreError> {
         // A member that is cut off from its leader then says so at once.
-        let mut options = ConnectOptions::new().with_require_leader(true).with_connect_timeout(TIMEOUT);
+        let mut options = ConnectOptions::new()
+            .with_require_leader(true)
+            .with_connect_timeout(TIMEOUT);
         if let Some((user, password)) = &url.login {
             options = options.with_user(user, password);
         }
         if let Some(tls) = &url.tls {
             options = options.with_tls(tls_options(tls)?);
         }
-        Ok(Self { url: url.clone(), options, link: Mutex::new(Link::to(0)) })
+        Ok(Self {
+            url: url.clone(),
+            options,
+            link: Mutex::new(Link::to(0)),
+        })
     }
 
-    pub async fn call<T, F>(&self, repeat: Repeat, call: impl Fn(Client) -> F) -> Result<T, StoreError>
+    pub async fn call<T, F>(
+        &self,
+        repeat: Repeat,
+        call: impl Fn(Client) -> F,
+    ) -> Result<T, StoreError>
     where
         F: Future<Output = Result<T, Error>>,
     {
@@ -66,7 +76,11 @@ impl Cluster {
             let (failure, may_repeat) = match self.client(&link, patience).await {
                 Err(failure) => (failure, true),
                 Ok(client) => {
-                    let patience = if repeat == Repeat::Freely { patience } else { TIMEOUT };
+                    let patience = if repeat == Repeat::Freely {
+                        patience
+                    } else {
+                        TIMEOUT
+                    };
                     match within(patience, call(client)).await {
                         Ok(answer) => return Ok(answer),
                         Err(failure) => (failure, repeat == Repeat::Freely),
@@ -100,12 +114,23 @@ impl Cluster {
         let connect = || async {
             let endpoint = &self.url.endpoints[link.endpoint];
             let mut client = Client::connect([endpoint], Some(self.options.clone())).await?;
-            client.get(self.url.prefix.as_str(), Some(GetOptions::new().with_count_only())).await?;
+            client
+                .get(
+                    self.url.prefix.as_str(),
+                    Some(GetOptions::new().with_count_only()),
+                )
+                .await?;
             Ok(client)
         };
         // etcd makes the check of a password slow on purpose.
-        let patience = if self.url.login.is_some() { TIMEOUT } else { patience };
-        within(patience, link.client.get_or_try_init(connect)).await.cloned()
+        let patience = if self.url.login.is_some() {
+            TIMEOUT
+        } else {
+            patience
+        };
+        within(patience, link.client.get_or_try_init(connect))
+            .await
+            .cloned()
     }
 
     /// Of the calls that fail together, only the first moves on.
@@ -119,14 +144,22 @@ impl Cluster {
 
 impl Link {
     fn to(endpoint: usize) -> Arc<Self> {
-        Arc::new(Self { endpoint, client: OnceCell::new() })
+        Arc::new(Self {
+            endpoint,
+            client: OnceCell::new(),
+        })
     }
 }
 
-async fn within<T>(patience: Duration, call: impl Future<Output = Result<T, Error>>) -> Result<T, Failure> {
+async fn within<T>(
+    patience: Duration,
+    call: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Failure> {
     match tokio::time::timeout(patience, call).await {
         Ok(outcome) => outcome.map_err(classify),
-        Err(_) => Err(Failure::Unavailable(format!("no answer within {patience:?}"))),
+        Err(_) => Err(Failure::Unavailable(format!(
+            "no answer within {patience:?}"
+        ))),
     }
 }
 
@@ -135,7 +168,9 @@ fn classify(error: Error) -> Failure {
         Error::GRpcStatus(status) => status,
         // These arise from the settings alone, before anything is sent.
         Error::TransportError(_) | Error::InvalidUri(_) | Error::InvalidArgs(_) => {
-            return Failure::Rejected(format!("{error}; check the URL, and that its files are in PEM form"));
+            return Failure::Rejected(format!(
+                "{error}; check the URL, and that its files are in PEM form"
+            ));
         }
         _ => return Failure::Unavailable(error.to_string()),
     };
@@ -156,7 +191,10 @@ fn classify(error: Error) -> Failure {
 fn tls_options(tls: &Tls) -> Result<TlsOptions, StoreError> {
     let read = |path: &Path| {
         std::fs::read(path).map_err(|why| {
-            StoreError::Rejected(format!("cannot read {} ({why}); correct the etcd URL", path.display()))
+            StoreError::Rejected(format!(
+                "cannot read {} ({why}); correct the etcd URL",
+                path.display()
+            ))
         })
     };
     let options = match &tls.ca {

@@ -41,12 +41,19 @@ impl FromStr for EtcdUrl {
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         // In these cases part of a password was taken for something else, and would be shown.
-        require!(!text.contains('#') && !path.contains('@') && !query.contains('@'), "{FORM}");
+        require!(
+            !text.contains('#') && !path.contains('@') && !query.contains('@'),
+            "{FORM}"
+        );
         let (login, hosts) = match authority.rsplit_once('@') {
             Some((userinfo, hosts)) => (Some(login(userinfo).ok_or_else(malformed)?), hosts),
             None => (None, authority),
         };
-        let endpoints = hosts.split(',').map(endpoint).collect::<Option<_>>().ok_or_else(malformed)?;
+        let endpoints = hosts
+            .split(',')
+            .map(endpoint)
+            .collect::<Option<_>>()
+            .ok_or_else(malformed)?;
         let tls = match scheme.to_ascii_lowercase().as_str() {
             "etcd" if query.is_empty() => None,
             "etcds" => Some(tls(query)?),
@@ -56,7 +63,12 @@ impl FromStr for EtcdUrl {
             "" => "/idgen/".into(),
             path => format!("/{path}/"),
         };
-        Ok(Self { login, endpoints, prefix, tls })
+        Ok(Self {
+            login,
+            endpoints,
+            prefix,
+            tls,
+        })
     }
 }
 
@@ -65,14 +77,23 @@ fn malformed() -> Invalid {
 }
 
 fn login(userinfo: &str) -> Option<(String, String)> {
-    let decode = |text| percent_decode_str(text).decode_utf8().ok().map(String::from);
+    let decode = |text| {
+        percent_decode_str(text)
+            .decode_utf8()
+            .ok()
+            .map(String::from)
+    };
     let (user, password) = userinfo.split_once(':')?;
     Some((decode(user)?, decode(password)?))
 }
 
 fn endpoint(host: &str) -> Option<String> {
     let url = Url::parse(&format!("etcd://{host}")).ok()?;
-    Some(format!("{}:{}", url.host_str()?, url.port().unwrap_or(2379)))
+    Some(format!(
+        "{}:{}",
+        url.host_str()?,
+        url.port().unwrap_or(2379)
+    ))
 }
 
 fn tls(query: &str) -> Result<Tls, Invalid> {
@@ -86,7 +107,10 @@ fn tls(query: &str) -> Result<Tls, Invalid> {
         };
         *file = Some(PathBuf::from(&*path));
     }
-    require!(tls.cert.is_some() == tls.key.is_some(), "an etcd URL has both of cert and key, or neither");
+    require!(
+        tls.cert.is_some() == tls.key.is_some(),
+        "an etcd URL has both of cert and key, or neither"
+    );
     Ok(tls)
 }
 
@@ -100,16 +124,34 @@ impl TryFrom<String> for EtcdUrl {
 
 impl fmt::Display for EtcdUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.tls.is_some() { "etcds://" } else { "etcd://" })?;
+        f.write_str(if self.tls.is_some() {
+            "etcds://"
+        } else {
+            "etcd://"
+        })?;
         if let Some((user, _)) = &self.login {
             write!(f, "{user}:***@")?;
         }
-        write!(f, "{}{}", self.endpoints.join(","), self.prefix.trim_end_matches('/'))?;
-        let files = self.tls.iter().flat_map(|tls| [("ca", &tls.ca), ("cert", &tls.cert), ("key", &tls.key)]);
-        for (at, (option, path)) in
-            files.filter_map(|(option, path)| Some((option, path.as_ref()?))).enumerate()
+        write!(
+            f,
+            "{}{}",
+            self.endpoints.join(","),
+            self.prefix.trim_end_matches('/')
+        )?;
+        let files = self
+            .tls
+            .iter()
+            .flat_map(|tls| [("ca", &tls.ca), ("cert", &tls.cert), ("key", &tls.key)]);
+        for (at, (option, path)) in files
+            .filter_map(|(option, path)| Some((option, path.as_ref()?)))
+            .enumerate()
         {
-            write!(f, "{}{option}={}", if at == 0 { '?' } else { '&' }, path.display())?;
+            write!(
+                f,
+                "{}{option}={}",
+                if at == 0 { '?' } else { '&' },
+                path.display()
+            )?;
         }
         Ok(())
     }

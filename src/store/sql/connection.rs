@@ -45,10 +45,12 @@ macro_rules! send {
         let answer = if $params.is_empty() {
             $connection.$method(sqlx::raw_sql(sql))
         } else {
-            let query = $params.iter().fold(sqlx::query(sql), |query, param| match *param {
-                Param::Int(number) => query.bind(number),
-                Param::Text(text) => query.bind(text),
-            });
+            let query = $params
+                .iter()
+                .fold(sqlx::query(sql), |query, param| match *param {
+                    Param::Int(number) => query.bind(number),
+                    Param::Text(text) => query.bind(text),
+                });
             $connection.$method(query.persistent($params.len() <= MAX_CACHED_PARAMS))
         };
         in_time(answer).await??
@@ -57,7 +59,9 @@ macro_rules! send {
 
 impl Connection {
     pub async fn open(url: &StoreUrl) -> Result<Self, Failure> {
-        in_time(Self::connect(url)).await?.map_err(Failure::connecting)
+        in_time(Self::connect(url))
+            .await?
+            .map_err(Failure::connecting)
     }
 
     async fn connect(url: &StoreUrl) -> sqlx::Result<Self> {
@@ -75,7 +79,10 @@ impl Connection {
             Location::Postgres(url) => {
                 // PgBouncer refuses `extra_float_digits`, and mixes up its clients' prepared statements.
                 let mut options = PgConnectOptions::from_url(url)?.extra_float_digits(None);
-                if !url.query_pairs().any(|(key, _)| key == "statement-cache-capacity") {
+                if !url
+                    .query_pairs()
+                    .any(|(key, _)| key == "statement-cache-capacity")
+                {
                     options = options.statement_cache_capacity(0);
                 }
                 Self::Postgres(options.disable_statement_logging().connect().await?)
@@ -119,7 +126,9 @@ impl Connection {
 }
 
 pub async fn in_time<T>(exchange: impl Future<Output = T>) -> Result<T, Failure> {
-    tokio::time::timeout(TIMEOUT, exchange).await.map_err(|_| Failure::Timeout)
+    tokio::time::timeout(TIMEOUT, exchange)
+        .await
+        .map_err(|_| Failure::Timeout)
 }
 
 /// PostgreSQL's placeholders are `$1`, `$2` and so on.

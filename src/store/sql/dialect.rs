@@ -42,7 +42,11 @@ pub const MYSQL_SESSION: &str = "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUB
 impl Dialect {
     /// Begins a transaction, and selects whether the server is read-only, and its identity.
     pub fn begin(self, access: Access) -> String {
-        let level = if access == Access::Read { "REPEATABLE READ" } else { "READ COMMITTED" };
+        let level = if access == Access::Read {
+            "REPEATABLE READ"
+        } else {
+            "READ COMMITTED"
+        };
         match (self, access) {
             (Self::Sqlite, Access::Read) => "BEGIN; SELECT 'off', ''".into(),
             (Self::Sqlite, Access::Write) => "BEGIN IMMEDIATE; SELECT 'off', ''".into(),
@@ -53,21 +57,37 @@ impl Dialect {
 
     /// Follows `COMMIT` or `ROLLBACK`.
     pub fn after_end(self) -> &'static str {
-        if self == Self::MySql { "; SET wait_timeout = DEFAULT" } else { "" }
+        if self == Self::MySql {
+            "; SET wait_timeout = DEFAULT"
+        } else {
+            ""
+        }
     }
 
     /// SQLite's writers hold the whole file.
     pub fn for_update(self) -> &'static str {
-        if self == Self::Sqlite { "" } else { " FOR UPDATE" }
+        if self == Self::Sqlite {
+            ""
+        } else {
+            " FOR UPDATE"
+        }
     }
 
     /// Makes `ORDER BY` compare bytes, where it is what decides the order of locks.
     pub fn byte_order(self) -> &'static str {
-        if self == Self::Postgres { " COLLATE \"C\"" } else { "" }
+        if self == Self::Postgres {
+            " COLLATE \"C\""
+        } else {
+            ""
+        }
     }
 
     pub fn quote(self, name: &str) -> String {
-        if self == Self::Postgres { format!("\"{name}\"") } else { format!("`{name}`") }
+        if self == Self::Postgres {
+            format!("\"{name}\"")
+        } else {
+            format!("`{name}`")
+        }
     }
 
     /// A column of any integer type as 64 signed bits. SQLite's cast would make 0 of damage.
@@ -81,7 +101,11 @@ impl Dialect {
 
     /// A column of any text type as plain text.
     pub fn text(self, column: &str) -> String {
-        if self == Self::Postgres { format!("{column}::text") } else { column.into() }
+        if self == Self::Postgres {
+            format!("{column}::text")
+        } else {
+            column.into()
+        }
     }
 
     /// The database's clock in Unix milliseconds, which stands still during a statement.

@@ -24,12 +24,20 @@ impl Coordinator for SqlStore {
             self.unexpired()
         );
         let mut transaction = self.pool.begin(Lane::ReadEntries).await?;
-        let rows = transaction.fetch(&sql, &[Text(prefix), Text(prefix)]).await?;
+        let rows = transaction
+            .fetch(&sql, &[Text(prefix), Text(prefix)])
+            .await?;
         let server = transaction.server.clone();
         transaction.release().await?;
-        let entries = rows.iter().map(entry).collect::<Option<_>>().ok_or_else(|| {
-            StoreError::Rejected("a row of idgen_entry is not UTF-8 text; restore it from a backup".into())
-        })?;
+        let entries = rows
+            .iter()
+            .map(entry)
+            .collect::<Option<_>>()
+            .ok_or_else(|| {
+                StoreError::Rejected(
+                    "a row of idgen_entry is not UTF-8 text; restore it from a backup".into(),
+                )
+            })?;
         Ok(Listing { server, entries })
     }
 
@@ -68,7 +76,9 @@ impl SqlStore {
                 "UPDATE idgen_entry SET value = ?, expires = NULL WHERE {column} = ? AND value = ? AND {}",
                 self.unexpired()
             );
-            transaction.execute(&sql, &[Text(new), Text(key), Text(old)]).await?
+            transaction
+                .execute(&sql, &[Text(new), Text(key), Text(old)])
+                .await?
         } else {
             self.remove_if_expired(&mut transaction, key).await?;
             let sql = format!("INSERT INTO idgen_entry ({column}, value) VALUES (?, ?)");
@@ -88,22 +98,34 @@ impl SqlStore {
             "SELECT {column} FROM idgen_entry WHERE expires <= {now} ORDER BY 1 LIMIT {PURGED_PER_PUT}"
         );
         for row in transaction.fetch(&sql, &[]).await? {
-            self.remove_if_expired(&mut transaction, row.text(0).unwrap_or_default()).await?;
+            self.remove_if_expired(&mut transaction, row.text(0).unwrap_or_default())
+                .await?;
         }
         if ttl.is_zero() {
-            transaction.execute(&format!("DELETE FROM idgen_entry WHERE {column} = ?"), &[Text(key)]).await?;
+            transaction
+                .execute(
+                    &format!("DELETE FROM idgen_entry WHERE {column} = ?"),
+                    &[Text(key)],
+                )
+                .await?;
         } else {
             let or_update = self.dialect().or_update(&column, &["value", "expires"]);
             let sql = format!(
                 "INSERT INTO idgen_entry ({column}, value, expires) VALUES (?, ?, {now} + ?) {or_update}"
             );
             let millis = ttl.as_millis().min(i64::MAX as u128 / 2) as i64;
-            transaction.execute(&sql, &[Text(key), Text(value), Int(millis)]).await?;
+            transaction
+                .execute(&sql, &[Text(key), Text(value), Int(millis)])
+                .await?;
         }
         transaction.commit("").await
     }
 
-    async fn remove_if_expired(&self, transaction: &mut Transaction<'_>, key: &str) -> Result<(), Failure> {
+    async fn remove_if_expired(
+        &self,
+        transaction: &mut Transaction<'_>,
+        key: &str,
+    ) -> Result<(), Failure> {
         let (column, now) = (self.key_column(), self.dialect().now());
         let sql = format!("DELETE FROM idgen_entry WHERE {column} = ? AND expires <= {now}");
         transaction.execute(&sql, &[Text(key)]).await.map(drop)
@@ -120,5 +142,9 @@ impl SqlStore {
 
 fn entry(row: &Row) -> Option<Entry> {
     let expires_in = row.unsigned(2).map(Duration::from_millis);
-    Some(Entry { key: row.text(0)?.into(), value: row.text(1)?.into(), expires_in })
+    Some(Entry {
+        key: row.text(0)?.into(),
+        value: row.text(1)?.into(),
+        expires_in,
+    })
 }

@@ -44,9 +44,9 @@ impl Failure {
 
     pub fn connecting(error: sqlx::Error) -> Self {
         match error.into() {
-            Self::Rejected(why) => {
-                Self::Setup(format!("{why}; check the URL's user and password, and that its database exists"))
-            }
+            Self::Rejected(why) => Self::Setup(format!(
+                "{why}; check the URL's user and password, and that its database exists"
+            )),
             other => other,
         }
     }
@@ -124,7 +124,9 @@ fn by_sqlite_code(extended: u32, why: String) -> Failure {
         // ERROR, TOOBIG, CONSTRAINT, MISMATCH
         1 | 18 | 19 | 20 => Failure::Rejected(why),
         // PERM, READONLY, CANTOPEN
-        3 | 8 | 14 => Failure::Setup(format!("{why}; let this user write to the file and to its folder")),
+        3 | 8 | 14 => Failure::Setup(format!(
+            "{why}; let this user write to the file and to its folder"
+        )),
         // CORRUPT, NOTADB
         11 | 26 => Failure::Setup(format!(
             "the file is damaged ({why}); restore it from a backup, then run idgen raise"

@@ -41,7 +41,12 @@ impl System {
             Self::Cosid => ("cosid", "name", "last_max_id", 0),
             Self::Idgen => return None,
         };
-        Some(Schema { table, name, counter, offset })
+        Some(Schema {
+            table,
+            name,
+            counter,
+            offset,
+        })
     }
 }
 
@@ -58,7 +63,10 @@ pub struct ForeignDatabase {
 
 impl ForeignDatabase {
     pub fn new(url: &StoreUrl) -> Self {
-        Self { url: url.clone(), pool: Pool::new(url) }
+        Self {
+            url: url.clone(),
+            pool: Pool::new(url),
+        }
     }
 
     /// The systems whose tables this user can read here.
@@ -66,7 +74,10 @@ impl ForeignDatabase {
         let mut found = Vec::new();
         for &system in <System as clap::ValueEnum>::value_variants() {
             let table = system.schema().map_or("idgen_meta", |schema| schema.table);
-            match self.fetch(&format!("SELECT 1 FROM {table} WHERE 1 = 0"), &[]).await {
+            match self
+                .fetch(&format!("SELECT 1 FROM {table} WHERE 1 = 0"), &[])
+                .await
+            {
                 Ok(_) => found.push(system),
                 Err(Failure::Rejected(_)) => {}
                 Err(failure) => return Err(failure.at_start(&self.url)),
@@ -85,25 +96,47 @@ impl ForeignDatabase {
                 .filter_map(|row| row.text(0))
                 .any(|name| name.eq_ignore_ascii_case(counters_name(table)))
         };
-        Ok(if has(Table::Leaf) && !has(Table::Idgen) { Table::Leaf } else { Table::Idgen })
+        Ok(if has(Table::Leaf) && !has(Table::Idgen) {
+            Table::Leaf
+        } else {
+            Table::Idgen
+        })
     }
 
     /// The next rows in the order of their names, which are unique in every system.
-    pub async fn page(&self, schema: Schema, after: Option<&str>) -> Result<Vec<ForeignRow>, StoreError> {
-        let (Schema { table, name, counter, offset }, dialect) = (schema, self.url.dialect());
+    pub async fn page(
+        &self,
+        schema: Schema,
+        after: Option<&str>,
+    ) -> Result<Vec<ForeignRow>, StoreError> {
+        let (
+            Schema {
+                table,
+                name,
+                counter,
+                offset,
+            },
+            dialect,
+        ) = (schema, self.url.dialect());
         let name = format!("c.{name}");
         let sql = format!(
             "SELECT {}, {} FROM {table} AS c {} ORDER BY {name} LIMIT {PAGE_ROWS}",
             dialect.text(&name),
             dialect.integer(counter),
-            after.map(|_| format!("WHERE {name} > ?")).unwrap_or_default()
+            after
+                .map(|_| format!("WHERE {name} > ?"))
+                .unwrap_or_default()
         );
         let rows = self.fetch(&sql, after.map(Text).as_slice()).await;
         let decode = |row: &Row| ForeignRow {
             name: row.text(0).map(Into::into),
             last_reserved: row.unsigned(1).map(|stored| stored.saturating_sub(offset)),
         };
-        Ok(rows.map_err(|failure| failure.at_start(&self.url))?.iter().map(decode).collect())
+        Ok(rows
+            .map_err(|failure| failure.at_start(&self.url))?
+            .iter()
+            .map(decode)
+            .collect())
     }
 
     /// The pool refuses a read-only server, which is right here too: a replica's counters may lag.

@@ -29,11 +29,17 @@ impl Hazard {
             Dialect::Sqlite => &[],
             Dialect::Postgres => &[
                 (Self::FsyncOff, "current_setting('fsync') = 'off'"),
-                (Self::FullPageWritesOff, "current_setting('full_page_writes') = 'off'"),
+                (
+                    Self::FullPageWritesOff,
+                    "current_setting('full_page_writes') = 'off'",
+                ),
             ],
             // Crash recovery rolls back whatever the binary log lacks, even if InnoDB has it.
             Dialect::MySql => &[
-                (Self::InnodbFlushLog, "@@innodb_flush_log_at_trx_commit <> 1"),
+                (
+                    Self::InnodbFlushLog,
+                    "@@innodb_flush_log_at_trx_commit <> 1",
+                ),
                 (Self::SyncBinlog, "@@log_bin AND @@sync_binlog <> 1"),
             ],
         }
@@ -41,7 +47,11 @@ impl Hazard {
 
     /// The hazard of a table that is not stored in the database's durable way.
     pub(super) fn of_table(dialect: Dialect) -> Self {
-        if dialect == Dialect::Postgres { Self::UnloggedTable } else { Self::NonInnodb }
+        if dialect == Dialect::Postgres {
+            Self::UnloggedTable
+        } else {
+            Self::NonInnodb
+        }
     }
 
     /// `subject` is the server or the table that has the hazard.
@@ -51,8 +61,14 @@ impl Hazard {
             Self::FullPageWritesOff => ("has full_page_writes=off", "set full_page_writes=on"),
             Self::UnloggedTable => ("is unlogged", "use ALTER TABLE .. SET LOGGED"),
             Self::NonInnodb => ("is not an InnoDB table", "use ALTER TABLE .. ENGINE=InnoDB"),
-            Self::InnodbFlushLog => ("has innodb_flush_log_at_trx_commit other than 1", "set that to 1"),
-            Self::SyncBinlog => ("has a binary log and sync_binlog other than 1", "set sync_binlog=1"),
+            Self::InnodbFlushLog => (
+                "has innodb_flush_log_at_trx_commit other than 1",
+                "set that to 1",
+            ),
+            Self::SyncBinlog => (
+                "has a binary log and sync_binlog other than 1",
+                "set sync_binlog=1",
+            ),
         };
         let name = self.to_possible_value().expect("every hazard has a name");
         format!(

@@ -6,9 +6,9 @@ use super::connection::{Param, Row};
 use super::dialect::{Access, CHUNK, list};
 use super::failure::Failure;
 use super::pool::Transaction;
-use super::rows::{self, Counter, CounterTable, Side, Stored};
+use super::rows::{self, Counter, CounterTable, Stored, TagMeta};
 use crate::model::{Revision, Tag, TagRow, Token};
-use crate::store::{FORMAT_VERSION, Header};
+use crate::store::{FORMAT_VERSION, StoreMeta};
 
 /// The stored state of some tags, as far as it has been read.
 pub struct Loaded<'a> {
@@ -27,14 +27,26 @@ impl<'a> Loaded<'a> {
         tags: &'a [Tag],
         access: Access,
     ) -> Result<Self, Failure> {
-        let mut loaded = Self { table, tags, stored: tags.iter().map(|_| Stored::default()).collect() };
+        let mut loaded = Self {
+            table,
+            tags,
+            stored: tags.iter().map(|_| Stored::default()).collect(),
+        };
         let (dialect, column) = (table.dialect, table.tag_column());
         let lock = match access {
             Access::Read => String::new(),
-            Access::Write => format!(" ORDER BY c.{column}{}{}", dialect.byte_order(), dialect.for_update()),
+            Access::Write => format!(
+                " ORDER BY c.{column}{}{}",
+                dialect.byte_order(),
+                dialect.for_update()
+            ),
         };
         for chunk in tags.chunks(CHUNK) {
-            let sql = format!("{} WHERE c.{column} IN ({}){lock}", table.select(), list("?", chunk.len()));
+            let sql = format!(
+                "{} WHERE c.{column} IN ({}){lock}",
+                table.select(),
+                list("?", chunk.len())
+            );
             for row in transaction.fetch(&sql, &params(chunk)).await? {
                 let name = rows::name(&row)?;
                 match loaded.position(name) {
@@ -53,7 +65,7 @@ impl<'a> Loaded<'a> {
         &mut self,
         transaction: &mut Transaction<'_>,
         node: Option<Token>,
-    ) -> Result<(Header, u64), Failure> {
+    ) -> Result<(StoreMeta, u64), Failure> {
         let lock = self.table.dialect.for_update();
         let commit = node.map_or("NULL".into(), |token| {
             format!("(SELECT commits FROM idgen_node WHERE token = '{token}'{lock})")
@@ -61,7 +73,11 @@ impl<'a> Loaded<'a> {
         let mut chunks = self.tags.chunks(CHUNK);
         loop {
             let chunk = chunks.next().unwrap_or_default();
-            let tags = if chunk.is_empty() { "NULL".into() } else { list("?", chunk.len()) };
+            let tags = if chunk.is_empty() {
+                "NULL".into()
+            } else {
+                list("?", chunk.len())
+            };
             let sql = format!(
                 "SELECT t.tag, t.floor, t.stamp, t.options, m.format, m.revision, m.margin, m.sealed, {commit} \
                  FROM idgen_meta AS m LEFT JOIN idgen_tag AS t ON t.tag IN ({tags}) WHERE m.id = 1"
@@ -69,23 +85,32 @@ impl<'a> Loaded<'a> {
             let rows = transaction.fetch(&sql, &params(chunk)).await?;
             for row in &rows {
                 if let Some(at) = row.text(0).and_then(|name| self.position(name)) {
-                    self.stored[at].side = Side::decode(&self.tags[at], row)?;
+                    self.stored[at].side = TagMeta::decode(&self.tags[at], row)?;
                 }
             }
             if chunks.len() == 0 {
                 let row = rows.first().ok_or_else(damaged_header)?;
                 check_format(row.unsigned(4).ok_or_else(damaged_header)?)?;
-                return Ok((header(row).ok_or_else(damaged_header)?, row.unsigned(8).unwrap_or(0)));
+                return Ok((
+                    meta(row).ok_or_else(damaged_header)?,
+                    row.unsigned(8).unwrap_or(0),
+                ));
             }
         }
     }
 
     pub fn rows(&self) -> Result<Vec<Option<TagRow>>, Failure> {
-        self.tags.iter().zip(&self.stored).map(|(tag, stored)| self.table.join(tag, stored)).collect()
+        self.tags
+            .iter()
+            .zip(&self.stored)
+            .map(|(tag, stored)| self.table.join(tag, stored))
+            .collect()
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.tags.binary_search_by(|tag| tag.as_str().cmp(name)).ok()
+        self.tags
+            .binary_search_by(|tag| tag.as_str().cmp(name))
+            .ok()
     }
 }
 
@@ -93,8 +118,12 @@ fn params(tags: &[Tag]) -> Vec<Param<'_>> {
     tags.iter().map(|tag| Param::Text(tag.as_str())).collect()
 }
 
-fn header(row: &Row) -> Option<Header> {
-    Some(Header { revision: Revision(row.unsigned(5)?), margin: row.unsigned(6)?, sealed: row.int(7)? != 0 })
+fn meta(row: &Row) -> Option<StoreMeta> {
+    Some(StoreMeta {
+        revision: Revision(row.unsigned(5)?),
+        margin: row.unsigned(6)?,
+        sealed: row.int(7)? != 0,
+    })
 }
 
 fn damaged_header() -> Failure {

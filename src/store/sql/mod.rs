@@ -41,13 +41,17 @@ pub struct SqlStore {
 impl SqlStore {
     /// Creates what is missing, then opens the store. Safe to repeat, and to run concurrently.
     pub async fn init(settings: &Settings) -> Result<Self, StoreError> {
-        setup::create(settings).await.map_err(|failure| failure.at_start(&settings.url))?;
+        setup::create(settings)
+            .await
+            .map_err(|failure| failure.at_start(&settings.url))?;
         Self::open(settings).await
     }
 
     /// Creates nothing, and refuses a store that is not fit to serve from.
     pub async fn open(settings: &Settings) -> Result<Self, StoreError> {
-        setup::open(settings).await.map_err(|failure| failure.at_start(&settings.url))
+        setup::open(settings)
+            .await
+            .map_err(|failure| failure.at_start(&settings.url))
     }
 
     fn dialect(&self) -> Dialect {

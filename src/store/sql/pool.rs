@@ -63,10 +63,19 @@ impl Pool {
             Lane::WriteEntries if self.url.is_networked() => (&self.coordinators, Access::Write),
             Lane::WriteEntries => (&self.tag_writers, Access::Write),
         };
-        let _turn = in_time(queue.acquire()).await?.expect("the queue is never closed");
+        let _turn = in_time(queue.acquire())
+            .await?
+            .expect("the queue is never closed");
         if let Some(mut connection) = self.take_idle() {
             match self.start(&mut connection, access).await {
-                Ok(server) => return Ok(Transaction { server, connection, pool: self, _turn }),
+                Ok(server) => {
+                    return Ok(Transaction {
+                        server,
+                        connection,
+                        pool: self,
+                        _turn,
+                    });
+                }
                 // The server may have restarted, or its name may lead to another by now.
                 Err(Failure::Unavailable(_)) if self.url.is_networked() => {}
                 Err(failure) => return Err(failure),
@@ -74,7 +83,12 @@ impl Pool {
         }
         let mut connection = Connection::open(&self.url).await?;
         let server = self.start(&mut connection, access).await?;
-        Ok(Transaction { server, connection, pool: self, _turn })
+        Ok(Transaction {
+            server,
+            connection,
+            pool: self,
+            _turn,
+        })
     }
 
     fn take_idle(&self) -> Option<Connection> {
@@ -83,12 +97,22 @@ impl Pool {
         idle.pop().map(|(connection, _)| connection)
     }
 
-    async fn start(&self, connection: &mut Connection, access: Access) -> Result<ServerId, Failure> {
-        let rows = connection.fetch(&self.url.dialect().begin(access), &[]).await;
-        self.watch(rows.and_then(|rows| match rows.first().map(|row| (row.text(0), row.text(1))) {
-            Some((Some("off"), Some(server))) => Ok(ServerId(server.into())),
-            _ => Err(Failure::Unavailable("the database server is read-only".into())),
-        }))
+    async fn start(
+        &self,
+        connection: &mut Connection,
+        access: Access,
+    ) -> Result<ServerId, Failure> {
+        let rows = connection
+            .fetch(&self.url.dialect().begin(access), &[])
+            .await;
+        self.watch(rows.and_then(
+            |rows| match rows.first().map(|row| (row.text(0), row.text(1))) {
+                Some((Some("off"), Some(server))) => Ok(ServerId(server.into())),
+                _ => Err(Failure::Unavailable(
+                    "the database server is read-only".into(),
+                )),
+            },
+        ))
     }
 
     /// What broke one connection has probably broken the idle ones too.
@@ -129,9 +153,9 @@ impl Transaction<'_> {
             return self.end(&sql).await;
         }
         match warning::listen(self.end(&sql)).await {
-            (Ok(()), true) => {
-                Err(Failure::Unavailable("PostgreSQL warned that the commit may not be replicated".into()))
-            }
+            (Ok(()), true) => Err(Failure::Unavailable(
+                "PostgreSQL warned that the commit may not be replicated".into(),
+            )),
             (outcome, _) => outcome,
         }
     }
@@ -142,8 +166,15 @@ impl Transaction<'_> {
     }
 
     async fn end(mut self, sql: &str) -> Result<(), Failure> {
-        self.execute(&format!("{sql}{}", self.pool.url.dialect().after_end()), &[]).await?;
-        self.pool.idle.lock().push((self.connection, Instant::now()));
+        self.execute(
+            &format!("{sql}{}", self.pool.url.dialect().after_end()),
+            &[],
+        )
+        .await?;
+        self.pool
+            .idle
+            .lock()
+            .push((self.connection, Instant::now()));
         Ok(())
     }
 }

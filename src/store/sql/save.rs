@@ -7,7 +7,7 @@ use super::load::Loaded;
 use super::pool::Transaction;
 use super::rows::{Counter, CounterTable, bigint};
 use crate::model::{TagRow, Token};
-use crate::store::Header;
+use crate::store::StoreMeta;
 
 /// Each list is in tag order.
 #[derive(Default)]
@@ -31,53 +31,79 @@ impl<'a> Changes<'a> {
         loaded: &Loaded<'a>,
         rows: &[Option<TagRow>],
     ) -> Result<Self, Failure> {
-        assert_eq!(rows.len(), loaded.tags.len(), "an edit keeps one row for each tag");
+        assert_eq!(
+            rows.len(),
+            loaded.tags.len(),
+            "an edit keeps one row for each tag"
+        );
         let mut changes = Self::default();
         for ((tag, stored), row) in loaded.tags.iter().zip(&loaded.stored).zip(rows) {
             if *row == table.join(tag, stored)? {
                 continue;
             }
-            let (new, side) = table.split(tag, row.as_ref().expect("an edit never removes a row"))?;
+            let (new, side) =
+                table.split(tag, row.as_ref().expect("an edit never removes a row"))?;
             let tag = tag.as_str();
             match stored.counter {
-                None => changes.created.push([Text(tag), Int(new.max_id), Int(new.step)]),
+                None => changes
+                    .created
+                    .push([Text(tag), Int(new.max_id), Int(new.step)]),
                 Some(old) if old != new => changes.updated.push(Update { tag, old, new }),
                 Some(_) => {}
             }
             if side != stored.side {
                 let options = serde_json::to_string(&side.options).expect("options are plain data");
-                changes.sides.push((tag, bigint(side.floor)?, bigint(side.stamp.0)?, options));
+                changes
+                    .sides
+                    .push((tag, bigint(side.floor)?, bigint(side.revision.0)?, options));
             }
         }
         Ok(changes)
     }
 
-    pub fn set_header(&mut self, header: &Header) -> Result<(), Failure> {
-        let (revision, margin) = (bigint(header.revision.0)?, bigint(header.margin)?);
-        let sealed = u8::from(header.sealed);
-        self.last +=
-            &format!("UPDATE idgen_meta SET revision = {revision}, margin = {margin}, sealed = {sealed};");
+    pub fn set_meta(&mut self, meta: &StoreMeta) -> Result<(), Failure> {
+        let (revision, margin) = (bigint(meta.revision.0)?, bigint(meta.margin)?);
+        let sealed = u8::from(meta.sealed);
+        self.last += &format!(
+            "UPDATE idgen_meta SET revision = {revision}, margin = {margin}, sealed = {sealed};"
+        );
         Ok(())
     }
 
     pub fn set_commit(&mut self, token: Token, old: u64, new: u64) -> Result<(), Failure> {
         self.last += &match (old, bigint(new)?) {
             (_, 0) => format!("DELETE FROM idgen_node WHERE token = '{token}';"),
-            (0, new) => format!("INSERT INTO idgen_node (token, commits) VALUES ('{token}', {new});"),
+            (0, new) => {
+                format!("INSERT INTO idgen_node (token, commits) VALUES ('{token}', {new});")
+            }
             (_, new) => format!("UPDATE idgen_node SET commits = {new} WHERE token = '{token}';"),
         };
         Ok(())
     }
 
-    pub async fn commit(self, mut transaction: Transaction<'_>, table: &CounterTable) -> Result<(), Failure> {
-        if self.created.is_empty() && self.updated.is_empty() && self.sides.is_empty() && self.last.is_empty()
+    pub async fn commit(
+        self,
+        mut transaction: Transaction<'_>,
+        table: &CounterTable,
+    ) -> Result<(), Failure> {
+        if self.created.is_empty()
+            && self.updated.is_empty()
+            && self.sides.is_empty()
+            && self.last.is_empty()
         {
             return transaction.release().await;
         }
         for chunk in self.created.chunks(CHUNK) {
-            let (name, tag, values) = (&table.name, table.tag_column(), list("(?, ?, ?)", chunk.len()));
+            let (name, tag, values) = (
+                &table.name,
+                table.tag_column(),
+                list("(?, ?, ?)", chunk.len()),
+            );
             let sql = format!("INSERT INTO {name} ({tag}, max_id, step) VALUES {values}");
-            hit_all(transaction.execute(&sql, chunk.as_flattened()).await?, chunk.len())?;
+            hit_all(
+                transaction.execute(&sql, chunk.as_flattened()).await?,
+                chunk.len(),
+            )?;
         }
         for chunk in self.updated.chunks(CHUNK) {
             let (sql, params) = update(table, chunk);
@@ -85,12 +111,17 @@ impl<'a> Changes<'a> {
         }
         for chunk in self.sides.chunks(CHUNK) {
             let values = list("(?, ?, ?, ?)", chunk.len());
-            let or_update = table.dialect.or_update("tag", &["floor", "stamp", "options"]);
-            let sql =
-                format!("INSERT INTO idgen_tag (tag, floor, stamp, options) VALUES {values} {or_update}");
+            let or_update = table
+                .dialect
+                .or_update("tag", &["floor", "stamp", "options"]);
+            let sql = format!(
+                "INSERT INTO idgen_tag (tag, floor, stamp, options) VALUES {values} {or_update}"
+            );
             let params: Vec<_> = chunk
                 .iter()
-                .flat_map(|(tag, floor, stamp, options)| [Text(tag), Int(*floor), Int(*stamp), Text(options)])
+                .flat_map(|(tag, floor, revision, options)| {
+                    [Text(tag), Int(*floor), Int(*revision), Text(options)]
+                })
                 .collect();
             transaction.execute(&sql, &params).await?;
         }
@@ -99,7 +130,11 @@ impl<'a> Changes<'a> {
 }
 
 fn hit_all(hit: u64, expected: usize) -> Result<(), Failure> {
-    if hit == expected as u64 { Ok(()) } else { Err(Failure::Race) }
+    if hit == expected as u64 {
+        Ok(())
+    } else {
+        Err(Failure::Race)
+    }
 }
 
 /// Matches only the rows that still have the `max_id` that was read.
@@ -112,17 +147,32 @@ fn update<'a>(table: &CounterTable, rows: &[Update<'a>]) -> (String, Vec<Param<'
         let sql = format!(
             "UPDATE {name} SET max_id = {case}, step = {case} WHERE max_id = {case} AND {tag} IN ({tags})"
         );
-        let cases: [fn(&Update) -> i64; 3] = [|row| row.new.max_id, |row| row.new.step, |row| row.old.max_id];
-        let cases =
-            cases.iter().flat_map(|of| rows.iter().flat_map(move |row| [Text(row.tag), Int(of(row))]));
-        return (sql, cases.chain(rows.iter().map(|row| Text(row.tag))).collect());
+        let cases: [fn(&Update) -> i64; 3] = [
+            |row| row.new.max_id,
+            |row| row.new.step,
+            |row| row.old.max_id,
+        ];
+        let cases = cases.iter().flat_map(|of| {
+            rows.iter()
+                .flat_map(move |row| [Text(row.tag), Int(of(row))])
+        });
+        return (
+            sql,
+            cases.chain(rows.iter().map(|row| Text(row.tag))).collect(),
+        );
     }
     let sql = format!(
         "UPDATE {name} AS c SET max_id = v.column3, step = v.column4 FROM (VALUES {}) AS v \
          WHERE c.{tag} = v.column1 AND c.max_id = v.column2",
         list("(?, ?, ?, ?)", rows.len())
     );
-    let values =
-        |row: &Update<'a>| [Text(row.tag), Int(row.old.max_id), Int(row.new.max_id), Int(row.new.step)];
+    let values = |row: &Update<'a>| {
+        [
+            Text(row.tag),
+            Int(row.old.max_id),
+            Int(row.new.max_id),
+            Int(row.new.step),
+        ]
+    };
     (sql, rows.iter().flat_map(values).collect())
 }

@@ -28,28 +28,35 @@ impl Dialect {
         };
         let (index_within, index_after) = match (table, self) {
             ("idgen_tag", Self::MySql) => (", INDEX idgen_tag_stamp (stamp, tag)", ""),
-            ("idgen_tag", _) => {
-                ("", "; CREATE INDEX IF NOT EXISTS idgen_tag_stamp ON idgen_tag (stamp, tag)")
-            }
+            ("idgen_tag", _) => (
+                "",
+                "; CREATE INDEX IF NOT EXISTS idgen_tag_stamp ON idgen_tag (stamp, tag)",
+            ),
             _ => ("", ""),
         };
         let (tag, token, key, key_type) = (name(128), name(32), self.quote("key"), name(255));
         let columns = match table {
-            "IdGen" => format!("tag {tag} PRIMARY KEY, max_id {big} NOT NULL, step INTEGER NOT NULL"),
+            "IdGen" => {
+                format!("tag {tag} PRIMARY KEY, max_id {big} NOT NULL, step INTEGER NOT NULL")
+            }
             "idgen_tag" => {
                 format!(
                     "tag {tag} PRIMARY KEY, floor {big} NOT NULL, stamp {big} NOT NULL, options {text} NOT NULL"
                 )
             }
             "idgen_node" => format!("token {token} PRIMARY KEY, commits {big} NOT NULL"),
-            "idgen_entry" => format!("{key} {key_type} PRIMARY KEY, value {text} NOT NULL, expires {big}"),
+            "idgen_entry" => {
+                format!("{key} {key_type} PRIMARY KEY, value {text} NOT NULL, expires {big}")
+            }
             "idgen_meta" => format!(
                 "id INTEGER PRIMARY KEY CHECK (id = 1), format {big} NOT NULL, revision {big} NOT NULL, \
                  margin {big} NOT NULL, sealed {big} NOT NULL"
             ),
             _ => unreachable!("{table} is not idgen's to create"),
         };
-        format!("CREATE TABLE IF NOT EXISTS {table} ({columns}{index_within}){storage}{index_after}")
+        format!(
+            "CREATE TABLE IF NOT EXISTS {table} ({columns}{index_within}){storage}{index_after}"
+        )
     }
 
     /// Keeps other `idgen init`s out until the transaction ends, where `IF NOT EXISTS` can lose a race.
@@ -61,7 +68,10 @@ impl Dialect {
     /// Selects the name of each table that may be idgen's, and 1 if it is stored durably.
     pub fn tables(self) -> String {
         let (select, name) = match self {
-            Self::Sqlite => ("SELECT name, 1 FROM sqlite_schema WHERE type = 'table'", "name"),
+            Self::Sqlite => (
+                "SELECT name, 1 FROM sqlite_schema WHERE type = 'table'",
+                "name",
+            ),
             Self::Postgres => (
                 "SELECT relname::text, (relpersistence = 'p')::int::bigint FROM pg_class \
                  WHERE relkind IN ('r', 'p') AND pg_table_is_visible(oid)",

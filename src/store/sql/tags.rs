@@ -11,19 +11,22 @@ use super::pool::{Lane, Transaction};
 use super::rows;
 use super::save::Changes;
 use crate::model::{Revision, Tag, TagRow};
-use crate::store::{Edit, Ledger, Position, Scope, Store, StoreError};
+use crate::store::{Edit, Position, Scope, Store, StoreError, TxState};
 
 #[async_trait]
 impl Store for SqlStore {
-    async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<Ledger, StoreError> {
-        assert!(scope.tags.is_sorted_by(|a, b| a < b), "a scope's tags are sorted, without repeats");
+    async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<TxState, StoreError> {
+        assert!(
+            scope.tags.is_sorted_by(|a, b| a < b),
+            "a scope's tags are sorted, without repeats"
+        );
         let mut absent_at_last_clash = None;
         for _ in 0..ATTEMPTS {
             let mut absent = 0;
-            let mut edit = |ledger: &mut Ledger| {
-                absent =
-                    ledger.rows.iter().filter(|row| row.is_none()).count() + usize::from(ledger.commit == 0);
-                edit(ledger);
+            let mut edit = |tx: &mut TxState| {
+                absent = tx.rows.iter().filter(|row| row.is_none()).count()
+                    + usize::from(tx.commit_number == 0);
+                edit(tx);
             };
             match self.attempt(scope, &mut edit).await {
                 // Whoever wins a race leaves a row for the next attempt to find. If that found none,
@@ -47,11 +50,15 @@ impl Store for SqlStore {
     }
 
     async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError> {
-        let (table, tag) = (&self.counters.name, format!("c.{}", self.counters.tag_column()));
+        let (table, tag) = (
+            &self.counters.name,
+            format!("c.{}", self.counters.tag_column()),
+        );
         let select = format!("SELECT {} FROM {table} AS c", self.dialect().text(&tag));
         Ok(match from {
             Position::Offset(rows) => {
-                self.page(&format!("{select} ORDER BY {tag}"), &[], *rows, limit).await?
+                self.page(&format!("{select} ORDER BY {tag}"), &[], *rows, limit)
+                    .await?
             }
             Position::After(last) => {
                 let sql = format!("{select} WHERE {tag} > ? ORDER BY {tag}");
@@ -60,13 +67,19 @@ impl Store for SqlStore {
         })
     }
 
-    async fn changed(&self, after: Revision, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError> {
+    async fn changed(
+        &self,
+        after: Revision,
+        limit: usize,
+    ) -> Result<Vec<(Tag, TagRow)>, StoreError> {
         let sql = "SELECT tag FROM idgen_tag WHERE stamp > ? ORDER BY stamp, tag";
         Ok(self.page(sql, &[clamp(after.0)], 0, limit).await?)
     }
 
     async fn count(&self) -> Result<u64, StoreError> {
-        let sql = self.dialect().count(&self.counters.name, self.counters.tag_column());
+        let sql = self
+            .dialect()
+            .count(&self.counters.name, self.counters.tag_column());
         let mut transaction = self.pool.begin(Lane::ReadTags).await?;
         let rows = transaction.fetch(&sql, &[]).await?;
         transaction.release().await?;
@@ -76,34 +89,47 @@ impl Store for SqlStore {
 }
 
 impl SqlStore {
-    async fn attempt(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<Ledger, Failure> {
+    async fn attempt(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<TxState, Failure> {
         let mut transaction = self.pool.begin(Lane::WriteTags).await?;
         let mut loaded =
             Loaded::counters(&mut transaction, &self.counters, scope.tags, Access::Write).await?;
-        if scope.lock_header {
+        if scope.lock_meta {
             transaction
-                .fetch(&format!("SELECT id FROM idgen_meta{}", self.dialect().for_update()), &[])
+                .fetch(
+                    &format!("SELECT id FROM idgen_meta{}", self.dialect().for_update()),
+                    &[],
+                )
                 .await?;
         }
         // A statement that waited for a lock sees other tables as they were before the wait. So
         // the rest is read by one that begins with the locks held.
-        let (header, commit) = loaded.rest(&mut transaction, scope.node).await?;
+        let (meta, commit) = loaded.rest(&mut transaction, scope.node).await?;
         let server = transaction.server.clone();
-        let mut ledger = Ledger { server, header: header.clone(), commit, rows: loaded.rows()? };
+        let mut tx = TxState {
+            server,
+            meta: meta.clone(),
+            commit_number: commit,
+            rows: loaded.rows()?,
+        };
 
-        edit(&mut ledger);
+        edit(&mut tx);
 
-        let mut changes = Changes::of_tags(&self.counters, &loaded, &ledger.rows)?;
-        if ledger.header != header {
-            assert!(scope.lock_header, "an edit changes the header only under its lock");
-            changes.set_header(&ledger.header)?;
+        let mut changes = Changes::of_tags(&self.counters, &loaded, &tx.rows)?;
+        if tx.meta != meta {
+            assert!(
+                scope.lock_meta,
+                "an edit changes the header only under its lock"
+            );
+            changes.set_meta(&tx.meta)?;
         }
-        if ledger.commit != commit {
-            let node = scope.node.expect("an edit changes the commit number only of the scope's node");
-            changes.set_commit(node, commit, ledger.commit)?;
+        if tx.commit_number != commit {
+            let node = scope
+                .node
+                .expect("an edit changes the commit number only of the scope's node");
+            changes.set_commit(node, commit, tx.commit_number)?;
         }
         changes.commit(transaction, &self.counters).await?;
-        Ok(ledger)
+        Ok(tx)
     }
 
     async fn look_up(
@@ -117,10 +143,14 @@ impl SqlStore {
         let mut sorted = tags.to_vec();
         sorted.sort_unstable();
         sorted.dedup();
-        let mut loaded = Loaded::counters(transaction, &self.counters, &sorted, Access::Read).await?;
+        let mut loaded =
+            Loaded::counters(transaction, &self.counters, &sorted, Access::Read).await?;
         loaded.rest(transaction, None).await?;
         let rows = loaded.rows()?;
-        Ok(tags.iter().map(|tag| rows[loaded.position(tag.as_str())?].clone()).collect())
+        Ok(tags
+            .iter()
+            .map(|tag| rows[loaded.position(tag.as_str())?].clone())
+            .collect())
     }
 
     /// Up to `limit` rows of the tags that `sql` selects, in its order.
@@ -137,11 +167,19 @@ impl SqlStore {
         // A short page would pass for the last, so side rows that lost their counter are made up for.
         while page.len() < limit {
             let wanted = limit - page.len();
-            let names = transaction.fetch(&sql, &[params, &[clamp(wanted), clamp(offset)]].concat()).await?;
-            let tags =
-                names.iter().map(|row| rows::name(row).map(Tag::stored)).collect::<Result<Vec<_>, _>>()?;
+            let names = transaction
+                .fetch(&sql, &[params, &[clamp(wanted), clamp(offset)]].concat())
+                .await?;
+            let tags = names
+                .iter()
+                .map(|row| rows::name(row).map(Tag::stored))
+                .collect::<Result<Vec<_>, _>>()?;
             let rows = self.look_up(&mut transaction, &tags).await?;
-            page.extend(tags.into_iter().zip(rows).filter_map(|(tag, row)| Some((tag, row?))));
+            page.extend(
+                tags.into_iter()
+                    .zip(rows)
+                    .filter_map(|(tag, row)| Some((tag, row?))),
+            );
             if names.len() < wanted {
                 break;
             }

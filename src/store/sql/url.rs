@@ -25,7 +25,8 @@ pub(super) enum Location {
 // logs the value, which may be a password.
 const POSTGRES_OPTIONS: &str = "sslmode sslrootcert sslcert sslkey host hostaddr port dbname user password \
                                 application_name options statement-cache-capacity";
-const MYSQL_OPTIONS: &str = "ssl-mode ssl-ca ssl-cert ssl-key socket user password statement-cache-capacity";
+const MYSQL_OPTIONS: &str =
+    "ssl-mode ssl-ca ssl-cert ssl-key socket user password statement-cache-capacity";
 
 const ENCODE: &str = "percent-encode any of / ? # @ & in its password";
 
@@ -65,7 +66,8 @@ impl FromStr for StoreUrl {
                 Location::MySql(url)
             }
             _ => {
-                let forms = "sqlite://PATH, postgres://user@host/database or mysql://user@host/database";
+                let forms =
+                    "sqlite://PATH, postgres://user@host/database or mysql://user@host/database";
                 return Err(Invalid(format!("a store's URL is {forms}")));
             }
         };
@@ -78,17 +80,24 @@ fn file(path: &str) -> Result<PathBuf, Invalid> {
         !path.is_empty() && !path.contains(":memory:") && !path.contains("mode=memory"),
         "an in-memory store would forget its IDs; name a file, as in sqlite://ids.db"
     );
-    require!(!path.contains('?'), "a SQLite URL takes no options; give only the path, as in sqlite://ids.db");
+    require!(
+        !path.contains('?'),
+        "a SQLite URL takes no options; give only the path, as in sqlite://ids.db"
+    );
     Ok(path.into())
 }
 
 fn server(text: &str, options: &str) -> Result<Url, Invalid> {
-    let url =
-        Url::parse(text).map_err(|why| Invalid(format!("the store's URL is wrong ({why}); {ENCODE}")))?;
+    let url = Url::parse(text)
+        .map_err(|why| Invalid(format!("the store's URL is wrong ({why}); {ENCODE}")))?;
     // In these cases part of a password was taken for something else, and would be shown.
-    require!(url.fragment().is_none() && !url.path().contains('@'), "the store's URL is wrong; {ENCODE}");
     require!(
-        url.query_pairs().all(|(key, _)| options.split(' ').any(|known| known == key)),
+        url.fragment().is_none() && !url.path().contains('@'),
+        "the store's URL is wrong; {ENCODE}"
+    );
+    require!(
+        url.query_pairs()
+            .all(|(key, _)| options.split(' ').any(|known| known == key)),
         "the store's URL has an unknown option; it takes {}",
         options.replace(' ', ", ")
     );
@@ -115,7 +124,11 @@ impl fmt::Display for StoreUrl {
         }
         if url.query_pairs().any(|(key, _)| key == "password") {
             let others = url.query_pairs().filter(|(key, _)| key != "password");
-            shown.query_pairs_mut().clear().extend_pairs(others).append_pair("password", "***");
+            shown
+                .query_pairs_mut()
+                .clear()
+                .extend_pairs(others)
+                .append_pair("password", "***");
         }
         f.write_str(shown.as_str())
     }

@@ -17,7 +17,10 @@ tokio::task_local! {
 
 static LISTENER: LazyLock<Dispatch> = LazyLock::new(|| {
     let warnings = Targets::new().with_target("sqlx::postgres::notice", Level::WARN);
-    tracing_subscriber::registry().with(Listener).with(warnings).into()
+    tracing_subscriber::registry()
+        .with(Listener)
+        .with(warnings)
+        .into()
 });
 
 struct Listener;
@@ -30,6 +33,11 @@ impl<S: Subscriber> Layer<S> for Listener {
 
 /// The outcome of the exchange, and whether the server sent a warning during it.
 pub async fn listen<T>(exchange: impl Future<Output = T>) -> (T, bool) {
-    let exchange = async { (exchange.with_subscriber(LISTENER.clone()).await, WARNED.with(Cell::get)) };
+    let exchange = async {
+        (
+            exchange.with_subscriber(LISTENER.clone()).await,
+            WARNED.with(Cell::get),
+        )
+    };
     WARNED.scope(Cell::new(false), exchange).await
 }

@@ -44,12 +44,21 @@ impl Ask {
 
     pub fn times(self, times: usize) -> Self {
         let (bytes, replies) = (self.bytes.repeat(times), self.replies * times);
-        Self { bytes, replies, expected: self.expected * times as u64, ..self }
+        Self {
+            bytes,
+            replies,
+            expected: self.expected * times as u64,
+            ..self
+        }
     }
 
     pub fn in_multi(self) -> Self {
         let bytes = ["MULTI".encode(), self.bytes, "EXEC".encode()].concat();
-        Self { bytes, replies: self.replies + 2, ..self }
+        Self {
+            bytes,
+            replies: self.replies + 2,
+            ..self
+        }
     }
 
     pub fn order(self, order: Order) -> Self {
@@ -64,8 +73,12 @@ impl Ask {
                 [] | [b'*' | b'$' | b'+', ..] => {}
                 [b'-', text @ ..] => errors.push(String::from_utf8_lossy(text).trim().into()),
                 _ => {
-                    let digits = line.iter().filter_map(|&byte| char::from(byte).to_digit(self.radix));
-                    let last = digits.fold(0, |id, digit| id * u128::from(self.radix) + u128::from(digit));
+                    let digits = line
+                        .iter()
+                        .filter_map(|&byte| char::from(byte).to_digit(self.radix));
+                    let last = digits.fold(0, |id, digit| {
+                        id * u128::from(self.radix) + u128::from(digit)
+                    });
                     let first = last + 1 - u128::from(self.span);
                     match runs.last_mut() {
                         Some(run) if run.last + 1 == first => run.last = last,

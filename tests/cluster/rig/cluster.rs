@@ -38,20 +38,36 @@ impl Cluster {
             let (clock, to_store) = (FakeClock::new(), Link::to(deployment.server.port()));
             let to_etcd: Vec<_> = deployment.etcd_ports().into_iter().map(Link::to).collect();
             let etcd_ports: Vec<_> = to_etcd.iter().map(Link::port).collect();
-            let server =
-                deployment.idgen_via(to_store.port(), &etcd_ports).config(config).clock(&clock).spawn();
-            Node { server, clock, to_store, to_etcd }
+            let server = deployment
+                .idgen_via(to_store.port(), &etcd_ports)
+                .config(config)
+                .clock(&clock)
+                .spawn();
+            Node {
+                server,
+                clock,
+                to_store,
+                to_etcd,
+            }
         };
         let nodes: Vec<_> = (0..3).map(spawn).collect();
-        nodes.iter().for_each(|node| node.server.wait_until_listening());
-        nodes[0].server.client().call("IDGEN.CREATE invoice STRICT").ok();
+        nodes
+            .iter()
+            .for_each(|node| node.server.wait_until_listening());
+        nodes[0]
+            .server
+            .client()
+            .call("IDGEN.CREATE invoice STRICT")
+            .ok();
         Self { nodes, deployment }
     }
 
     /// Runs every job against every node, and returns once all are served.
     pub fn load(&self, jobs: &[Job]) -> Load {
         let mut load = Load::default();
-        self.nodes.iter().for_each(|node| load.add(node.server.address(), jobs));
+        self.nodes
+            .iter()
+            .for_each(|node| load.add(node.server.address(), jobs));
         load.flows();
         load.take_tallies();
         load
@@ -65,6 +81,8 @@ impl Cluster {
     }
 
     pub fn redirect(&self) {
-        self.nodes.iter().for_each(|node| node.to_store.retarget(self.deployment.server.port()));
+        self.nodes
+            .iter()
+            .for_each(|node| node.to_store.retarget(self.deployment.server.port()));
     }
 }

@@ -34,7 +34,11 @@ impl Deployment {
             Backend::MariaDb => SqlServer::mysql(&[]),
         };
         let database = server.database().name;
-        Self { server, database, etcd: (backend == Backend::Etcd).then(|| Etcd::start(3)) }
+        Self {
+            server,
+            database,
+            etcd: (backend == Backend::Etcd).then(|| Etcd::start(3)),
+        }
     }
 
     /// The settings of a node that reaches the servers directly.
@@ -43,17 +47,29 @@ impl Deployment {
     }
 
     pub fn idgen_via(&self, store: u16, etcd: &[u16]) -> Idgen {
-        let url = self.url().replace(&format!(":{}/", self.server.port()), &format!(":{store}/"));
+        let url = self
+            .url()
+            .replace(&format!(":{}/", self.server.port()), &format!(":{store}/"));
         let idgen = Idgen::new().flag("--store", url).flags("--threads 2");
-        let endpoints: Vec<_> = etcd.iter().map(|port| format!("127.0.0.1:{port}")).collect();
+        let endpoints: Vec<_> = etcd
+            .iter()
+            .map(|port| format!("127.0.0.1:{port}"))
+            .collect();
         match self.etcd {
-            Some(_) => idgen.flag("--coordinator", format!("etcd://{}/idgen", endpoints.join(","))),
+            Some(_) => idgen.flag(
+                "--coordinator",
+                format!("etcd://{}/idgen", endpoints.join(",")),
+            ),
             None => idgen,
         }
     }
 
     pub fn etcd_ports(&self) -> Vec<u16> {
-        self.etcd.iter().flat_map(|etcd| &etcd.members).map(|member| member.port()).collect()
+        self.etcd
+            .iter()
+            .flat_map(|etcd| &etcd.members)
+            .map(|member| member.port())
+            .collect()
     }
 
     /// Identical nodes, started at the same moment.
@@ -74,7 +90,9 @@ impl Deployment {
 
     /// 0 if the store does not know the tag.
     pub fn max_id(&self, tag: &str) -> u64 {
-        let rows = self.session().sql(&format!("SELECT max_id FROM IdGen WHERE tag = '{tag}'"));
+        let rows = self
+            .session()
+            .sql(&format!("SELECT max_id FROM IdGen WHERE tag = '{tag}'"));
         rows.first().map_or(0, |row| row[0].parse().unwrap())
     }
 }

@@ -37,11 +37,18 @@ impl Fault {
         }
         let mut nodes = [0, 1, 2];
         nodes.shuffle(rng);
-        let mut faults = Vec::from_iter(shared.choose(rng).copied().filter(|_| rng.random_bool(0.5)));
+        let mut faults =
+            Vec::from_iter(shared.choose(rng).copied().filter(|_| rng.random_bool(0.5)));
         for &node in &nodes[..rng.random_range(usize::from(faults.is_empty())..=2)] {
             let step = *[-60, -5, 5, 60].choose(rng).unwrap();
-            let all =
-                [Pause(node), CutOff(node), SlowLinks(node), StepClock(node, step), Kill(node), Stop(node)];
+            let all = [
+                Pause(node),
+                CutOff(node),
+                SlowLinks(node),
+                StepClock(node, step),
+                Kill(node),
+                Stop(node),
+            ];
             faults.extend(all[..if node == 0 { 4 } else { 6 }].choose(rng));
         }
         faults
@@ -89,14 +96,22 @@ impl Cluster {
     fn step_clock(&mut self, node: usize, seconds: i64) {
         let node = &mut self.nodes[node];
         node.clock.step(seconds);
-        let expected = node.clock.now().duration_since(jiff::Timestamp::now()).as_secs();
-        eventually("the node's clock has stepped", || (node.seconds_ahead() - expected).abs() <= 2);
+        let expected = node
+            .clock
+            .now()
+            .duration_since(jiff::Timestamp::now())
+            .as_secs();
+        eventually("the node's clock has stepped", || {
+            (node.seconds_ahead() - expected).abs() <= 2
+        });
     }
 
     fn hinder(&self, fault: Fault, how: fn(&Link)) {
         let links = self.links(fault);
         links.iter().copied().for_each(how);
-        eventually("traffic is held up", || links.iter().any(|link| link.has_hindered()));
+        eventually("traffic is held up", || {
+            links.iter().any(|link| link.has_hindered())
+        });
     }
 
     fn links(&self, fault: Fault) -> Vec<&Link> {
@@ -109,5 +124,8 @@ impl Cluster {
 }
 
 fn assert_closed(port: u16) {
-    assert!(TcpStream::connect(("127.0.0.1", port)).is_err(), "the server survived");
+    assert!(
+        TcpStream::connect(("127.0.0.1", port)).is_err(),
+        "the server survived"
+    );
 }

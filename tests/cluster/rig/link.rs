@@ -34,11 +34,18 @@ struct State {
 impl Link {
     pub fn to(target: u16) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        let link = Self { port: listener.local_addr().unwrap().port(), shared: Arc::default() };
+        let link = Self {
+            port: listener.local_addr().unwrap().port(),
+            shared: Arc::default(),
+        };
         link.retarget(target);
         let shared = link.shared.clone();
         thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| shared.passes()) {
+            for client in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| shared.passes())
+            {
                 let target = shared.state.lock().target;
                 if let Ok(server) = TcpStream::connect((Ipv4Addr::LOCALHOST, target)) {
                     pump(&client, &server, shared.clone());
@@ -68,7 +75,9 @@ impl Link {
     }
 
     pub fn heal(&self) {
-        self.change(|state| (state.cut, state.delay, state.hindered) = (false, Duration::ZERO, false));
+        self.change(|state| {
+            (state.cut, state.delay, state.hindered) = (false, Duration::ZERO, false)
+        });
     }
 
     /// Whether anything has been held up since the link was last whole.
@@ -95,7 +104,8 @@ impl Shared {
     fn passes(&self) -> bool {
         let mut state = self.state.lock();
         state.hindered |= state.cut || !state.delay.is_zero();
-        self.changed.wait_while(&mut state, |state| state.cut && !state.dropped);
+        self.changed
+            .wait_while(&mut state, |state| state.cut && !state.dropped);
         let (delay, dropped) = (state.delay, state.dropped);
         drop(state);
         thread::sleep(delay);

@@ -26,7 +26,12 @@ pub struct Job {
 impl Job {
     pub fn new(name: &'static str, interval_ms: u64, asks: impl Into<Vec<Ask>>) -> Self {
         let (interval, asks) = (Duration::from_millis(interval_ms), asks.into());
-        Self { name, interval, reconnects: false, pipeline: Arc::new(move || asks.clone()) }
+        Self {
+            name,
+            interval,
+            reconnects: false,
+            pipeline: Arc::new(move || asks.clone()),
+        }
     }
 }
 
@@ -61,8 +66,15 @@ impl Load {
     pub fn add(&mut self, address: SocketAddr, jobs: &[Job]) {
         for job in jobs.iter().cloned() {
             let (shared, tally, served) = (self.shared.clone(), Mutex::default(), Mutex::default());
-            let caller = Arc::new(Caller { job, address, shared, tally, served });
-            self.callers.push((caller.clone(), thread::spawn(move || caller.run())));
+            let caller = Arc::new(Caller {
+                job,
+                address,
+                shared,
+                tally,
+                served,
+            });
+            self.callers
+                .push((caller.clone(), thread::spawn(move || caller.run())));
         }
     }
 
@@ -80,9 +92,18 @@ impl Load {
     #[track_caller]
     pub fn flows_where(&self, chosen: impl Fn(&str, SocketAddr) -> bool) -> Duration {
         let began = Instant::now();
-        for (caller, _) in self.callers.iter().filter(|(caller, _)| chosen(caller.job.name, caller.address)) {
+        for (caller, _) in self
+            .callers
+            .iter()
+            .filter(|(caller, _)| chosen(caller.job.name, caller.address))
+        {
             while *caller.served.lock() < Some(began) {
-                let Caller { job, address, tally, .. } = &**caller;
+                let Caller {
+                    job,
+                    address,
+                    tally,
+                    ..
+                } = &**caller;
                 assert!(
                     began.elapsed() < PATIENCE,
                     "{address} does not serve {}: {:?}",
@@ -99,14 +120,19 @@ impl Load {
     pub fn take_tallies(&self) -> BTreeMap<&'static str, Tally> {
         let mut tallies = BTreeMap::<_, Tally>::new();
         for (caller, _) in &self.callers {
-            tallies.entry(caller.job.name).or_default().add(&std::mem::take(&mut caller.tally.lock()));
+            tallies
+                .entry(caller.job.name)
+                .or_default()
+                .add(&std::mem::take(&mut caller.tally.lock()));
         }
         tallies
     }
 
     pub fn stop(mut self) -> Record {
         self.shared.stopped.store(true, Ordering::Relaxed);
-        self.callers.drain(..).for_each(|(_, thread)| thread.join().unwrap());
+        self.callers
+            .drain(..)
+            .for_each(|(_, thread)| thread.join().unwrap());
         std::mem::take(&mut self.record())
     }
 }
@@ -125,7 +151,10 @@ impl Caller {
             match self.call(kept.take(), &mut tally) {
                 Ok(connection) => kept = Some(connection).filter(|_| !self.job.reconnects),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.shared.record.lock().violation(format!("{} never answered", self.address));
+                    self.shared
+                        .record
+                        .lock()
+                        .violation(format!("{} never answered", self.address));
                 }
                 Err(_) if is_new && tally.ids == 0 => tally.refusals += 1,
                 Err(_) => tally.breaks += 1,
@@ -140,15 +169,30 @@ impl Caller {
     }
 
     fn call(&self, kept: Option<Connection>, tally: &mut Tally) -> io::Result<Connection> {
-        let connect =
-            || Client::connect(self.address).map(|client| Connection { client, last: HashMap::new() });
+        let connect = || {
+            Client::connect(self.address).map(|client| Connection {
+                client,
+                last: HashMap::new(),
+            })
+        };
         let (mut connection, asks) = (kept.map_or_else(connect, Ok)?, (self.job.pipeline)());
-        let highest: Vec<_> = asks.iter().map(|ask| self.shared.record.lock().highest(&ask.source)).collect();
-        connection.client.try_send(asks.iter().map(|ask| &ask.bytes[..]).collect::<Vec<_>>().concat())?;
+        let highest: Vec<_> = asks
+            .iter()
+            .map(|ask| self.shared.record.lock().highest(&ask.source))
+            .collect();
+        connection.client.try_send(
+            asks.iter()
+                .map(|ask| &ask.bytes[..])
+                .collect::<Vec<_>>()
+                .concat(),
+        )?;
         for (ask, highest) in asks.iter().zip(highest) {
             let (mut runs, mut errors) = (Vec::new(), Vec::new());
             let read = (0..ask.replies).try_for_each(|_| {
-                connection.client.try_read_bytes().map(|reply| ask.read(&reply, &mut runs, &mut errors))
+                connection
+                    .client
+                    .try_read_bytes()
+                    .map(|reply| ask.read(&reply, &mut runs, &mut errors))
             });
             let last = connection.last.entry(ask.source.clone()).or_default();
             if ask.order == Order::RealTime {
@@ -183,6 +227,9 @@ impl Caller {
     }
 
     fn violation(&self, ask: &Ask, what: String) {
-        self.shared.record.lock().violation(format!("{} on {} {what}", ask.source, self.address));
+        self.shared
+            .record
+            .lock()
+            .violation(format!("{} on {} {what}", ask.source, self.address));
     }
 }

@@ -27,7 +27,10 @@ impl Run {
 
 impl Record {
     pub fn add(&mut self, source: &str, run: Run) {
-        let Run { mut first, mut last } = run;
+        let Run {
+            mut first,
+            mut last,
+        } = run;
         let seen = self.sources.entry(source.into()).or_default();
         match seen.range(..=last).next_back() {
             Some((&start, &end)) if end >= first => {
@@ -49,12 +52,18 @@ impl Record {
 
     /// 0 if there has been none.
     pub fn highest(&self, source: &str) -> u128 {
-        self.sources.get(source).and_then(|seen| seen.last_key_value()).map_or(0, |(_, &last)| last)
+        self.sources
+            .get(source)
+            .and_then(|seen| seen.last_key_value())
+            .map_or(0, |(_, &last)| last)
     }
 
     /// How many IDs of a tag, from 1 to the highest, no client has received.
     pub fn missing(&self, tag: &str) -> u128 {
-        let received: u128 = self.sources[tag].iter().map(|(first, last)| last - first + 1).sum();
+        let received: u128 = self.sources[tag]
+            .iter()
+            .map(|(first, last)| last - first + 1)
+            .sum();
         self.highest(tag) - received
     }
 

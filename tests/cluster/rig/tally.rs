@@ -20,13 +20,26 @@ pub struct Tally {
 
 impl Tally {
     pub fn error(&mut self, text: &str) {
-        let words = text.split(' ').map(|word| if word.contains(char::is_numeric) { "#" } else { word });
-        *self.errors.entry(words.collect::<Vec<_>>().join(" ")).or_default() += 1;
+        let words = text.split(' ').map(|word| {
+            if word.contains(char::is_numeric) {
+                "#"
+            } else {
+                word
+            }
+        });
+        *self
+            .errors
+            .entry(words.collect::<Vec<_>>().join(" "))
+            .or_default() += 1;
         self.first_error.get_or_insert_with(Instant::now);
     }
 
     pub fn errors_with(&self, part: &str) -> u64 {
-        self.errors.iter().filter(|(text, _)| text.contains(part)).map(|(_, count)| count).sum()
+        self.errors
+            .iter()
+            .filter(|(text, _)| text.contains(part))
+            .map(|(_, count)| count)
+            .sum()
     }
 
     pub fn is_clean(&self) -> bool {
@@ -47,7 +60,18 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self { ids, breaks, longest_wait, .. }, errors) = (self, self.errors_with(""));
-        write!(f, "{ids} IDs, {errors} errors, {breaks} broken connections, longest wait {longest_wait:.2?}")
+        let (
+            Self {
+                ids,
+                breaks,
+                longest_wait,
+                ..
+            },
+            errors,
+        ) = (self, self.errors_with(""));
+        write!(
+            f,
+            "{ids} IDs, {errors} errors, {breaks} broken connections, longest wait {longest_wait:.2?}"
+        )
     }
 }

@@ -10,7 +10,7 @@ use std::task::Poll;
 use idgen::clock::Clock;
 use idgen::command::{self, Passwords, Pause, Service, Session};
 use idgen::model::{Site, Token};
-use idgen::node::identity::{self, Pairing, StoreIdentity};
+use idgen::node::identity::{self, StoreIdentity, VerifiedCoordinator};
 use idgen::node::{Node, Parts};
 use idgen::resp::{Limits, Parser, Replies};
 use idgen::segment;
@@ -27,18 +27,36 @@ static RIG: LazyLock<(Runtime, Arc<Service>)> = LazyLock::new(|| {
 
 async fn start() -> Arc<Service> {
     let url = StoreUrl::sqlite(&tempfile::tempdir().unwrap().keep().join("fuzz.db"));
-    let settings = sql::Settings { url, table: Table::Idgen, allow_unsafe: Vec::new() };
+    let settings = sql::Settings {
+        url,
+        table: Table::Idgen,
+        allow_unsafe: Vec::new(),
+    };
     let store = Arc::new(SqlStore::init(&settings).await.unwrap());
     let (entries, id): (Arc<dyn Coordinator>, _) = (store.clone(), Token::random(&mut rand::rng()));
-    identity::init(&entries, StoreIdentity { id, site: Site::ONLY, table: Table::Idgen }).await.unwrap();
+    identity::init(
+        &entries,
+        StoreIdentity {
+            id,
+            site: Site::ONLY,
+            table: Table::Idgen,
+        },
+    )
+    .await
+    .unwrap();
     let parts = Parts {
         store,
-        pairing: Pairing::establish(&entries, None, id).await.unwrap(),
+        coordinator: VerifiedCoordinator::establish(&entries, None, id)
+            .await
+            .unwrap(),
         clock: Clock::system(),
         rng: rand::make_rng(),
         host: "host".into(),
         address: "address".into(),
-        segments: segment::Settings { max_tags: 64, ..Default::default() },
+        segments: segment::Settings {
+            max_tags: 64,
+            ..Default::default()
+        },
         snowflakes: Default::default(),
     };
     let (node, driver) = Node::start(parts).await.unwrap();
@@ -56,8 +74,11 @@ async fn start() -> Arc<Service> {
 
 /// All the replies, and whether the session wants to close.
 async fn converse(service: &Arc<Service>, mut input: &[u8]) -> (Vec<u8>, bool) {
-    let (mut session, mut out, mut sent) =
-        (Session::open(service, String::new()).unwrap(), Replies::default(), Vec::new());
+    let (mut session, mut out, mut sent) = (
+        Session::open(service, String::new()).unwrap(),
+        Replies::default(),
+        Vec::new(),
+    );
     loop {
         let pause = poll_fn(|cx| match session.run(&mut input, &mut out, cx) {
             Pause::Waiting => Poll::Pending,
@@ -88,7 +109,9 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
     let (mut rest, mut replies) = (&sent[..], 0);
     while !rest.is_empty() {
-        let (_, length) = decode(rest).expect("a malformed reply").expect("an unfinished reply");
+        let (_, length) = decode(rest)
+            .expect("a malformed reply")
+            .expect("an unfinished reply");
         (rest, replies) = (&rest[length..], replies + 1);
     }
     assert!(closed || replies == count_commands(&input));

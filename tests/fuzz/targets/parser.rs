@@ -18,12 +18,19 @@ fn parse(input: &[u8], limits: Limits) -> Parsed {
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let [split, input @ ..] = data else { return };
     for limits in [Limits::Authenticated, Limits::Unauthenticated] {
-        let (whole, early) =
-            (parse(input, limits), parse(&input[..input.len().min((*split).into())], limits));
+        let (whole, early) = (
+            parse(input, limits),
+            parse(&input[..input.len().min((*split).into())], limits),
+        );
         assert!(early == Ok(None) || early == whole);
-        let Ok(Some((words, length))) = whole else { continue };
+        let Ok(Some((words, length))) = whole else {
+            continue;
+        };
         assert!(length <= limits.bytes() && words.len() <= limits.arguments());
-        let copies = input.chunks(length).take_while(|chunk| *chunk == &input[..length]).count();
+        let copies = input
+            .chunks(length)
+            .take_while(|chunk| *chunk == &input[..length])
+            .count();
         assert_eq!(repeats(input, length, usize::MAX), copies);
 
         let frame = OwnedFrame::Array(words.iter().cloned().map(OwnedFrame::BulkString).collect());

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use idgen::model::{Tag, TagRow, Token};
-use idgen::store::{Entry, Header, Ledger, Listing, Scope, ServerId};
+use idgen::store::{Entry, Listing, Scope, ServerId, StoreMeta, TxState};
 use tokio::time::Instant;
 
 #[derive(Clone, Default)]
 pub struct Data {
-    pub header: Header,
+    pub meta: StoreMeta,
     pub commits: BTreeMap<Token, u64>,
     pub rows: BTreeMap<Tag, TagRow>,
     /// Each value with its expiry.
@@ -21,8 +21,8 @@ pub enum Write {
     Commit {
         tags: Vec<Tag>,
         node: Option<Token>,
-        locks_header: bool,
-        edited: Ledger,
+        locks_meta: bool,
+        edited: TxState,
     },
     Swap {
         key: String,
@@ -56,16 +56,27 @@ pub struct Database {
 
 impl Database {
     pub fn new(watched: bool) -> Self {
-        Self { generation: watched.then_some(1), ..Self::default() }
+        Self {
+            generation: watched.then_some(1),
+            ..Self::default()
+        }
     }
 
     pub fn server(&self) -> ServerId {
-        ServerId(self.generation.map(|generation| generation.to_string()).unwrap_or_default())
+        ServerId(
+            self.generation
+                .map(|generation| generation.to_string())
+                .unwrap_or_default(),
+        )
     }
 
     /// What is committed by now.
     pub fn data(&mut self) -> &mut Data {
-        while self.in_transit.first().is_some_and(|(arrival, _)| *arrival <= Instant::now()) {
+        while self
+            .in_transit
+            .first()
+            .is_some_and(|(arrival, _)| *arrival <= Instant::now())
+        {
             let (arrival, write) = self.in_transit.remove(0);
             self.apply(write, arrival);
         }
@@ -76,34 +87,49 @@ impl Database {
     pub fn locked_until(&mut self, scope: Scope<'_>) -> Option<Instant> {
         self.data();
         let conflicts = |write: &Write| {
-            matches!(write, Write::Commit { tags, node, locks_header, .. }
-                if (*locks_header && scope.lock_header)
+            matches!(write, Write::Commit { tags, node, locks_meta, .. }
+                if (*locks_meta && scope.lock_meta)
                     || (node.is_some() && *node == scope.node)
                     || tags.iter().any(|tag| scope.tags.contains(tag)))
         };
-        self.in_transit.iter().rfind(|(_, write)| conflicts(write)).map(|(arrival, _)| *arrival)
+        self.in_transit
+            .iter()
+            .rfind(|(_, write)| conflicts(write))
+            .map(|(arrival, _)| *arrival)
     }
 
-    pub fn ledger(&mut self, scope: Scope<'_>) -> Ledger {
+    pub fn tx(&mut self, scope: Scope<'_>) -> TxState {
         let (server, data) = (self.server(), self.data());
-        Ledger {
+        TxState {
             server,
-            header: data.header.clone(),
-            commit: scope.node.and_then(|node| data.commits.get(&node).copied()).unwrap_or(0),
-            rows: scope.tags.iter().map(|tag| data.rows.get(tag).cloned()).collect(),
+            meta: data.meta.clone(),
+            commit_number: scope
+                .node
+                .and_then(|node| data.commits.get(&node).copied())
+                .unwrap_or(0),
+            rows: scope
+                .tags
+                .iter()
+                .map(|tag| data.rows.get(tag).cloned())
+                .collect(),
         }
     }
 
     pub fn list(&mut self, prefix: &str) -> Listing {
         let (server, now) = (self.server(), Instant::now());
         let entries = (self.data().entries.iter())
-            .filter(|(key, (_, expiry))| key.starts_with(prefix) && expiry.is_none_or(|expiry| expiry > now))
+            .filter(|(key, (_, expiry))| {
+                key.starts_with(prefix) && expiry.is_none_or(|expiry| expiry > now)
+            })
             .map(|(key, (value, expiry))| Entry {
                 key: key.clone(),
                 value: value.clone(),
                 expires_in: expiry.map(|expiry| expiry - now),
             });
-        Listing { server, entries: entries.collect() }
+        Listing {
+            server,
+            entries: entries.collect(),
+        }
     }
 
     /// Returns false for a swap that finds another value.
@@ -114,7 +140,9 @@ impl Database {
 
     pub fn write_later(&mut self, delay: Duration, write: Write) {
         let arrival = Instant::now() + delay;
-        let place = self.in_transit.partition_point(|(other, _)| *other <= arrival);
+        let place = self
+            .in_transit
+            .partition_point(|(other, _)| *other <= arrival);
         self.in_transit.insert(place, (arrival, write));
     }
 
@@ -134,7 +162,10 @@ impl Database {
     pub fn fail_over(&mut self) {
         self.data();
         self.in_transit.clear();
-        *self.generation.as_mut().expect("only a watched server fails over") += 1;
+        *self
+            .generation
+            .as_mut()
+            .expect("only a watched server fails over") += 1;
         if let Some(replica) = self.replica.take() {
             self.data = replica;
         }
@@ -143,20 +174,31 @@ impl Database {
     /// Whether the expiring `key` has been renewed in time ever since `start`.
     pub fn kept_up_since(&mut self, key: &str, start: Instant) -> bool {
         self.data();
-        self.kept_up.get(key).is_some_and(|&(since, until)| since < start && until > Instant::now())
+        self.kept_up
+            .get(key)
+            .is_some_and(|&(since, until)| since < start && until > Instant::now())
     }
 
     fn apply(&mut self, write: Write, now: Instant) -> bool {
         match write {
-            Write::Commit { tags, node, locks_header, edited } => {
+            Write::Commit {
+                tags,
+                node,
+                locks_meta,
+                edited,
+            } => {
                 self.commits += 1;
+                self.data.rows.extend(
+                    tags.into_iter()
+                        .zip(edited.rows)
+                        .filter_map(|(tag, row)| Some((tag, row?))),
+                );
                 self.data
-                    .rows
-                    .extend(tags.into_iter().zip(edited.rows).filter_map(|(tag, row)| Some((tag, row?))));
-                self.data.commits.extend(node.map(|node| (node, edited.commit)));
+                    .commits
+                    .extend(node.map(|node| (node, edited.commit_number)));
                 self.data.commits.retain(|_, number| *number > 0);
-                if locks_header {
-                    self.data.header = edited.header;
+                if locks_meta {
+                    self.data.meta = edited.meta;
                 }
             }
             Write::Swap { key, old, new } => {
@@ -169,7 +211,10 @@ impl Database {
             Write::Put { key, value, ttl } => {
                 self.puts += 1;
                 let unbroken = self.kept_up.get(&key).filter(|(_, until)| *until > now);
-                self.kept_up.insert(key.clone(), (unbroken.map_or(now, |(since, _)| *since), now + ttl));
+                self.kept_up.insert(
+                    key.clone(),
+                    (unbroken.map_or(now, |(since, _)| *since), now + ttl),
+                );
                 self.data.entries.insert(key, (value, Some(now + ttl)));
             }
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use idgen::model::{Revision, Tag, TagRow};
 use idgen::store::{
-    Coordinator, Edit, Ledger, Listing, Position, Scope, ServerId, Store, StoreError, TIMEOUT,
+    Coordinator, Edit, Listing, Position, Scope, ServerId, Store, StoreError, TIMEOUT, TxState,
 };
 use parking_lot::Mutex;
 use rand::rngs::SmallRng;
@@ -59,8 +59,16 @@ struct State {
 impl Link {
     pub fn new(database: &Arc<Mutex<Database>>, seed: u64) -> Arc<Self> {
         let (rng, burst) = (SmallRng::seed_from_u64(seed), (Instant::now(), 0));
-        let state = State { weather: CLEAR, planned: None, rng, burst };
-        Arc::new(Self { database: database.clone(), state: state.into() })
+        let state = State {
+            weather: CLEAR,
+            planned: None,
+            rng,
+            burst,
+        };
+        Arc::new(Self {
+            database: database.clone(),
+            state: state.into(),
+        })
     }
 
     pub fn set(&self, weather: Weather) {
@@ -125,14 +133,23 @@ impl Link {
     }
 
     fn answer<T>(&self, answer: T, back: Duration) -> impl Future<Output = Result<T, StoreError>> {
-        let answer = if self.random_fault().is_some() { Err(broken()) } else { Ok(answer) };
+        let answer = if self.random_fault().is_some() {
+            Err(broken())
+        } else {
+            Ok(answer)
+        };
         async move {
             wait(back).await;
             answer
         }
     }
 
-    async fn write(&self, write: Write, fault: Option<Fault>, back: Duration) -> Result<bool, StoreError> {
+    async fn write(
+        &self,
+        write: Write,
+        fault: Option<Fault>,
+        back: Duration,
+    ) -> Result<bool, StoreError> {
         let back = match fault {
             Some(Fault::Lost) => return Err(broken()),
             Some(Fault::Late(delay)) => {
@@ -147,18 +164,22 @@ impl Link {
         Ok(written)
     }
 
-    async fn lock(&self, scope: Scope<'_>) -> Result<Ledger, StoreError> {
+    async fn lock(&self, scope: Scope<'_>) -> Result<TxState, StoreError> {
         let deadline = Instant::now() + TIMEOUT;
         loop {
             let until = {
                 let mut database = self.database.lock();
                 match database.locked_until(scope) {
-                    _ if database.poisoned.as_ref().is_some_and(|tag| scope.tags.contains(tag)) => {
+                    _ if database
+                        .poisoned
+                        .as_ref()
+                        .is_some_and(|tag| scope.tags.contains(tag)) =>
+                    {
                         return Err(StoreError::Rejected("the row is damaged".into()));
                     }
                     Some(_) if Instant::now() >= deadline => return Err(broken()),
                     Some(until) => until,
-                    None => return Ok(database.ledger(scope)),
+                    None => return Ok(database.tx(scope)),
                 }
             };
             sleep_until(until.min(deadline)).await;
@@ -168,8 +189,11 @@ impl Link {
 
 #[async_trait]
 impl Store for Link {
-    async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<Ledger, StoreError> {
-        assert!(scope.tags.is_sorted_by(|a, b| a < b), "a scope's tags are sorted, without repeats");
+    async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<TxState, StoreError> {
+        assert!(
+            scope.tags.is_sorted_by(|a, b| a < b),
+            "a scope's tags are sorted, without repeats"
+        );
         let back = self.send().await?;
         loop {
             let read = self.lock(scope).await?;
@@ -178,40 +202,71 @@ impl Store for Link {
             if edited == read {
                 return self.answer(edited, back).await;
             }
-            assert!(scope.lock_header || edited.header == read.header, "the header was not locked");
+            assert!(
+                scope.lock_meta || edited.meta == read.meta,
+                "the header was not locked"
+            );
             let fault = self.next_fault();
             if let Some(Fault::Rerun(delay)) = fault {
                 wait(delay).await;
                 continue;
             }
-            let (tags, node, locks_header) = (scope.tags.to_vec(), scope.node, scope.lock_header);
-            let commit = Write::Commit { tags, node, locks_header, edited: edited.clone() };
+            let (tags, node, locks_meta) = (scope.tags.to_vec(), scope.node, scope.lock_meta);
+            let commit = Write::Commit {
+                tags,
+                node,
+                locks_meta,
+                edited: edited.clone(),
+            };
             return self.write(commit, fault, back).await.map(|_| edited);
         }
     }
 
     async fn read(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, StoreError> {
-        self.ask(|database| database.ledger(Scope { tags, ..Scope::default() }).rows).await
+        self.ask(|database| {
+            database
+                .tx(Scope {
+                    tags,
+                    ..Scope::default()
+                })
+                .rows
+        })
+        .await
     }
 
     async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError> {
-        let rows = self.ask(|database| database.data().rows.clone()).await?.into_iter();
+        let rows = self
+            .ask(|database| database.data().rows.clone())
+            .await?
+            .into_iter();
         Ok(match from {
             Position::Offset(offset) => rows.skip(*offset as usize).take(limit).collect(),
             Position::After(last) => rows.filter(|(tag, _)| tag > last).take(limit).collect(),
         })
     }
 
-    async fn changed(&self, after: Revision, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError> {
+    async fn changed(
+        &self,
+        after: Revision,
+        limit: usize,
+    ) -> Result<Vec<(Tag, TagRow)>, StoreError> {
         let mut rows = self.scan(&Position::Offset(0), usize::MAX).await?;
-        rows.retain(|(_, row)| row.stamp > after);
-        rows.sort_by_key(|(_, row)| row.stamp);
+        rows.retain(|(_, row)| row.revision > after);
+        rows.sort_by_key(|(_, row)| row.revision);
         rows.truncate(limit);
         Ok(rows)
     }
 
     async fn count(&self) -> Result<u64, StoreError> {
-        self.ask(|database| database.data().rows.keys().filter(|tag| !tag.is_period()).count() as u64).await
+        self.ask(|database| {
+            database
+                .data()
+                .rows
+                .keys()
+                .filter(|tag| !tag.is_period())
+                .count() as u64
+        })
+        .await
     }
 }
 
@@ -232,13 +287,21 @@ impl Coordinator for Link {
         if self.database.lock().server() != *server {
             return Ok(false);
         }
-        let swap = Write::Swap { key: key.into(), old: old.map(Into::into), new: new.into() };
+        let swap = Write::Swap {
+            key: key.into(),
+            old: old.map(Into::into),
+            new: new.into(),
+        };
         self.write(swap, self.next_fault(), back).await
     }
 
     async fn put(&self, key: &str, value: &str, ttl: Duration) -> Result<(), StoreError> {
         let back = self.send().await?;
-        let put = Write::Put { key: key.into(), value: value.into(), ttl };
+        let put = Write::Put {
+            key: key.into(),
+            value: value.into(),
+            ttl,
+        };
         self.write(put, self.random_fault(), back).await.map(drop)
     }
 }

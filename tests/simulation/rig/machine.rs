@@ -22,8 +22,20 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn new(index: usize, store: Arc<Link>, coordinator: Arc<Link>, began: Instant) -> Arc<Self> {
-        Arc::new(Self { index, store, coordinator, began, error_ms: 0.into(), stepped_back: false.into() })
+    pub fn new(
+        index: usize,
+        store: Arc<Link>,
+        coordinator: Arc<Link>,
+        began: Instant,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            index,
+            store,
+            coordinator,
+            began,
+            error_ms: 0.into(),
+            stepped_back: false.into(),
+        })
     }
 
     pub fn wall(&self) -> UnixMs {
@@ -37,7 +49,8 @@ impl Machine {
 
     /// Steps the clock, so that it is this far ahead of true time.
     pub fn set_clock(&self, error_ms: i64) {
-        self.stepped_back.fetch_or(self.error_ms.swap(error_ms, Relaxed) > error_ms, Relaxed);
+        self.stepped_back
+            .fetch_or(self.error_ms.swap(error_ms, Relaxed) > error_ms, Relaxed);
     }
 
     pub fn has_stepped_back(&self) -> bool {

@@ -47,13 +47,20 @@ pub struct World {
 
 /// Plays a story on a new cluster, and fails if what its clients saw breaks a promise.
 pub fn simulate(setup: Setup, story: impl AsyncFnOnce(&Cluster)) -> History {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build();
     let history = runtime.unwrap().block_on(async {
         let cluster = Cluster::new(setup).await;
-        timeout(secs(4 * 3600), story(&cluster)).await.expect("the story never ended");
+        timeout(secs(4 * 3600), story(&cluster))
+            .await
+            .expect("the story never ended");
         cluster.end().await
     });
-    history.check().unwrap_or_else(|violation| panic!("{violation}"));
+    history
+        .check()
+        .unwrap_or_else(|violation| panic!("{violation}"));
     history
 }
 
@@ -61,11 +68,21 @@ impl Cluster {
     async fn new(setup: Setup) -> Self {
         let store = Arc::new(Mutex::new(Database::new(setup.backend != Backend::File)));
         let has_etcd = setup.backend == Backend::DatabaseAndEtcd;
-        let coordinator = if has_etcd { Arc::new(Database::new(false).into()) } else { store.clone() };
+        let coordinator = if has_etcd {
+            Arc::new(Database::new(false).into())
+        } else {
+            store.clone()
+        };
         let mut rng = SmallRng::seed_from_u64(setup.seed);
-        let (id, site, table) = (Token::random(&mut rng), setup.segments.site, setup.segments.table);
+        let (id, site, table) = (
+            Token::random(&mut rng),
+            setup.segments.site,
+            setup.segments.table,
+        );
         let entries: Arc<dyn Coordinator> = Link::new(&store, 0);
-        identity::init(&entries, StoreIdentity { id, site, table }).await.unwrap();
+        identity::init(&entries, StoreIdentity { id, site, table })
+            .await
+            .unwrap();
         let mut history = History::default();
         for (name, options) in &setup.tags {
             history.declare(name, options.start, options.max, options.strict);
@@ -122,7 +139,12 @@ impl Cluster {
 
     /// Those that have not ended.
     pub fn processes(&self) -> Vec<Arc<Process>> {
-        self.processes.lock().iter().filter(|process| !process.has_ended()).cloned().collect()
+        self.processes
+            .lock()
+            .iter()
+            .filter(|process| !process.has_ended())
+            .cloned()
+            .collect()
     }
 
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
@@ -134,7 +156,15 @@ impl Cluster {
     }
 
     fn site_index(&self) -> u64 {
-        self.setup.segments.site.to_string().split_once('/').unwrap().0.parse().unwrap()
+        self.setup
+            .segments
+            .site
+            .to_string()
+            .split_once('/')
+            .unwrap()
+            .0
+            .parse()
+            .unwrap()
     }
 
     fn fresh_seed(&self) -> u64 {

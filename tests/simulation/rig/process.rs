@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use idgen::model::Token;
-use idgen::node::identity::Pairing;
+use idgen::node::identity::VerifiedCoordinator;
 use idgen::node::{Node, Parts, StartError, report};
 use idgen::store::Coordinator;
 use parking_lot::Mutex;
@@ -55,15 +55,15 @@ impl Process {
         let mut rng = StdRng::seed_from_u64(self.cluster.fresh_seed());
         let [store, coordinator]: [Arc<dyn Coordinator>; 2] =
             [machine.store.clone(), machine.coordinator.clone()];
-        let pairing = match setup.backend {
+        let coordinator = match setup.backend {
             Backend::DatabaseAndEtcd => {
-                Pairing::establish(&store, Some(&coordinator), Token::random(&mut rng))
+                VerifiedCoordinator::establish(&store, Some(&coordinator), Token::random(&mut rng))
             }
-            _ => Pairing::establish(&coordinator, None, Token::random(&mut rng)),
+            _ => VerifiedCoordinator::establish(&coordinator, None, Token::random(&mut rng)),
         };
         let parts = Parts {
             store: machine.store.clone(),
-            pairing: pairing.await?,
+            coordinator: coordinator.await?,
             clock: machine.clock(),
             rng,
             host: format!("host{}", machine.index),
@@ -98,11 +98,18 @@ impl Process {
     /// Waits until the node serves, or has refused to.
     pub async fn ready(&self) -> Result<(), String> {
         self.start_ended.cancelled().await;
-        self.started.get().cloned().unwrap_or_else(|| Err("crashed".into())).map(drop)
+        self.started
+            .get()
+            .cloned()
+            .unwrap_or_else(|| Err("crashed".into()))
+            .map(drop)
     }
 
     pub fn node(&self) -> &Arc<Node> {
-        self.started.get().and_then(|started| started.as_ref().ok()).expect("the node has started")
+        self.started
+            .get()
+            .and_then(|started| started.as_ref().ok())
+            .expect("the node has started")
     }
 
     pub fn is_serving(&self) -> bool {
@@ -126,7 +133,12 @@ impl Process {
     }
 
     pub fn resume(&self) {
-        self.paused.lock().take().into_iter().flatten().for_each(Waker::wake);
+        self.paused
+            .lock()
+            .take()
+            .into_iter()
+            .flatten()
+            .for_each(Waker::wake);
     }
 
     /// A store forgets only what living nodes remember, so its replica catches up here.

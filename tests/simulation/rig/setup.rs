@@ -25,7 +25,10 @@ pub struct Setup {
 
 impl Setup {
     pub fn on(backend: Backend) -> Self {
-        Self { backend, ..Self::default() }
+        Self {
+            backend,
+            ..Self::default()
+        }
     }
 
     /// Gives a tag these options when a request creates it.
@@ -43,7 +46,13 @@ impl Setup {
     }
 
     pub fn step(self, name: &str, step: u32) -> Self {
-        self.tag(name, Options { step, ..Options::default() })
+        self.tag(
+            name,
+            Options {
+                step,
+                ..Options::default()
+            },
+        )
     }
 
     /// Takes the layouts as the configuration file has them, without the `layouts.` in their names.

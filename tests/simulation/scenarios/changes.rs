@@ -8,17 +8,30 @@ use super::{assert_fails, hourly, timed};
 use crate::rig::{CLEAR, Fault, Setup, Weather, ms, secs, simulate};
 
 fn max(max: u64) -> Change {
-    Change::Alter { step: None, max: Some(max), strict: None }
+    Change::Alter {
+        step: None,
+        max: Some(max),
+        strict: None,
+    }
 }
 
 #[test]
 fn a_floor_reaches_every_nodes_buffer() {
     simulate(Setup::default(), async |cluster| {
         let (setter, other) = (cluster.start(0).await, cluster.start(1).await);
-        assert_eq!((setter.incr("order").await, other.incr("order").await), (Ok(1), Ok(1001)));
+        assert_eq!(
+            (setter.incr("order").await, other.incr("order").await),
+            (Ok(1), Ok(1001))
+        );
         let (confirmed, took) = timed(setter.set("order", 1500)).await;
-        assert!(confirmed == Ok(true) && took < ms(1200), "{confirmed:?} after {took:?}");
-        assert_eq!((setter.incr("order").await, other.incr("order").await), (Ok(2001), Ok(1501)));
+        assert!(
+            confirmed == Ok(true) && took < ms(1200),
+            "{confirmed:?} after {took:?}"
+        );
+        assert_eq!(
+            (setter.incr("order").await, other.incr("order").await),
+            (Ok(2001), Ok(1501))
+        );
     });
 }
 
@@ -26,7 +39,10 @@ fn a_floor_reaches_every_nodes_buffer() {
 fn a_floor_reaches_a_lease_in_flight() {
     simulate(Setup::default(), async |cluster| {
         let (other, setter) = (cluster.start(0).await, cluster.start(1).await);
-        assert_eq!((other.incr("order").await, setter.incr("order").await), (Ok(1), Ok(1001)));
+        assert_eq!(
+            (other.incr("order").await, setter.incr("order").await),
+            (Ok(1), Ok(1001))
+        );
         other.machine.store.plan(Fault::SlowAnswer(ms(1500)));
         other.take("order", 200).await.unwrap();
         sleep(ms(10)).await;
@@ -40,10 +56,24 @@ fn a_floor_reaches_a_lease_in_flight() {
 fn a_lone_node_goes_on_right_above_a_floor_and_never_below_its_last_id() {
     simulate(Setup::default(), async |cluster| {
         let node = cluster.start(0).await;
-        let set_if =
-            async |presence| node.change("order", Change::Set { floor: 9, only_if: Some(presence) }).await;
+        let set_if = async |presence| {
+            node.change(
+                "order",
+                Change::Set {
+                    floor: 9,
+                    only_if: Some(presence),
+                },
+            )
+            .await
+        };
         assert_eq!(set_if(Presence::Present).await, Ok(false));
-        assert_eq!([set_if(Presence::Absent).await, set_if(Presence::Absent).await], [Ok(true), Ok(false)]);
+        assert_eq!(
+            [
+                set_if(Presence::Absent).await,
+                set_if(Presence::Absent).await
+            ],
+            [Ok(true), Ok(false)]
+        );
         assert_eq!(node.incr("order").await, Ok(10));
         assert_fails(node.set("order", 9).await, "twice");
         for floor in [10, 50, 7000] {
@@ -57,12 +87,21 @@ fn a_lone_node_goes_on_right_above_a_floor_and_never_below_its_last_id() {
 fn a_silent_node_is_named_until_it_is_no_longer_live() {
     simulate(Setup::default(), async |cluster| {
         let (setter, silent) = (cluster.start(0).await, cluster.start(1).await);
-        assert_eq!((setter.incr("order").await, silent.incr("order").await), (Ok(1), Ok(1001)));
+        assert_eq!(
+            (setter.incr("order").await, silent.incr("order").await),
+            (Ok(1), Ok(1001))
+        );
         silent.machine.set_weather(Weather::Down);
-        assert_fails(setter.set("order", 5000).await, "on host1 has not confirmed");
+        assert_fails(
+            setter.set("order", 5000).await,
+            "on host1 has not confirmed",
+        );
         assert_eq!(cluster.row("order").floor, 5000);
         sleep(secs(27)).await;
-        assert_eq!((setter.set("order", 5000).await, silent.incr("order").await), (Ok(true), Ok(1002)));
+        assert_eq!(
+            (setter.set("order", 5000).await, silent.incr("order").await),
+            (Ok(true), Ok(1002))
+        );
         silent.machine.set_weather(CLEAR);
         sleep(ms(200)).await;
         assert_eq!(silent.incr("order").await, Ok(6001));
@@ -114,9 +153,25 @@ fn a_lower_max_reaches_every_buffer_and_a_higher_one_revives_the_tag() {
 fn a_tag_turned_strict_drops_every_buffer() {
     simulate(Setup::default(), async |cluster| {
         let (other, admin) = (cluster.start(0).await, cluster.start(1).await);
-        assert_eq!((other.incr("order").await, admin.incr("order").await), (Ok(1), Ok(1001)));
-        admin.change("order", Change::Alter { step: None, max: None, strict: Some(true) }).await.unwrap();
-        assert_eq!((admin.incr("order").await, other.incr("order").await), (Ok(1002), Ok(1003)));
+        assert_eq!(
+            (other.incr("order").await, admin.incr("order").await),
+            (Ok(1), Ok(1001))
+        );
+        admin
+            .change(
+                "order",
+                Change::Alter {
+                    step: None,
+                    max: None,
+                    strict: Some(true),
+                },
+            )
+            .await
+            .unwrap();
+        assert_eq!(
+            (admin.incr("order").await, other.incr("order").await),
+            (Ok(1002), Ok(1003))
+        );
     });
 }
 
@@ -129,7 +184,11 @@ fn a_lease_from_before_a_period_turned_strict_serves_no_later_request() {
         slow.machine.store.set(Weather::Down);
         slow.machine.store.plan(Fault::SlowAnswer(secs(1)));
         let turn_strict = async {
-            let strict = Change::Alter { step: None, max: None, strict: Some(true) };
+            let strict = Change::Alter {
+                step: None,
+                max: None,
+                strict: Some(true),
+            };
             let mend = async {
                 sleep(ms(50)).await;
                 slow.machine.store.set(CLEAR);

@@ -97,8 +97,14 @@ fn a_node_that_starts_far_from_its_peers_claims_nothing_until_corrected() {
             cluster.machine(1).set_clock(error_ms);
             let wrong = cluster.start(1).await;
             sleep(secs(2)).await;
-            assert_fails(wrong.snow("standard", 1).await, "31.0 s from the other nodes");
-            assert_eq!((wrong.worker("standard"), wrong.incr("order").await), (None, Ok(1)));
+            assert_fails(
+                wrong.snow("standard", 1).await,
+                "31.0 s from the other nodes",
+            );
+            assert_eq!(
+                (wrong.worker("standard"), wrong.incr("order").await),
+                (None, Ok(1))
+            );
             assert_eq!(wrong.node().snowflakes.clock_offset_ms(), error_ms);
             peer.snow("standard", 1).await.unwrap();
             wrong.machine.set_clock(0);
@@ -124,13 +130,18 @@ fn a_clock_that_jumps_forward_leaves_no_ceiling_in_the_future() {
 
 #[test]
 fn the_last_tick_works_and_the_next_is_an_error_that_shows_the_date() {
-    let spec =
-        "[brief]\nfields = ['time:4', 'worker:1', 'sequence:1']\ntick = '1s'\nepoch = '2027-01-02T11:59:40Z'";
+    let spec = "[brief]\nfields = ['time:4', 'worker:1', 'sequence:1']\ntick = '1s'\nepoch = '2027-01-02T11:59:40Z'";
     simulate(Setup::default().layouts("brief", spec), async |cluster| {
         let node = cluster.start(0).await;
         sleep(secs(10)).await;
-        assert_eq!(node.snow("brief", 2).await, Ok(vec![15 << 2, (15 << 2) + 1]));
-        assert_fails(node.snow("brief", 1).await, "ran out of time at 2027-01-02T11:59:56.000Z");
+        assert_eq!(
+            node.snow("brief", 2).await,
+            Ok(vec![15 << 2, (15 << 2) + 1])
+        );
+        assert_fails(
+            node.snow("brief", 1).await,
+            "ran out of time at 2027-01-02T11:59:56.000Z",
+        );
     });
 }
 
@@ -142,6 +153,9 @@ fn low_traffic_fills_every_shard() {
             shards[node.snow("standard", 1).await.unwrap()[0] as usize % 8] += 1;
             sleep(ms(3)).await;
         }
-        assert!(shards.iter().all(|count| (60..140).contains(count)), "{shards:?}");
+        assert!(
+            shards.iter().all(|count| (60..140).contains(count)),
+            "{shards:?}"
+        );
     });
 }

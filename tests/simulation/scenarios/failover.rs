@@ -1,7 +1,7 @@
 //! A database server that is replaced by a copy that lags.
 
 use futures_util::future::join;
-use idgen::model::{Form, Options, Scramble};
+use idgen::model::{Options, Scramble, TagKind};
 use idgen::segment::Change;
 use tokio::time::sleep;
 
@@ -20,11 +20,30 @@ fn forgotten_leases_floors_options_and_keys_are_written_back() {
             let holder = cluster.start(0).await;
             holder.incr("order").await.unwrap();
             cluster.store.lock().stall_replica();
-            let form = Form::Scrambled(Scramble::new(6, [7; 16]).unwrap().into());
-            holder.change("code", Change::Create(Options { form, ..Options::default() })).await.unwrap();
+            let form = TagKind::Scrambled(Scramble::new(6, [7; 16]).unwrap().into());
+            holder
+                .change(
+                    "code",
+                    Change::Create(Options {
+                        form,
+                        ..Options::default()
+                    }),
+                )
+                .await
+                .unwrap();
             holder.change("invoice", hourly(10)).await.unwrap();
             holder.set("order", 5000).await.unwrap();
-            holder.change("order", Change::Alter { step: Some(7), max: None, strict: None }).await.unwrap();
+            holder
+                .change(
+                    "order",
+                    Change::Alter {
+                        step: Some(7),
+                        max: None,
+                        strict: None,
+                    },
+                )
+                .await
+                .unwrap();
             for name in ["order", "code", "invoice", "new"] {
                 holder.take(name, 5).await.unwrap();
             }
@@ -34,7 +53,7 @@ fn forgotten_leases_floors_options_and_keys_are_written_back() {
             assert_eq!(cluster.row("order").max_id, 1000);
             sleep(ms(1100)).await;
             let after = cluster.store.lock().data().clone();
-            assert_eq!((after.rows, after.header), (before.rows, before.header));
+            assert_eq!((after.rows, after.meta), (before.rows, before.meta));
         });
     }
 }
@@ -158,7 +177,10 @@ fn a_stopping_node_repairs_and_gives_nothing_back_to_a_new_server() {
         holder.pause();
         cluster.store.lock().fail_over();
         leaver.stop().await;
-        assert_eq!(["order", "new"].map(|name| cluster.row(name).max_id), [1000; 2]);
+        assert_eq!(
+            ["order", "new"].map(|name| cluster.row(name).max_id),
+            [1000; 2]
+        );
     });
 }
 
@@ -175,9 +197,15 @@ fn a_change_is_not_confirmed_by_a_server_that_has_forgotten_a_live_node() {
             sleep(ms(100)).await;
             cluster.store.lock().fail_over();
         };
-        assert_fails(join(setter.set("order", 5000), fail_over).await.0, "send it again");
+        assert_fails(
+            join(setter.set("order", 5000), fail_over).await.0,
+            "send it again",
+        );
         sleep(secs(3)).await;
-        assert_eq!((setter.set("order", 5000).await, other.incr("order").await), (Ok(true), Ok(6001)));
+        assert_eq!(
+            (setter.set("order", 5000).await, other.incr("order").await),
+            (Ok(true), Ok(6001))
+        );
     });
 }
 
@@ -194,7 +222,11 @@ fn a_node_that_has_not_seen_the_new_servers_tags_claims_nothing_there() {
 #[test]
 fn a_change_written_back_after_a_later_one_still_reaches_every_node() {
     simulate(Setup::on(Backend::Database), async |cluster| {
-        let (early, late, reader) = (cluster.start(0).await, cluster.start(1).await, cluster.start(2).await);
+        let (early, late, reader) = (
+            cluster.start(0).await,
+            cluster.start(1).await,
+            cluster.start(2).await,
+        );
         reader.incr("a").await.unwrap();
         reader.incr("b").await.unwrap();
         reader.pause();

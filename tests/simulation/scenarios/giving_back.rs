@@ -26,13 +26,22 @@ fn a_clean_restart_of_a_lone_node_skips_nothing() {
             sleep(ms(1)).await;
             node.stop().await;
         }
-        assert!(cluster.store.lock().data().commits.is_empty(), "a node that leaves deletes its row");
+        assert!(
+            cluster.store.lock().data().commits.is_empty(),
+            "a node that leaves deletes its row"
+        );
     });
 }
 
 #[test]
 fn a_crash_skips_at_most_twice_what_was_issued_and_two_steps() {
-    for (step, requests, count) in [(1000, 1, 1), (1000, 1, 100), (10, 300, 1), (10, 20, 77), (1, 1, 5000)] {
+    for (step, requests, count) in [
+        (1000, 1, 1),
+        (1000, 1, 100),
+        (10, 300, 1),
+        (10, 20, 77),
+        (1, 1, 5000),
+    ] {
         simulate(Setup::default().step("order", step), async |cluster| {
             let (node, issued) = (cluster.start(0).await, requests * count);
             for _ in 0..requests {
@@ -41,7 +50,10 @@ fn a_crash_skips_at_most_twice_what_was_issued_and_two_steps() {
             }
             node.crash();
             let skipped = cluster.start(0).await.incr("order").await.unwrap() - 1 - issued;
-            assert!((1..=2 * issued + 2 * u64::from(step)).contains(&skipped), "{skipped} after {issued}");
+            assert!(
+                (1..=2 * issued + 2 * u64::from(step)).contains(&skipped),
+                "{skipped} after {issued}"
+            );
         });
     }
 }
@@ -67,7 +79,10 @@ fn a_tag_is_not_evicted_while_its_lease_is_pending() {
         node.machine.store.set(Weather::Steady(ms(20)));
         for round in 0..5 {
             let ids = join_all(["a", "b", "c"].map(|name| node.take(name, 700))).await;
-            assert!(ids.iter().all(|ids| ids.as_ref().unwrap()[0] == round * 700 + 1));
+            assert!(
+                ids.iter()
+                    .all(|ids| ids.as_ref().unwrap()[0] == round * 700 + 1)
+            );
             sleep(ms(15 * round)).await;
         }
         sleep(secs(1)).await;
@@ -83,7 +98,10 @@ fn the_tag_unused_for_longest_is_evicted_and_given_back() {
             node.incr(name).await.unwrap();
             sleep(secs(2)).await;
         }
-        assert_eq!(["a", "b", "c"].map(|name| cluster.row(name).max_id), [1000, 1, 1000]);
+        assert_eq!(
+            ["a", "b", "c"].map(|name| cluster.row(name).max_id),
+            [1000, 1, 1000]
+        );
     });
 }
 
@@ -91,7 +109,10 @@ fn the_tag_unused_for_longest_is_evicted_and_given_back() {
 fn only_the_range_that_ends_at_max_id_goes_back() {
     simulate(Setup::default(), async |cluster| {
         let (first, second) = (cluster.start(0).await, cluster.start(1).await);
-        assert_eq!((first.incr("order").await, second.incr("order").await), (Ok(1), Ok(1001)));
+        assert_eq!(
+            (first.incr("order").await, second.incr("order").await),
+            (Ok(1), Ok(1001))
+        );
         first.take("order", 200).await.unwrap();
         sleep(ms(1)).await;
         second.stop().await;
@@ -115,7 +136,10 @@ fn a_give_back_of_unknown_outcome_is_not_retried() {
             sleep(ms(1)).await;
             assert_eq!(cluster.row("order").max_id, 3000);
         };
-        join(giver.incr("newer"), take_the_same_range).await.0.unwrap();
+        join(giver.incr("newer"), take_the_same_range)
+            .await
+            .0
+            .unwrap();
         sleep(secs(3)).await;
         assert_eq!(giver.incr("order").await, Ok(3001));
     });
@@ -129,7 +153,14 @@ fn a_give_back_stops_at_a_floor_that_the_node_has_not_heard_of() {
         node.machine.store.plan(Fault::Rerun(ms(100)));
         let import = async {
             sleep(ms(50)).await;
-            cluster.store.lock().data().rows.get_mut(&tag("order")).unwrap().floor = 500;
+            cluster
+                .store
+                .lock()
+                .data()
+                .rows
+                .get_mut(&tag("order"))
+                .unwrap()
+                .floor = 500;
         };
         join(node.stop(), import).await;
         assert_eq!(cluster.row("order").max_id, 500);

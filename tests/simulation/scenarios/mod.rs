@@ -11,9 +11,9 @@ mod workers;
 
 use std::time::Duration;
 
-use idgen::model::{Form, Format, Options};
+use idgen::model::{Format, Options, TagKind};
 use idgen::segment::Change;
-use idgen::snowflake::record::Record;
+use idgen::snowflake::record::WorkerRecord;
 use tokio::time::Instant;
 
 use crate::rig::{Cluster, Process, Setup, field};
@@ -31,8 +31,7 @@ fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, String>, words: &str) {
 
 /// Makes `tiny` the default layout: two IDs in each tick of 100 ms, for these workers.
 fn tiny(setup: Setup, workers: &str) -> Setup {
-    let spec =
-        "fields = ['time:40', 'worker:3', 'sequence:1']\ntick = '100ms'\nepoch = '2027-01-01T00:00:00Z'";
+    let spec = "fields = ['time:40', 'worker:3', 'sequence:1']\ntick = '100ms'\nepoch = '2027-01-01T00:00:00Z'";
     setup.layouts(
         "tiny",
         &format!("[tiny]\n{spec}\nworkers = '{workers}'\n[tiny2]\n{spec}\nworkers = '{workers}'"),
@@ -40,8 +39,12 @@ fn tiny(setup: Setup, workers: &str) -> Setup {
 }
 
 fn hourly(step: u32) -> Change {
-    let form = Form::Formatted(Format::new("F-{HH}-{n}", "UTC").unwrap().into());
-    Change::Create(Options { step, form, ..Options::default() })
+    let form = TagKind::Formatted(Format::new("F-{HH}-{n}", "UTC").unwrap().into());
+    Change::Create(Options {
+        step,
+        form,
+        ..Options::default()
+    })
 }
 
 /// The time in a snowflake, in Unix milliseconds.
@@ -51,9 +54,12 @@ fn time_of(process: &Process, layout: &str, id: u64) -> i64 {
 }
 
 fn record_key(process: &Process, layout: &str, worker: u64) -> String {
-    format!("worker/{}/{worker}", process.generator(layout).layout().shape())
+    format!(
+        "worker/{}/{worker}",
+        process.generator(layout).layout().shape()
+    )
 }
 
-fn record(cluster: &Cluster, key: &str) -> Record {
+fn record(cluster: &Cluster, key: &str) -> WorkerRecord {
     serde_json::from_str(&cluster.coordinator.lock().data().entries[key].0).unwrap()
 }

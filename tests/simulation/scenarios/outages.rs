@@ -65,7 +65,8 @@ fn a_request_fails_at_its_deadline_and_later_ones_at_once_until_the_store_is_bac
             let node = cluster.start(0).await;
             node.machine.set_weather(weather);
             for wait in [secs(3), secs(0)] {
-                let (id, snowflake) = tokio::join!(timed(node.incr("order")), timed(node.snow("js", 1)));
+                let (id, snowflake) =
+                    tokio::join!(timed(node.incr("order")), timed(node.snow("js", 1)));
                 assert_eq!([id.1, snowflake.1], [wait; 2]);
                 assert_fails(id.0, "the connection broke");
                 assert_fails(snowflake.0, "the connection broke");
@@ -104,6 +105,9 @@ fn an_idle_node_writes_only_its_report_and_few_ceilings() {
         let before = writes();
         sleep(secs(60)).await;
         let [commits, swaps, puts] = [0, 1, 2].map(|kind| writes()[kind] - before[kind]);
-        assert!(commits == 0 && swaps <= 2 && (5..=6).contains(&puts), "{commits}, {swaps}, {puts}");
+        assert!(
+            commits == 0 && swaps <= 2 && (5..=6).contains(&puts),
+            "{commits}, {swaps}, {puts}"
+        );
     });
 }

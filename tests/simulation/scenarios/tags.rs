@@ -2,7 +2,7 @@
 
 use futures_util::future::{join, join_all};
 use idgen::model::{Options, Site, TagRow};
-use idgen::segment::{Change, Shape, Turn, Want};
+use idgen::segment::{Change, DrawRequest, Fill, Queueing};
 use tokio::time::sleep;
 
 use super::{assert_fails, hourly, timed};
@@ -18,7 +18,10 @@ fn only_the_first_request_waits_for_a_slow_store() {
             sleep(ms(1)).await;
             assert_eq!(timed(node.incr("order")).await, (Ok(id), ms(0)));
         }
-        assert!(cluster.store.lock().commits < 12, "the step grows with the traffic");
+        assert!(
+            cluster.store.lock().commits < 12,
+            "the step grows with the traffic"
+        );
     });
 }
 
@@ -77,7 +80,10 @@ fn any_count_works_at_any_step() {
 fn a_consecutive_run_discards_the_remainder_that_it_skips() {
     simulate(Setup::default().step("order", 100), async |cluster| {
         let (node, other) = (cluster.start(0).await, cluster.start(1).await);
-        assert_eq!((node.incr("order").await, other.incr("order").await), (Ok(1), Ok(101)));
+        assert_eq!(
+            (node.incr("order").await, other.incr("order").await),
+            (Ok(1), Ok(101))
+        );
         assert_eq!(node.incrby("order", 100).await.unwrap()[0], 201);
         assert_eq!(node.incr("order").await, Ok(301));
     });
@@ -85,13 +91,25 @@ fn a_consecutive_run_discards_the_remainder_that_it_skips() {
 
 #[test]
 fn a_small_request_passes_a_waiting_one_only_if_its_turn_allows() {
-    for (turn, expected) in [(Turn::Any, 2), (Turn::AfterWaiters, 5002), (Turn::Last, 5002)] {
+    for (turn, expected) in [
+        (Queueing::Any, 2),
+        (Queueing::AfterWaiters, 5002),
+        (Queueing::Last, 5002),
+    ] {
         simulate(Setup::default(), async |cluster| {
-            let (node, one) =
-                (cluster.start(0).await, Want { count: 1, shape: Shape::Each, takes_text: false });
+            let (node, one) = (
+                cluster.start(0).await,
+                DrawRequest {
+                    count: 1,
+                    fill: Fill::Partial,
+                    takes_text: false,
+                },
+            );
             node.incr("order").await.unwrap();
             assert_eq!(
-                join(node.take("order", 5000), node.draw("order", one, turn)).await.1,
+                join(node.take("order", 5000), node.draw("order", one, turn))
+                    .await
+                    .1,
                 Ok(vec![expected])
             );
         });
@@ -133,7 +151,13 @@ fn a_commit_of_unknown_outcome_grants_nothing() {
 #[test]
 fn a_strict_tag_keeps_real_time_order_and_shares_commits() {
     simulate(
-        Setup::default().tag("invoice", Options { strict: true, ..Options::default() }),
+        Setup::default().tag(
+            "invoice",
+            Options {
+                strict: true,
+                ..Options::default()
+            },
+        ),
         async |cluster| {
             let (slow, other) = (cluster.start(0).await, cluster.start(1).await);
             slow.machine.store.plan(Fault::SlowAnswer(secs(1)));
@@ -142,9 +166,18 @@ fn a_strict_tag_keeps_real_time_order_and_shares_commits() {
                 assert_eq!(other.incr("invoice").await, Ok(2));
                 join_all((0..50).map(|_| slow.incr("invoice"))).await
             };
-            assert_eq!(join(slow.incr("invoice"), later).await, (Ok(1), (3..53).map(Ok).collect()));
+            assert_eq!(
+                join(slow.incr("invoice"), later).await,
+                (Ok(1), (3..53).map(Ok).collect())
+            );
             sleep(secs(2)).await;
-            assert_eq!((cluster.row("invoice").max_id, cluster.store.lock().data().commits.len()), (52, 2));
+            assert_eq!(
+                (
+                    cluster.row("invoice").max_id,
+                    cluster.store.lock().data().commits.len()
+                ),
+                (52, 2)
+            );
             assert_eq!(cluster.store.lock().commits, 3);
         },
     );
@@ -152,15 +185,24 @@ fn a_strict_tag_keeps_real_time_order_and_shares_commits() {
 
 #[test]
 fn no_node_sits_on_many_of_a_capped_tags_ids() {
-    simulate(Setup::default().tag("seat", Options { max: 160, ..Options::default() }), async |cluster| {
-        let (idle, busy) = (cluster.start(0).await, cluster.start(1).await);
-        idle.incr("seat").await.unwrap();
-        assert_fails(busy.take("seat", 142).await, "exhausted");
-        for id in 20..=160 {
-            assert_eq!(busy.incr("seat").await, Ok(id));
-        }
-        assert_fails(busy.incr("seat").await, "MAX of 160");
-    });
+    simulate(
+        Setup::default().tag(
+            "seat",
+            Options {
+                max: 160,
+                ..Options::default()
+            },
+        ),
+        async |cluster| {
+            let (idle, busy) = (cluster.start(0).await, cluster.start(1).await);
+            idle.incr("seat").await.unwrap();
+            assert_fails(busy.take("seat", 142).await, "exhausted");
+            for id in 20..=160 {
+                assert_eq!(busy.incr("seat").await, Ok(id));
+            }
+            assert_fails(busy.incr("seat").await, "MAX of 160");
+        },
+    );
 }
 
 #[test]
@@ -170,7 +212,16 @@ fn a_tag_made_on_one_node_is_usable_at_once_on_another() {
     simulate(setup, async |cluster| {
         let (maker, user) = (cluster.start(0).await, cluster.start(1).await);
         assert_fails(user.incr("order").await, "unknown tag");
-        maker.change("order", Change::Create(Options { start: 7, ..Options::default() })).await.unwrap();
+        maker
+            .change(
+                "order",
+                Change::Create(Options {
+                    start: 7,
+                    ..Options::default()
+                }),
+            )
+            .await
+            .unwrap();
         assert_eq!(timed(user.incr("order")).await, (Ok(7), ms(0)));
     });
 }
@@ -204,17 +255,33 @@ fn a_row_that_was_deleted_and_made_anew_gets_its_options_back() {
     simulate(Setup::default().step("order", 10), async |cluster| {
         let node = cluster.start(0).await;
         node.set("order", 0).await.unwrap();
-        node.change("order", Change::Alter { step: Some(1000), max: None, strict: None }).await.unwrap();
+        node.change(
+            "order",
+            Change::Alter {
+                step: Some(1000),
+                max: None,
+                strict: None,
+            },
+        )
+        .await
+        .unwrap();
         node.incr("order").await.unwrap();
-        cluster
-            .store
-            .lock()
-            .data()
-            .rows
-            .insert(tag("order"), TagRow::new(Options { step: 10, ..Options::default() }));
+        cluster.store.lock().data().rows.insert(
+            tag("order"),
+            TagRow::new(Options {
+                step: 10,
+                ..Options::default()
+            }),
+        );
         node.take("order", 99).await.unwrap();
         sleep(ms(10)).await;
-        assert_eq!((cluster.row("order").max_id, cluster.row("order").options.step), (2000, 1000));
+        assert_eq!(
+            (
+                cluster.row("order").max_id,
+                cluster.row("order").options.step
+            ),
+            (2000, 1000)
+        );
     });
 }
 
@@ -225,11 +292,18 @@ fn sites_that_share_nothing_never_collide() {
         setup.segments.site = Site::new(index, 2).unwrap();
         let history = simulate(setup, async |cluster| {
             let node = cluster.start(0).await;
-            assert_eq!(node.take("order", 8).await.unwrap()[0], [2, 1][usize::from(index)]);
+            assert_eq!(
+                node.take("order", 8).await.unwrap()[0],
+                [2, 1][usize::from(index)]
+            );
             assert_fails(node.incrby("order", 2).await, "not consecutive");
             node.snow("js", 65_536).await.unwrap();
         });
-        history.replies.into_iter().flat_map(|reply| reply.ids).collect::<std::collections::HashSet<_>>()
+        history
+            .replies
+            .into_iter()
+            .flat_map(|reply| reply.ids)
+            .collect::<std::collections::HashSet<_>>()
     });
     assert!(even.is_disjoint(&odd));
 }
@@ -237,9 +311,19 @@ fn sites_that_share_nothing_never_collide() {
 #[test]
 fn a_period_begins_above_its_tags_start_and_the_margin_of_a_restore() {
     simulate(Setup::default(), async |cluster| {
-        let (node, Change::Create(hourly)) = (cluster.start(0).await, hourly(10)) else { unreachable!() };
-        node.change("invoice", Change::Create(Options { start: 100, ..hourly })).await.unwrap();
-        cluster.store.lock().data().header.margin = 5000;
+        let (node, Change::Create(hourly)) = (cluster.start(0).await, hourly(10)) else {
+            unreachable!()
+        };
+        node.change(
+            "invoice",
+            Change::Create(Options {
+                start: 100,
+                ..hourly
+            }),
+        )
+        .await
+        .unwrap();
+        cluster.store.lock().data().meta.margin = 5000;
         assert_eq!(node.take("invoice", 1).await, Ok(vec![5100]));
     });
 }
@@ -249,7 +333,14 @@ fn a_counter_lowered_by_hand_goes_on_above_what_the_node_holds() {
     simulate(Setup::default().step("order", 100), async |cluster| {
         let node = cluster.start(0).await;
         node.incr("order").await.unwrap();
-        cluster.store.lock().data().rows.get_mut(&tag("order")).unwrap().max_id = 0;
+        cluster
+            .store
+            .lock()
+            .data()
+            .rows
+            .get_mut(&tag("order"))
+            .unwrap()
+            .max_id = 0;
         assert_eq!(node.take("order", 300).await, Ok((2..302).collect()));
     });
 }
@@ -257,8 +348,12 @@ fn a_counter_lowered_by_hand_goes_on_above_what_the_node_holds() {
 #[test]
 fn a_period_keeps_its_tags_options_when_its_own_row_is_read() {
     simulate(Setup::default(), async |cluster| {
-        let (node, Change::Create(hourly)) = (cluster.start(0).await, hourly(10)) else { unreachable!() };
-        node.change("invoice", Change::Create(Options { max: 3, ..hourly })).await.unwrap();
+        let (node, Change::Create(hourly)) = (cluster.start(0).await, hourly(10)) else {
+            unreachable!()
+        };
+        node.change("invoice", Change::Create(Options { max: 3, ..hourly }))
+            .await
+            .unwrap();
         assert_eq!(node.take("invoice", 3).await, Ok(vec![1, 2, 3]));
         assert_fails(node.take("invoice", 1).await, "exhausted");
     });

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::{join, join_all};
-use idgen::snowflake::record::Record;
+use idgen::snowflake::record::WorkerRecord;
 use tokio::time::sleep;
 
 use super::{assert_fails, record, record_key, time_of, timed, tiny};
@@ -14,7 +14,14 @@ fn thirty_two_nodes_started_together_hold_every_js_worker_id_and_one_more_is_tol
     simulate(Setup::default().layouts("js", ""), async |cluster| {
         (0..32).for_each(|index| cluster.machine(index).set_weather(Weather::Steady(ms(2))));
         let nodes = join_all((0..32).map(|index| cluster.start(index))).await;
-        assert_eq!(nodes.iter().filter_map(|node| node.worker("js")).collect::<BTreeSet<_>>().len(), 32);
+        assert_eq!(
+            nodes
+                .iter()
+                .filter_map(|node| node.worker("js"))
+                .collect::<BTreeSet<_>>()
+                .len(),
+            32
+        );
         let extra = cluster.start(32).await;
         assert_fails(extra.snow("js", 1).await, "no free worker ID: all 32");
         assert_eq!(extra.incr("order").await, Ok(1));
@@ -28,11 +35,20 @@ fn thirty_two_nodes_started_together_hold_every_js_worker_id_and_one_more_is_tol
 fn thirty_two_claims_at_once_on_a_slow_coordinator_all_land_in_time() {
     simulate(Setup::default(), async |cluster| {
         let nodes = join_all((0..32).map(|index| cluster.start(index))).await;
-        nodes.iter().for_each(|node| node.machine.set_weather(Weather::Steady(ms(120))));
+        nodes
+            .iter()
+            .for_each(|node| node.machine.set_weather(Weather::Steady(ms(120))));
         for ids in join_all(nodes.iter().map(|node| node.snow("js", 1))).await {
             ids.unwrap();
         }
-        assert_eq!(nodes.iter().filter_map(|node| node.worker("js")).collect::<BTreeSet<_>>().len(), 32);
+        assert_eq!(
+            nodes
+                .iter()
+                .filter_map(|node| node.worker("js"))
+                .collect::<BTreeSet<_>>()
+                .len(),
+            32
+        );
     });
 }
 
@@ -55,8 +71,15 @@ fn two_names_for_one_shape_hold_different_worker_ids() {
         let node = cluster.start(0).await;
         let (first, second) = join(node.snow("tiny", 6), node.snow("tiny2", 6)).await;
         assert!(first.is_ok() && second.is_ok());
-        assert_eq!([node.worker("tiny"), node.worker("tiny2")], [Some(4), Some(5)]);
-        assert_eq!(node.generator("tiny").free_workers(), Some(1), "as of the last look");
+        assert_eq!(
+            [node.worker("tiny"), node.worker("tiny2")],
+            [Some(4), Some(5)]
+        );
+        assert_eq!(
+            node.generator("tiny").free_workers(),
+            Some(1),
+            "as of the last look"
+        );
     });
 }
 
@@ -73,7 +96,10 @@ fn a_paused_node_whose_worker_id_was_taken_over_claims_another() {
         sleeper.resume();
         let (old, new) = join(sleeper.snow("tiny", 10), heir.snow("tiny", 10)).await;
         assert!(old.is_ok() && new.is_ok());
-        assert_eq!([sleeper.worker("tiny"), heir.worker("tiny")], [Some(1), Some(0)]);
+        assert_eq!(
+            [sleeper.worker("tiny"), heir.worker("tiny")],
+            [Some(1), Some(0)]
+        );
     });
 }
 
@@ -106,7 +132,10 @@ fn a_claim_and_an_extension_of_one_lapsed_record_never_both_succeed() {
             owner.resume();
             rival.ready().await.unwrap();
             let (first, second) = join(owner.snow("tiny", 20), rival.snow("tiny", 20)).await;
-            assert!(first.is_ok() != second.is_ok(), "after {delay} ms: {first:?} and {second:?}");
+            assert!(
+                first.is_ok() != second.is_ok(),
+                "after {delay} ms: {first:?} and {second:?}"
+            );
         });
     }
 }
@@ -120,7 +149,10 @@ fn a_node_without_its_coordinator_stops_at_the_ceiling_that_its_heir_starts_abov
         cluster.machine(1).set_clock(2100);
         let heir = cluster.start(1).await;
         heir.machine.set_clock(0);
-        assert_eq!(time_of(&heir, "tiny", heir.snow("tiny", 1).await.unwrap()[0]), ceiling + 100);
+        assert_eq!(
+            time_of(&heir, "tiny", heir.snow("tiny", 1).await.unwrap()[0]),
+            ceiling + 100
+        );
         let mut last = 0;
         while let Ok(ids) = stranded.snow("tiny", 1).await {
             last = time_of(&stranded, "tiny", ids[0]);
@@ -152,7 +184,10 @@ fn extending_never_lowers_a_ceiling() {
     simulate(Setup::default(), async |cluster| {
         let node = cluster.start(0).await;
         let key = record_key(&node, "standard", 0);
-        let raised = Record { ceiling: START.plus(secs(3600)), ..record(cluster, &key) };
+        let raised = WorkerRecord {
+            ceiling: START.plus(secs(3600)),
+            ..record(cluster, &key)
+        };
         cluster
             .coordinator
             .lock()
@@ -173,7 +208,10 @@ fn a_clean_stop_lowers_the_ceiling_to_the_last_tick_used() {
         let last = time_of(&node, "tiny", node.snow("tiny", 1).await.unwrap()[0]);
         sleep(ms(100)).await;
         node.stop().await;
-        assert_eq!(record(cluster, &record_key(&node, "tiny", 0)).ceiling.0, last);
+        assert_eq!(
+            record(cluster, &record_key(&node, "tiny", 0)).ceiling.0,
+            last
+        );
         assert_eq!(timed(cluster.start(0).await.snow("tiny", 1)).await.1, ms(0));
     });
 }
@@ -200,7 +238,10 @@ fn a_burst_waits_for_its_ticks_and_one_too_large_is_refused_at_the_deadline() {
     simulate(tiny(Setup::default(), "0"), async |cluster| {
         let node = cluster.start(0).await;
         let most = node.generator("tiny").max_count();
-        assert_eq!((most, timed(node.snow("tiny", most)).await.1), (54, ms(2600)));
+        assert_eq!(
+            (most, timed(node.snow("tiny", most)).await.1),
+            (54, ms(2600))
+        );
         let (refusal, took) = timed(node.snow("tiny", 100)).await;
         assert_eq!(took, secs(3));
         assert_fails(refusal, "can supply in time");
@@ -210,13 +251,16 @@ fn a_burst_waits_for_its_ticks_and_one_too_large_is_refused_at_the_deadline() {
 #[test]
 fn a_free_worker_id_outside_the_layouts_range_is_left_alone() {
     let layouts = "[low]\npreset = 'js'\nworkers = '0'\n[high]\npreset = 'js'\nworkers = '9'";
-    simulate(Setup::default().layouts("standard", layouts), async |cluster| {
-        let first = cluster.start(0).await;
-        first.snow("low", 1).await.unwrap();
-        first.stop().await;
-        sleep(secs(2)).await;
-        let second = cluster.start(0).await;
-        second.snow("high", 1).await.unwrap();
-        assert_eq!(second.worker("high"), Some(9));
-    });
+    simulate(
+        Setup::default().layouts("standard", layouts),
+        async |cluster| {
+            let first = cluster.start(0).await;
+            first.snow("low", 1).await.unwrap();
+            first.stop().await;
+            sleep(secs(2)).await;
+            let second = cluster.start(0).await;
+            second.snow("high", 1).await.unwrap();
+            assert_eq!(second.worker("high"), Some(9));
+        },
+    );
 }

@@ -42,13 +42,19 @@ impl Saboteur {
     pub async fn run(&mut self) {
         use Act::*;
         // A few kinds in one run, so that each comes often enough to meet the others.
-        let kinds = [Crash, Stop, Pause, StepClock, StepClock, Weather, Weather, FailOver, FailOver];
+        let kinds = [
+            Crash, Stop, Pause, StepClock, StepClock, Weather, Weather, FailOver, FailOver,
+        ];
         let mut acts = [(); 5].map(|()| pick(&mut self.rng, &kinds));
         acts[0] = Mend;
         let silence_at = self.rng.random_range(0..100);
         sleep(ms(self.rng.random_range(0..4000))).await;
         for round in 0..12 {
-            let act = if round == silence_at { LongSilence } else { pick(&mut self.rng, &acts) };
+            let act = if round == silence_at {
+                LongSilence
+            } else {
+                pick(&mut self.rng, &acts)
+            };
             let index = self.rng.random_range(0..self.processes.len());
             self.act(act, self.processes[index].clone()).await;
             sleep(ms(self.rng.random_range(0..1200))).await;
@@ -61,11 +67,17 @@ impl Saboteur {
     pub async fn make_amends(&mut self) {
         info!("faults end");
         self.mend_all();
-        self.processes.iter().for_each(|process| process.machine.set_clock(0));
+        self.processes
+            .iter()
+            .for_each(|process| process.machine.set_clock(0));
         loop {
             self.restart_the_dead();
             sleep(secs(1)).await;
-            if self.processes.iter().all(|process| process.is_serving() && !process.is_stopping()) {
+            if self
+                .processes
+                .iter()
+                .all(|process| process.is_serving() && !process.is_stopping())
+            {
                 break;
             }
         }
@@ -91,13 +103,20 @@ impl Saboteur {
                 machine.set_clock(rng.random_range(-reach..=reach));
             }
             Act::Weather => {
-                let rough = Weather::Rough(ms(pick(rng, &[4, 100, 1200])), pick(rng, &[0.0, 0.1, 0.4]));
-                let weather = pick(rng, &[rough, rough, rough, Weather::Down, Weather::Blackhole]);
+                let rough =
+                    Weather::Rough(ms(pick(rng, &[4, 100, 1200])), pick(rng, &[0.0, 0.1, 0.4]));
+                let weather = pick(
+                    rng,
+                    &[rough, rough, rough, Weather::Down, Weather::Blackhole],
+                );
                 match rng.random_range(0..4) {
                     0 => machine.store.set(weather),
                     1 => machine.coordinator.set(weather),
                     2 => machine.set_weather(weather),
-                    _ => self.processes.iter().for_each(|process| process.machine.set_weather(weather)),
+                    _ => self
+                        .processes
+                        .iter()
+                        .for_each(|process| process.machine.set_weather(weather)),
                 }
             }
             Act::LongSilence => {
@@ -111,7 +130,9 @@ impl Saboteur {
             }
             Act::Mend if rng.random() => mend(&process),
             Act::Mend => self.mend_all(),
-            Act::FailOver if self.cluster.setup.backend != Backend::File => self.fail_over(&process).await,
+            Act::FailOver if self.cluster.setup.backend != Backend::File => {
+                self.fail_over(&process).await
+            }
             Act::FailOver => {}
         }
     }
@@ -133,7 +154,9 @@ impl Saboteur {
         // An exchange that hangs would delay the repair, so those end first.
         self.mend_all();
         sleep(secs(3)).await;
-        self.processes.iter().for_each(|process| process.machine.set_weather(Weather::Rough(ms(60), 0.0)));
+        self.processes
+            .iter()
+            .for_each(|process| process.machine.set_weather(Weather::Rough(ms(60), 0.0)));
         sleep(ms(self.rng.random_range(0..500))).await;
         info!("the store forgets");
         store.lock().fail_over();
@@ -158,13 +181,24 @@ impl Saboteur {
     /// Whether the others will wait for this node's report. One that is starting would not.
     fn is_waited_for(&self, process: &Process) -> bool {
         self.processes.iter().all(|process| process.is_serving()) && {
-            let reports = self.cluster.coordinator.lock().list(&process.report_key()).entries;
-            reports.iter().any(|report| report.expires_in > Some(secs(10)))
+            let reports = self
+                .cluster
+                .coordinator
+                .lock()
+                .list(&process.report_key())
+                .entries;
+            reports
+                .iter()
+                .any(|report| report.expires_in > Some(secs(10)))
         }
     }
 
     fn restart_the_dead(&mut self) {
-        for process in self.processes.iter_mut().filter(|process| process.has_ended()) {
+        for process in self
+            .processes
+            .iter_mut()
+            .filter(|process| process.has_ended())
+        {
             *process = self.cluster.launch(process.machine.index);
         }
     }

@@ -17,16 +17,34 @@ use crate::rig::{Backend, Cluster, Setup, ms, secs, simulate};
 
 #[test]
 fn every_seed_keeps_the_promises() {
-    let variable = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().expect(name));
-    let (first, count) = (variable("SIM_FIRST_SEED").unwrap_or(0), variable("SIM_SEEDS").unwrap_or(500));
-    let log = || tracing_subscriber::fmt().without_time().with_test_writer().finish();
+    let variable = |name| {
+        std::env::var(name)
+            .ok()
+            .map(|value| value.parse::<u64>().expect(name))
+    };
+    let (first, count) = (
+        variable("SIM_FIRST_SEED").unwrap_or(0),
+        variable("SIM_SEEDS").unwrap_or(500),
+    );
+    let log = || {
+        tracing_subscriber::fmt()
+            .without_time()
+            .with_test_writer()
+            .finish()
+    };
     let _log = variable("SIM_LOG").map(|_| tracing::subscriber::set_default(log()));
     let mut ids = 0;
     for seed in first..first + count {
         let Ok(history) = catch_unwind(|| play(seed)) else {
-            panic!("seed {seed} failed; replay it with SIM_FIRST_SEED={seed} SIM_SEEDS=1 SIM_LOG=1");
+            panic!(
+                "seed {seed} failed; replay it with SIM_FIRST_SEED={seed} SIM_SEEDS=1 SIM_LOG=1"
+            );
         };
-        ids += history.replies.iter().map(|reply| reply.ids.len()).sum::<usize>();
+        ids += history
+            .replies
+            .iter()
+            .map(|reply| reply.ids.len())
+            .sum::<usize>();
     }
     println!("{count} seeds from {first}: {ids} IDs checked");
 }
@@ -56,13 +74,42 @@ fn play(seed: u64) -> History {
 }
 
 fn setup(rng: &mut SmallRng, machines: usize) -> Setup {
-    let backend = pick(rng, &[Backend::File, Backend::Database, Backend::Database, Backend::DatabaseAndEtcd]);
-    let mut options = || Options { step: pick(rng, &[1, 3, 10, 50]), ..Options::default() };
+    let backend = pick(
+        rng,
+        &[
+            Backend::File,
+            Backend::Database,
+            Backend::Database,
+            Backend::DatabaseAndEtcd,
+        ],
+    );
+    let mut options = || Options {
+        step: pick(rng, &[1, 3, 10, 50]),
+        ..Options::default()
+    };
     let mut setup = Setup::on(backend)
         .tag("plain", options())
-        .tag("altered", Options { start: 100, ..options() })
-        .tag("strict", Options { strict: true, ..options() })
-        .tag("capped", Options { max: 150, ..options() });
+        .tag(
+            "altered",
+            Options {
+                start: 100,
+                ..options()
+            },
+        )
+        .tag(
+            "strict",
+            Options {
+                strict: true,
+                ..options()
+            },
+        )
+        .tag(
+            "capped",
+            Options {
+                max: 150,
+                ..options()
+            },
+        );
     setup.seed = rng.random();
     setup.segments.auto_create = false;
     if rng.random_ratio(1, 4) {
@@ -74,10 +121,17 @@ fn setup(rng: &mut SmallRng, machines: usize) -> Setup {
     setup.snowflakes.on_rollback = pick(rng, &[OnRollback::Refuse, OnRollback::Switch]);
 
     // Long ticks and short sequences, so that two holders of one worker ID soon collide.
-    let fields =
-        pick(rng, &["'worker:5', 'sequence:1'", "'worker:5', 'sequence:3'", "'sequence:2', 'worker:5'"]);
+    let fields = pick(
+        rng,
+        &[
+            "'worker:5', 'sequence:1'",
+            "'worker:5', 'sequence:3'",
+            "'sequence:2', 'worker:5'",
+        ],
+    );
     let tick = pick(rng, &["50ms", "250ms", "1s"]);
-    let last_worker = (2 * machines as u64 + rng.random_range(0..2)) * setup.segments.site.stride() - 1;
+    let last_worker =
+        (2 * machines as u64 + rng.random_range(0..2)) * setup.segments.site.stride() - 1;
     let layouts = workload::LAYOUTS.map(|name| {
         format!(
             "[{name}]\nfields = ['time:40', {fields}]\ntick = '{tick}'\nepoch = '2027-01-01T00:00:00Z'\n\
@@ -97,14 +151,20 @@ async fn service_resumes(cluster: &Cluster) {
         }
         for layout in workload::LAYOUTS {
             while let Err(error) = process.snow(layout, 1).await {
-                assert!(Instant::now() < deadline, "layout {layout} is not served again: {error}");
+                assert!(
+                    Instant::now() < deadline,
+                    "layout {layout} is not served again: {error}"
+                );
                 sleep(secs(2)).await;
             }
         }
     }
     let process = &cluster.processes()[0];
     while let Err(error) = process.set("plain", cluster.row("plain").max_id).await {
-        assert!(Instant::now() < deadline, "changes are not confirmed again: {error}");
+        assert!(
+            Instant::now() < deadline,
+            "changes are not confirmed again: {error}"
+        );
         sleep(secs(1)).await;
     }
     for process in cluster.processes() {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use idgen::model::{Form, Format, Options, Scramble};
-use idgen::segment::{Change, Presence, Shape, Turn, Want};
+use idgen::model::{Format, Options, Scramble, TagKind};
+use idgen::segment::{Change, DrawRequest, Fill, Presence, Queueing};
 use rand::RngExt;
 use rand::rngs::SmallRng;
 use tokio::time::sleep;
@@ -13,11 +13,18 @@ use crate::rig::{Cluster, Process, ms, tag};
 
 /// Two names for one shape.
 pub const LAYOUTS: [&str; 2] = ["tiny", "tiny2"];
-const TAGS: [&str; 6] = ["plain", "altered", "strict", "capped", "scrambled", "formatted"];
+const TAGS: [&str; 6] = [
+    "plain",
+    "altered",
+    "strict",
+    "capped",
+    "scrambled",
+    "formatted",
+];
 
 #[derive(Debug)]
 enum Request {
-    Draw(&'static str, Want, Turn),
+    Draw(&'static str, DrawRequest, Queueing),
     Snow(&'static str, u64),
     Change(&'static str, Change),
 }
@@ -47,29 +54,75 @@ async fn send(process: Arc<Process>, request: Request) {
 }
 
 fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request {
-    let stored = cluster.store.lock().data().rows.get(&tag(name)).map(|row| row.max_id);
+    let stored = cluster
+        .store
+        .lock()
+        .data()
+        .rows
+        .get(&tag(name))
+        .map(|row| row.max_id);
     // Near `max_id`, where buffers end.
     let near = (stored.unwrap_or(0) + 15).saturating_sub(rng.random_range(0..40));
     match (rng.random_range(0..20), name) {
         (0..6, _) => Request::Snow(pick(rng, &LAYOUTS), pick(rng, &[1, 1, 2, 5, 12])),
-        (_, "scrambled" | "formatted") if stored.is_none() => Request::Change(name, create(name, rng)),
+        (_, "scrambled" | "formatted") if stored.is_none() => {
+            Request::Change(name, create(name, rng))
+        }
         (6, _) => {
-            let only_if = pick(rng, &[None, None, Some(Presence::Absent), Some(Presence::Present)]);
+            let only_if = pick(
+                rng,
+                &[None, None, Some(Presence::Absent), Some(Presence::Present)],
+            );
             let creates_plain = matches!(name, "scrambled" | "formatted");
-            let only_if = if creates_plain { Some(Presence::Present) } else { only_if };
-            Request::Change(name, Change::Set { floor: near, only_if })
+            let only_if = if creates_plain {
+                Some(Presence::Present)
+            } else {
+                only_if
+            };
+            Request::Change(
+                name,
+                Change::Set {
+                    floor: near,
+                    only_if,
+                },
+            )
         }
         (7, "altered" | "formatted") => {
-            let max = pick(rng, &[None, Some(near + 20), Some(near + 200), Some(Options::MAX_ID)]);
-            let (step, strict) =
-                (pick(rng, &[None, Some(2), Some(40)]), pick(rng, &[None, Some(true), Some(false)]));
+            let max = pick(
+                rng,
+                &[
+                    None,
+                    Some(near + 20),
+                    Some(near + 200),
+                    Some(Options::MAX_ID),
+                ],
+            );
+            let (step, strict) = (
+                pick(rng, &[None, Some(2), Some(40)]),
+                pick(rng, &[None, Some(true), Some(false)]),
+            );
             Request::Change(name, Change::Alter { step, max, strict })
         }
         _ => {
-            let shape = pick(rng, &[Shape::Each, Shape::All, Shape::Consecutive]);
-            let want =
-                Want { count: pick(rng, &[1, 1, 2, 7, 30]), shape, takes_text: rng.random_ratio(9, 10) };
-            Request::Draw(name, want, pick(rng, &[Turn::Any, Turn::Any, Turn::AfterWaiters, Turn::Last]))
+            let fill = pick(rng, &[Fill::Partial, Fill::All, Fill::Consecutive]);
+            let want = DrawRequest {
+                count: pick(rng, &[1, 1, 2, 7, 30]),
+                fill,
+                takes_text: rng.random_ratio(9, 10),
+            };
+            Request::Draw(
+                name,
+                want,
+                pick(
+                    rng,
+                    &[
+                        Queueing::Any,
+                        Queueing::Any,
+                        Queueing::AfterWaiters,
+                        Queueing::Last,
+                    ],
+                ),
+            )
         }
     }
 }
@@ -77,8 +130,12 @@ fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request
 /// A scrambled tag gets a new key each time, as from the command.
 fn create(name: &str, rng: &mut SmallRng) -> Change {
     let form = match name {
-        "scrambled" => Form::Scrambled(Scramble::new(6, rng.random()).unwrap().into()),
-        _ => Form::Formatted(Format::new("F-{HH}-{n:4}", "UTC").unwrap().into()),
+        "scrambled" => TagKind::Scrambled(Scramble::new(6, rng.random()).unwrap().into()),
+        _ => TagKind::Formatted(Format::new("F-{HH}-{n:4}", "UTC").unwrap().into()),
     };
-    Change::Create(Options { step: 10, form, ..Options::default() })
+    Change::Create(Options {
+        step: 10,
+        form,
+        ..Options::default()
+    })
 }

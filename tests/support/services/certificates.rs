@@ -20,10 +20,16 @@ impl Certificates {
     pub fn generate() -> Self {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        authority.distinguished_name.push(DnType::CommonName, "test authority");
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+        authority
+            .distinguished_name
+            .push(DnType::CommonName, "test authority");
+        let authority =
+            CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
-        let cert = CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &authority).unwrap();
+        let cert = CertificateParams::new(["127.0.0.1".into()])
+            .unwrap()
+            .signed_by(&key, &authority)
+            .unwrap();
 
         let folder = TempDir::new().unwrap();
         give_to_postgres(folder.path());
@@ -34,7 +40,15 @@ impl Certificates {
             give_to_postgres(&path);
             path.display().to_string()
         };
-        let (ca, cert) = (write("ca.pem", authority.pem()), write("cert.pem", cert.pem()));
-        Self { ca, cert, key: write("key.pem", key.serialize_pem()), folder }
+        let (ca, cert) = (
+            write("ca.pem", authority.pem()),
+            write("cert.pem", cert.pem()),
+        );
+        Self {
+            ca,
+            cert,
+            key: write("key.pem", key.serialize_pem()),
+            folder,
+        }
     }
 }

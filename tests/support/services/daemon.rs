@@ -25,18 +25,28 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn spawn(command: Command, crash: Signal, folder: TempDir) -> Self {
-        let daemon = Self { command: Mutex::new(command), child: Mutex::default(), crash, folder };
+        let daemon = Self {
+            command: Mutex::new(command),
+            child: Mutex::default(),
+            crash,
+            folder,
+        };
         daemon.restart();
         daemon
     }
 
     pub fn restart(&self) {
         self.kill();
-        let log = File::options().create(true).append(true).open(self.log_path()).unwrap();
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.log_path())
+            .unwrap();
         let mut command = self.command.lock();
         command.current_dir(self.folder.path()).stdin(Stdio::null());
         let child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn();
-        *self.child.lock() = Some(child.unwrap_or_else(|why| panic!("cannot run {command:?}: {why}")));
+        *self.child.lock() =
+            Some(child.unwrap_or_else(|why| panic!("cannot run {command:?}: {why}")));
     }
 
     pub fn kill(&self) {
@@ -58,8 +68,16 @@ impl Daemon {
     pub fn wait_until(&self, mut ready: impl FnMut() -> bool) {
         let began = Instant::now();
         while !ready() {
-            let ended = self.child.lock().take_if(|child| child.try_wait().unwrap().is_some()).is_some();
-            assert!(!ended && began.elapsed() < PATIENCE, "the server did not start:\n{}", self.log());
+            let ended = self
+                .child
+                .lock()
+                .take_if(|child| child.try_wait().unwrap().is_some())
+                .is_some();
+            assert!(
+                !ended && began.elapsed() < PATIENCE,
+                "the server did not start:\n{}",
+                self.log()
+            );
             std::thread::sleep(Duration::from_millis(20));
         }
     }
@@ -106,25 +124,42 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// Runs a command that must succeed, and returns what it printed.
 pub fn run(command: &mut Command) -> String {
-    let output =
-        command.current_dir("/").output().unwrap_or_else(|why| panic!("cannot run {command:?}: {why}"));
-    assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .current_dir("/")
+        .output()
+        .unwrap_or_else(|why| panic!("cannot run {command:?}: {why}"));
+    assert!(
+        output.status.success(),
+        "{command:?} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).trim().into()
 }
 
 /// Debian keeps servers off a normal user's `PATH`.
 pub fn program(name: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let postgres = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-    let folders = postgres.map(|version| version.path().join("bin")).chain(std::env::split_paths(&path));
-    let found =
-        folders.chain(["/usr/sbin".into()]).map(|folder| folder.join(name)).find(|file| file.is_file());
+    let postgres = fs::read_dir("/usr/lib/postgresql")
+        .into_iter()
+        .flatten()
+        .flatten();
+    let folders = postgres
+        .map(|version| version.path().join("bin"))
+        .chain(std::env::split_paths(&path));
+    let found = folders
+        .chain(["/usr/sbin".into()])
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file());
     found.unwrap_or_else(|| panic!("{name} is not installed; tests/run installs it"))
 }
 
 /// PostgreSQL and PgBouncer refuse to run as root, so root runs them as this user and group.
 static POSTGRES: LazyLock<Option<[u32; 2]>> = LazyLock::new(|| {
-    let id = |which| run(Command::new("id").args([which, "postgres"])).parse().unwrap();
+    let id = |which| {
+        run(Command::new("id").args([which, "postgres"]))
+            .parse()
+            .unwrap()
+    };
     geteuid().is_root().then(|| ["-u", "-g"].map(id))
 });
 

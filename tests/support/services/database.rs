@@ -36,7 +36,12 @@ impl Database {
     pub fn sqlite() -> Self {
         let folder = TempDir::new().unwrap();
         let name = folder.path().join("ids.db").display().to_string();
-        Self { engine: Engine::Sqlite, name, pgbouncer: None, home: Home::Folder(folder) }
+        Self {
+            engine: Engine::Sqlite,
+            name,
+            pgbouncer: None,
+            home: Home::Folder(folder),
+        }
     }
 
     /// On a server that the running tests share. To stop or set up one, start a [`SqlServer`].
@@ -62,7 +67,12 @@ impl Database {
         static MADE: AtomicU32 = AtomicU32::new(0);
         let name = format!("ids{}", MADE.fetch_add(1, Ordering::Relaxed));
         server.sql(&format!("CREATE DATABASE {name}"));
-        Self { engine: server.engine, name, pgbouncer: None, home: Home::Server(server.clone()) }
+        Self {
+            engine: server.engine,
+            name,
+            pgbouncer: None,
+            home: Home::Server(server.clone()),
+        }
     }
 
     pub fn server(&self) -> &Arc<SqlServer> {
@@ -74,12 +84,16 @@ impl Database {
 
     /// What `--store` takes.
     pub fn url(&self) -> String {
-        self.pgbouncer.as_ref().map_or_else(|| self.direct_url(), |pgbouncer| self.url_via(pgbouncer.port()))
+        self.pgbouncer.as_ref().map_or_else(
+            || self.direct_url(),
+            |pgbouncer| self.url_via(pgbouncer.port()),
+        )
     }
 
     /// The URL with the port of a proxy or a standby.
     pub fn url_via(&self, port: u16) -> String {
-        self.direct_url().replace(&format!(":{}/", self.server().port()), &format!(":{port}/"))
+        self.direct_url()
+            .replace(&format!(":{}/", self.server().port()), &format!(":{port}/"))
     }
 
     fn direct_url(&self) -> String {

@@ -30,15 +30,22 @@ impl Etcd {
 
     /// Each option is like `auth-token-ttl=1`. With `cert-file` among them, clients use TLS.
     pub fn with_options(members: usize, options: &[&str]) -> Self {
-        let tls = options.iter().any(|option| option.starts_with("cert-file="));
+        let tls = options
+            .iter()
+            .any(|option| option.starts_with("cert-file="));
         let url = |scheme, port: &Port| format!("{scheme}://127.0.0.1:{}", port.number());
         let peers: Vec<_> = (0..members).map(|_| Port::reserve()).collect();
-        let cluster: Vec<_> =
-            peers.iter().enumerate().map(|(at, peer)| format!("m{at}={}", url("http", peer))).collect();
+        let cluster: Vec<_> = peers
+            .iter()
+            .enumerate()
+            .map(|(at, peer)| format!("m{at}={}", url("http", peer)))
+            .collect();
         let start = |(at, peer): (usize, Port)| {
             let (client, metrics) = (Port::reserve(), Port::reserve());
-            let (client_url, peer_url) =
-                (url(if tls { "https" } else { "http" }, &client), url("http", &peer));
+            let (client_url, peer_url) = (
+                url(if tls { "https" } else { "http" }, &client),
+                url("http", &peer),
+            );
             let mut command = Command::new(program("etcd"));
             command.args([
                 "--name",
@@ -48,8 +55,18 @@ impl Etcd {
                 "--initial-cluster",
                 &cluster.join(","),
             ]);
-            command.args(["--listen-client-urls", &client_url, "--advertise-client-urls", &client_url]);
-            command.args(["--listen-peer-urls", &peer_url, "--initial-advertise-peer-urls", &peer_url]);
+            command.args([
+                "--listen-client-urls",
+                &client_url,
+                "--advertise-client-urls",
+                &client_url,
+            ]);
+            command.args([
+                "--listen-peer-urls",
+                &peer_url,
+                "--initial-advertise-peer-urls",
+                &peer_url,
+            ]);
             command.args(["--listen-metrics-urls", &url("http", &metrics)]);
             command.args(options.iter().map(|option| format!("--{option}")));
             Member {
@@ -59,7 +76,10 @@ impl Etcd {
                 metrics,
             }
         };
-        let etcd = Self { members: peers.into_iter().enumerate().map(start).collect(), tls };
+        let etcd = Self {
+            members: peers.into_iter().enumerate().map(start).collect(),
+            tls,
+        };
         etcd.members.iter().for_each(Member::wait);
         etcd
     }
@@ -67,15 +87,21 @@ impl Etcd {
     /// What `--coordinator` takes.
     pub fn url(&self, prefix: &str) -> String {
         let endpoints: Vec<_> = self.members.iter().map(Member::endpoint).collect();
-        format!("{}://{}/{prefix}", if self.tls { "etcds" } else { "etcd" }, endpoints.join(","))
+        format!(
+            "{}://{}/{prefix}",
+            if self.tls { "etcds" } else { "etcd" },
+            endpoints.join(",")
+        )
     }
 
     /// The index of the leader, once there is one.
     pub fn leader(&self) -> usize {
         let mut leader = None;
         wait_until("etcd has a leader", || {
-            leader =
-                self.members.iter().position(|member| member.shows("/metrics", "\netcd_server_is_leader 1"));
+            leader = self
+                .members
+                .iter()
+                .position(|member| member.shows("/metrics", "\netcd_server_is_leader 1"));
             leader.is_some()
         });
         leader.unwrap()
@@ -102,7 +128,8 @@ impl Member {
 
     /// Waits until the member serves.
     pub fn wait(&self) {
-        self.daemon.wait_until(|| self.shows("/health", r#""health":"true""#));
+        self.daemon
+            .wait_until(|| self.shows("/health", r#""health":"true""#));
     }
 
     /// Its ports stay open, and nothing answers.

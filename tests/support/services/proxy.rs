@@ -25,11 +25,19 @@ struct State {
 impl Proxy {
     pub fn to(target: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let state = Arc::new(Mutex::new(State { target: Some(target), ..State::default() }));
-        let proxy = Self { port: listener.local_addr().unwrap().port(), state: state.clone() };
+        let state = Arc::new(Mutex::new(State {
+            target: Some(target),
+            ..State::default()
+        }));
+        let proxy = Self {
+            port: listener.local_addr().unwrap().port(),
+            state: state.clone(),
+        };
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let Some(target) = state.lock().target else { break };
+                let Some(target) = state.lock().target else {
+                    break;
+                };
                 if let Ok(server) = TcpStream::connect(("127.0.0.1", target)) {
                     pump(&client, &server, state.clone(), true);
                     pump(&server, &client, state.clone(), false);
@@ -62,7 +70,10 @@ impl Proxy {
     /// A connection that has lost something stays silent; the others work again.
     pub fn heal(&self) {
         let mut state = self.state.lock();
-        *state = State { target: state.target, ..State::default() };
+        *state = State {
+            target: state.target,
+            ..State::default()
+        };
     }
 }
 
@@ -95,8 +106,10 @@ impl State {
         if !request {
             return self.lose_replies;
         }
-        self.lose_replies |=
-            self.trigger.take_if(|text| memchr::memmem::find(bytes, text).is_some()).is_some();
+        self.lose_replies |= self
+            .trigger
+            .take_if(|text| memchr::memmem::find(bytes, text).is_some())
+            .is_some();
         self.lose_requests
     }
 }

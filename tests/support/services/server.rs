@@ -37,7 +37,12 @@ impl SqlServer {
     pub fn postgres(options: &[&str]) -> Arc<Self> {
         Self::start_postgres(options, |data| {
             from_template(&program("postgres"), data, || {
-                let flags = ["--no-sync", "--username=postgres", "--encoding=UTF8", "--locale=C"];
+                let flags = [
+                    "--no-sync",
+                    "--username=postgres",
+                    "--encoding=UTF8",
+                    "--locale=C",
+                ];
                 run(as_postgres("initdb").args(flags).arg(data));
                 fs::write(data.join("pg_hba.conf"), POSTGRES_ACCESS).unwrap();
             });
@@ -49,8 +54,17 @@ impl SqlServer {
     pub fn standby(&self, upstream: u16) -> Arc<Self> {
         let primary = format!("primary_conninfo=host=127.0.0.1 port={upstream} user=postgres");
         Self::start_postgres(&[&primary], |data| {
-            let flags = ["--no-sync", "--checkpoint=fast", "--write-recovery-conf", "--dbname"];
-            run(as_postgres("pg_basebackup").args(flags).arg(self.url("postgres")).arg("--pgdata").arg(data));
+            let flags = [
+                "--no-sync",
+                "--checkpoint=fast",
+                "--write-recovery-conf",
+                "--dbname",
+            ];
+            run(as_postgres("pg_basebackup")
+                .args(flags)
+                .arg(self.url("postgres"))
+                .arg("--pgdata")
+                .arg(data));
         })
     }
 
@@ -65,20 +79,40 @@ impl SqlServer {
         give_to_postgres(folder.path());
         fill(&data);
         let mut command = as_postgres("postgres");
-        command.arg("-D").arg(data).args(["-h", "127.0.0.1", "-k", "", "-p", &port.number().to_string()]);
-        command.args(["shared_buffers=32MB"].iter().chain(options).flat_map(|option| ["-c", option]));
+        command.arg("-D").arg(data).args([
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-p",
+            &port.number().to_string(),
+        ]);
+        command.args(
+            ["shared_buffers=32MB"]
+                .iter()
+                .chain(options)
+                .flat_map(|option| ["-c", option]),
+        );
         // SIGKILL would leave the server's children behind.
-        Self::ready(Engine::Postgres, Daemon::spawn(command, Signal::QUIT, folder), port)
+        Self::ready(
+            Engine::Postgres,
+            Daemon::spawn(command, Signal::QUIT, folder),
+            port,
+        )
     }
 
     /// MariaDB, or the `mysqld` that `TEST_MYSQLD` names. Each option is like `autocommit=0`.
     pub fn mysql(options: &[&str]) -> Arc<Self> {
-        let mysqld = std::env::var_os("TEST_MYSQLD").map_or_else(|| program("mysqld"), PathBuf::from);
+        let mysqld =
+            std::env::var_os("TEST_MYSQLD").map_or_else(|| program("mysqld"), PathBuf::from);
         let (folder, port) = (TempDir::new().unwrap(), Port::reserve());
         let data = folder.path().join("data");
         let command = |program: &Path| {
             let mut command = Command::new(program);
-            command.arg("--no-defaults").arg(format!("--datadir={}", data.display())).args(MYSQL_SIZES);
+            command
+                .arg("--no-defaults")
+                .arg(format!("--datadir={}", data.display()))
+                .args(MYSQL_SIZES);
             // A starting server deletes the temporary tables that it finds, whoever made them.
             command.arg(format!("--tmpdir={}", folder.path().display()));
             command.args(geteuid().is_root().then_some("--user=root"));
@@ -96,13 +130,24 @@ impl SqlServer {
         command
             .args(["--bind-address=127.0.0.1", "--loose-mysqlx=OFF"])
             .arg(format!("--port={}", port.number()));
-        command.arg(format!("--socket={}", folder.path().join("socket").display()));
+        command.arg(format!(
+            "--socket={}",
+            folder.path().join("socket").display()
+        ));
         command.args(options.iter().map(|option| format!("--{option}")));
-        Self::ready(Engine::MySql, Daemon::spawn(command, Signal::KILL, folder), port)
+        Self::ready(
+            Engine::MySql,
+            Daemon::spawn(command, Signal::KILL, folder),
+            port,
+        )
     }
 
     fn ready(engine: Engine, daemon: Daemon, port: Port) -> Arc<Self> {
-        let server = Self { engine, daemon, port };
+        let server = Self {
+            engine,
+            daemon,
+            port,
+        };
         server.wait();
         Arc::new(server)
     }
@@ -134,11 +179,19 @@ impl SqlServer {
     }
 
     fn session(&self) -> Result<Session, String> {
-        Session::open(&self.url(if self.engine == Engine::Postgres { "postgres" } else { "mysql" }))
+        Session::open(&self.url(if self.engine == Engine::Postgres {
+            "postgres"
+        } else {
+            "mysql"
+        }))
     }
 
     pub fn url(&self, database: &str) -> String {
-        let login = if self.engine == Engine::Postgres { "postgres://postgres" } else { "mysql://root" };
+        let login = if self.engine == Engine::Postgres {
+            "postgres://postgres"
+        } else {
+            "mysql://root"
+        };
         format!("{login}@127.0.0.1:{}/{database}", self.port())
     }
 
@@ -156,8 +209,17 @@ fn from_template(server: &Path, data: &Path, make: impl FnOnce()) {
     static MAKING: Mutex<()> = Mutex::new(());
     let copy = |from: &Path, to: &Path| run(Command::new("cp").arg("-a").args([from, to]));
     let mut hasher = DefaultHasher::new();
-    let built = fs::metadata(server).and_then(|file| file.modified()).unwrap();
-    (server, built, geteuid().as_raw(), POSTGRES_ACCESS, MYSQL_SIZES).hash(&mut hasher);
+    let built = fs::metadata(server)
+        .and_then(|file| file.modified())
+        .unwrap();
+    (
+        server,
+        built,
+        geteuid().as_raw(),
+        POSTGRES_ACCESS,
+        MYSQL_SIZES,
+    )
+        .hash(&mut hasher);
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let template = cache.join(format!("data-{:x}", hasher.finish()));
 

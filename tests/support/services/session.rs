@@ -19,13 +19,22 @@ macro_rules! serve {
         let mut connection = <$connection>::connect($url).await?;
         let _ = $answers.send(Ok(Rows::new()));
         for sql in $statements {
-            let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await.map(|rows| {
-                let text = |row: &_, at| Row::try_get_unchecked::<Option<String>, usize>(row, at).unwrap();
-                let null = || "NULL".to_string();
-                rows.iter()
-                    .map(|row| (0..row.len()).map(|at| text(row, at).unwrap_or_else(null)).collect())
-                    .collect()
-            });
+            let rows = sqlx::raw_sql(AssertSqlSafe(sql))
+                .fetch_all(&mut connection)
+                .await
+                .map(|rows| {
+                    let text = |row: &_, at| {
+                        Row::try_get_unchecked::<Option<String>, usize>(row, at).unwrap()
+                    };
+                    let null = || "NULL".to_string();
+                    rows.iter()
+                        .map(|row| {
+                            (0..row.len())
+                                .map(|at| text(row, at).unwrap_or_else(null))
+                                .collect()
+                        })
+                        .collect()
+                });
             let _ = $answers.send(rows.map_err(|why| why.to_string()));
         }
         connection.close().await
@@ -34,12 +43,18 @@ macro_rules! serve {
 
 impl Session {
     pub fn open(url: &str) -> Result<Self, String> {
-        let (url, (statements, inbox), (outbox, answers)) = (url.to_string(), channel::<String>(), channel());
+        let (url, (statements, inbox), (outbox, answers)) =
+            (url.to_string(), channel::<String>(), channel());
         std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap();
             let outcome = runtime.block_on(async {
                 match url.split(':').next() {
-                    Some("sqlite") => serve!(SqliteConnection, &format!("{url}?mode=rwc"), inbox, outbox),
+                    Some("sqlite") => {
+                        serve!(SqliteConnection, &format!("{url}?mode=rwc"), inbox, outbox)
+                    }
                     Some("postgres") => serve!(PgConnection, &url, inbox, outbox),
                     _ => serve!(MySqlConnection, &url, inbox, outbox),
                 }
@@ -49,7 +64,10 @@ impl Session {
             }
         });
         answers.recv().unwrap()?;
-        Ok(Self { statements, answers })
+        Ok(Self {
+            statements,
+            answers,
+        })
     }
 
     /// Runs one statement or several.
@@ -60,6 +78,7 @@ impl Session {
 
     #[track_caller]
     pub fn sql(&self, sql: &str) -> Rows {
-        self.try_sql(sql).unwrap_or_else(|why| panic!("{sql}: {why}"))
+        self.try_sql(sql)
+            .unwrap_or_else(|why| panic!("{sql}: {why}"))
     }
 }

@@ -6,10 +6,10 @@ use rand::Rng;
 use rand::seq::IndexedRandom;
 
 use super::SnowflakeError;
-use super::record::{self, Record};
+use super::record::{self, WorkerRecord};
 use crate::clock::UnixMs;
 use crate::model::{Layout, Site, Tick, WorkerId};
-use crate::store::{StoreError, View};
+use crate::store::{Snapshot, StoreError};
 
 /// Enough for nodes that claim at the same moment to spread over.
 const CANDIDATES: usize = 32;
@@ -17,7 +17,7 @@ const CANDIDATES: usize = 32;
 /// After a few misses, a new listing is worth more than another guess.
 const RANDOM_PICKS: usize = 2;
 
-pub struct Vacancies {
+pub struct FreeWorkers {
     total: u64,
     pub free: u64,
     /// The lowest free worker IDs, so that few ever get a record, each with its ceiling.
@@ -28,7 +28,9 @@ pub struct Vacancies {
 /// The worker IDs of a layout that a site may claim, as the site's ordinals of `worker + count`.
 /// The shift is there because worker IDs, unlike IDs, begin at 0.
 fn ordinals(layout: &Layout, site: Site) -> std::ops::Range<u64> {
-    let workers = layout.workers().map_or(0..0, |workers| *workers.start()..*workers.end() + 1);
+    let workers = layout
+        .workers()
+        .map_or(0..0, |workers| *workers.start()..*workers.end() + 1);
     let ordinal = |bound| site.ordinal(bound + site.stride() - 1) + 1;
     ordinal(workers.start)..ordinal(workers.end)
 }
@@ -37,19 +39,31 @@ pub fn has_workers(layout: &Layout, site: Site) -> bool {
     !ordinals(layout, site).is_empty()
 }
 
-impl Vacancies {
+impl FreeWorkers {
     /// Takes time in proportion to the records, however many worker IDs the layout has.
-    pub fn find(view: &View, layout: &Layout, site: Site, now: UnixMs) -> Result<Self, StoreError> {
+    pub fn find(
+        snapshot: &Snapshot,
+        layout: &Layout,
+        site: Site,
+        now: UnixMs,
+    ) -> Result<Self, StoreError> {
         let mut recorded = BTreeMap::new();
-        for entry in view.under::<Record>(&record::prefix(layout)) {
+        for entry in snapshot.under::<WorkerRecord>(&record::prefix(layout)) {
             let (name, record) = entry?;
-            let ours =
-                |worker: &u64| site.owns(*worker) && layout.workers().is_some_and(|all| all.contains(worker));
-            recorded.extend(name.parse().ok().filter(ours).map(|worker| (WorkerId(worker), record.ceiling)));
+            let ours = |worker: &u64| {
+                site.owns(*worker) && layout.workers().is_some_and(|all| all.contains(worker))
+            };
+            recorded.extend(
+                name.parse()
+                    .ok()
+                    .filter(ours)
+                    .map(|worker| (WorkerId(worker), record.ceiling)),
+            );
         }
         let before_epoch = layout.start_of(Tick(-1));
-        let unrecorded =
-            view.get::<Record>(record::UNRECORDED)?.map_or(before_epoch, |record| record.ceiling);
+        let unrecorded = snapshot
+            .get::<WorkerRecord>(record::UNRECORDED)?
+            .map_or(before_epoch, |record| record.ceiling);
         let unrecorded = unrecorded.max(before_epoch);
         let is_free = |ceiling: &UnixMs| layout.tick_at(*ceiling) < layout.tick_at(now);
 
@@ -57,11 +71,14 @@ impl Vacancies {
         let total = ordinals.end - ordinals.start;
         let fresh = total - recorded.len() as u64;
         let unused = ordinals.map(|ordinal| WorkerId(site.id(ordinal) - site.stride()));
-        let unused =
-            unused.filter(|worker| !recorded.contains_key(worker)).map(|worker| (worker, unrecorded));
+        let unused = unused
+            .filter(|worker| !recorded.contains_key(worker))
+            .map(|worker| (worker, unrecorded));
         let all = || recorded.iter().map(|(&worker, &ceiling)| (worker, ceiling));
-        let mut candidates: Vec<_> =
-            all().chain(unused.take(CANDIDATES)).filter(|(_, at)| is_free(at)).collect();
+        let mut candidates: Vec<_> = all()
+            .chain(unused.take(CANDIDATES))
+            .filter(|(_, at)| is_free(at))
+            .collect();
         candidates.truncate(CANDIDATES);
         Ok(Self {
             total,
@@ -79,9 +96,14 @@ impl Vacancies {
 
     /// What to try, in order. A miss on the lowest shows that other nodes are claiming too, and
     /// they would all miss again on the second lowest.
-    pub fn picks(&self, rng: &mut impl Rng) -> Vec<(WorkerId, UnixMs)> {
-        let Some((lowest, rest)) = self.candidates.split_first() else { return Vec::new() };
-        std::iter::once(lowest).chain(rest.sample(rng, RANDOM_PICKS)).copied().collect()
+    pub fn candidates(&self, rng: &mut impl Rng) -> Vec<(WorkerId, UnixMs)> {
+        let Some((lowest, rest)) = self.candidates.split_first() else {
+            return Vec::new();
+        };
+        std::iter::once(lowest)
+            .chain(rest.sample(rng, RANDOM_PICKS))
+            .copied()
+            .collect()
     }
 
     pub fn refusal(&self, layout: &Layout) -> SnowflakeError {
@@ -107,9 +129,12 @@ mod tests {
             ("5-6", 1, 3, vec![]),
         ] {
             let spec = toml::from_str(&format!("[a]\npreset = 'js'\nworkers = '{range}'")).unwrap();
-            let (catalog, site) = (Catalog::new(&spec, "a").unwrap(), Site::new(index, count).unwrap());
-            let workers =
-                ordinals(catalog.default_layout(), site).map(|ordinal| site.id(ordinal) - site.stride());
+            let (catalog, site) = (
+                Catalog::new(&spec, "a").unwrap(),
+                Site::new(index, count).unwrap(),
+            );
+            let workers = ordinals(catalog.default_layout(), site)
+                .map(|ordinal| site.id(ordinal) - site.stride());
             assert_eq!(workers.collect::<Vec<_>>(), expected);
         }
     }

@@ -10,18 +10,30 @@ use serde::de::DeserializeOwned;
 
 use super::{Coordinator, Entry, ServerId, StoreError};
 
-pub struct View {
+pub struct Snapshot {
     coordinator: Arc<dyn Coordinator>,
     server: ServerId,
     entries: BTreeMap<String, Entry>,
     stale: bool,
 }
 
-impl View {
-    pub async fn list(coordinator: &Arc<dyn Coordinator>, prefix: &str) -> Result<Self, StoreError> {
+impl Snapshot {
+    pub async fn list(
+        coordinator: &Arc<dyn Coordinator>,
+        prefix: &str,
+    ) -> Result<Self, StoreError> {
         let listing = coordinator.list(prefix).await?;
-        let entries = listing.entries.into_iter().map(|entry| (entry.key.clone(), entry)).collect();
-        Ok(Self { coordinator: coordinator.clone(), server: listing.server, entries, stale: false })
+        let entries = listing
+            .entries
+            .into_iter()
+            .map(|entry| (entry.key.clone(), entry))
+            .collect();
+        Ok(Self {
+            coordinator: coordinator.clone(),
+            server: listing.server,
+            entries,
+            stale: false,
+        })
     }
 
     pub fn server(&self) -> &ServerId {
@@ -46,7 +58,9 @@ impl View {
         &self,
         prefix: &str,
     ) -> impl Iterator<Item = Result<(&str, T), StoreError>> {
-        let from_prefix = self.entries.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        let from_prefix = self
+            .entries
+            .range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
         from_prefix.map_while(move |(key, entry)| {
             let name = key.strip_prefix(prefix)?;
             Some(decode(entry).map(|value| (name, value)))
@@ -54,11 +68,28 @@ impl View {
     }
 
     /// Writes `value`, if the key and the server are still as listed. Returns whether they were.
-    pub async fn swap(&mut self, key: &str, value: &(impl Serialize + Sync)) -> Result<bool, StoreError> {
-        let (old, value) = (self.entries.get(key).map(|entry| entry.value.as_str()), encode(value));
-        let swapped = self.coordinator.swap(&self.server, key, old, &value).await?;
+    pub async fn swap(
+        &mut self,
+        key: &str,
+        value: &(impl Serialize + Sync),
+    ) -> Result<bool, StoreError> {
+        let (old, value) = (
+            self.entries.get(key).map(|entry| entry.value.as_str()),
+            encode(value),
+        );
+        let swapped = self
+            .coordinator
+            .swap(&self.server, key, old, &value)
+            .await?;
         if swapped {
-            self.entries.insert(key.into(), Entry { key: key.into(), value, expires_in: None });
+            self.entries.insert(
+                key.into(),
+                Entry {
+                    key: key.into(),
+                    value,
+                    expires_in: None,
+                },
+            );
         }
         self.stale |= !swapped;
         Ok(swapped)

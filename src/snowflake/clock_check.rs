@@ -9,32 +9,46 @@ const TOLERANCE_MS: i64 = 30_000;
 const JUMP_MS: i64 = 1_000;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Agreement {
+pub struct ClockCheck {
     /// This clock, when it last passed.
     passed: Option<Now>,
     /// The middle two of the serving peers' clocks. Their mean would be nobody's time.
     medians: Option<[Now; 2]>,
 }
 
-impl Agreement {
+impl ClockCheck {
     /// Fails with how many milliseconds this clock is ahead of the peers'.
     pub fn check(&self, now: Now) -> Result<(), i64> {
-        if self.passed.is_some_and(|passed| now.ahead_of(passed) <= JUMP_MS) {
+        if self
+            .passed
+            .is_some_and(|passed| now.ahead_of(passed) <= JUMP_MS)
+        {
             return Ok(());
         }
         let offset = self.offset_ms(now);
-        if (-TOLERANCE_MS..=TOLERANCE_MS).contains(&offset) { Ok(()) } else { Err(offset) }
+        if (-TOLERANCE_MS..=TOLERANCE_MS).contains(&offset) {
+            Ok(())
+        } else {
+            Err(offset)
+        }
     }
 
     pub fn offset_ms(&self, now: Now) -> i64 {
-        let offsets = self.medians.iter().flatten().map(|&peer| now.ahead_of(peer));
-        offsets.min_by_key(|offset| offset.unsigned_abs()).unwrap_or(0)
+        let offsets = self
+            .medians
+            .iter()
+            .flatten()
+            .map(|&peer| now.ahead_of(peer));
+        offsets
+            .min_by_key(|offset| offset.unsigned_abs())
+            .unwrap_or(0)
     }
 
     pub fn compare(&mut self, now: Now, mut serving_peers: Vec<Now>) {
         serving_peers.sort_by_key(|peer| peer.ahead_of(now));
         let count = serving_peers.len();
-        self.medians = (count > 0).then(|| [serving_peers[(count - 1) / 2], serving_peers[count / 2]]);
+        self.medians =
+            (count > 0).then(|| [serving_peers[(count - 1) / 2], serving_peers[count / 2]]);
         if self.check(now).is_ok() {
             self.passed = Some(now);
         }
@@ -48,7 +62,10 @@ mod tests {
 
     fn clocks() -> impl Fn(i64) -> Now {
         let monotonic = Monotonic::now();
-        move |ms| Now { wall: UnixMs(ms), monotonic }
+        move |ms| Now {
+            wall: UnixMs(ms),
+            monotonic,
+        }
     }
 
     #[test]
@@ -63,19 +80,22 @@ mod tests {
             (&[-900_000, 5], Ok(())),
         ];
         for (peers, expected) in cases {
-            let mut agreement = Agreement::default();
-            agreement.compare(at(0), peers.iter().copied().map(&at).collect());
-            assert_eq!(agreement.check(at(0)), expected, "{peers:?}");
+            let mut clock_check = ClockCheck::default();
+            clock_check.compare(at(0), peers.iter().copied().map(&at).collect());
+            assert_eq!(clock_check.check(at(0)), expected, "{peers:?}");
         }
     }
 
     #[test]
     fn a_serving_node_is_judged_again_only_when_it_jumps_forward() {
-        let (at, mut agreement) = (clocks(), Agreement::default());
-        agreement.compare(at(0), vec![]);
-        agreement.compare(at(0), vec![at(-90_000)]);
-        assert_eq!([0, -500_000, 1_000].map(|ms| agreement.check(at(ms))), [Ok(()); 3]);
-        agreement.compare(at(1_001), vec![at(-90_000)]);
-        assert_eq!(agreement.check(at(1_001)), Err(91_001));
+        let (at, mut clock_check) = (clocks(), ClockCheck::default());
+        clock_check.compare(at(0), vec![]);
+        clock_check.compare(at(0), vec![at(-90_000)]);
+        assert_eq!(
+            [0, -500_000, 1_000].map(|ms| clock_check.check(at(ms))),
+            [Ok(()); 3]
+        );
+        clock_check.compare(at(1_001), vec![at(-90_000)]);
+        assert_eq!(clock_check.check(at(1_001)), Err(91_001));
     }
 }

@@ -169,6 +169,7 @@ impl<'a> Lifter<'a> {
                         tags,
                         lock_meta: true,
                         node: None,
+                        all_nodes: false,
                     },
                     &mut edit,
                 )
@@ -222,7 +223,7 @@ fn apply(tags: &[Tag], lifts: &[Lift], tx: &mut TxState, settings: &Settings) ->
     let one = |((tag, lift), slot): ((&Tag, &Lift), &mut Option<TagRow>)| {
         let mut new = lift.apply(tag, slot.as_ref(), meta, settings)?;
         if slot.as_ref().is_some_and(|old| *old != new) {
-            edit::revision(&mut new, meta);
+            edit::next_revision(&mut new, meta);
         }
         Ok(slot.replace(new))
     };

@@ -10,10 +10,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Site, Token};
-use crate::store::{Coordinator, FORMAT_VERSION, Snapshot, StoreError, Table};
+use crate::store::{Coordinator, IDENTITY_KEY, Snapshot, StoreError, Table};
 
+/// The format of what idgen keeps in etcd. A higher one is refused.
+const ETCD_FORMAT: u64 = 1;
 const PREFIX: &str = "identity/";
-const STORE: &str = "identity/store";
 const COORDINATOR: &str = "identity/coordinator";
 const ETCD: &str = "identity/etcd";
 
@@ -53,14 +54,14 @@ pub struct VerifiedCoordinator {
 /// Gives a new store its identity, or checks that of an old one.
 pub async fn init(store: &Arc<dyn Coordinator>, wanted: StoreIdentity) -> Result<(), StoreError> {
     check_settings(
-        write_once(store, STORE, wanted).await?,
+        write_once(store, IDENTITY_KEY, wanted).await?,
         wanted.site,
         wanted.table,
     )
 }
 
 pub async fn read(store: &Arc<dyn Coordinator>) -> Result<StoreIdentity, StoreError> {
-    let identity = Snapshot::list(store, PREFIX).await?.get(STORE)?;
+    let identity = Snapshot::list(store, PREFIX).await?.get(IDENTITY_KEY)?;
     identity
         .ok_or_else(|| refuse("the store is only partly initialised; run `idgen init` on it again"))
 }
@@ -95,7 +96,7 @@ impl VerifiedCoordinator {
         let mut choice = CoordinatorKind::Store;
         if let Some(etcd) = etcd {
             let wanted = EtcdIdentity {
-                format: FORMAT_VERSION,
+                format: ETCD_FORMAT,
                 id: fresh,
                 store: read(store).await?,
             };
@@ -148,7 +149,7 @@ impl VerifiedCoordinator {
             .await?
             .ok_or_else(|| refuse("this store has never had an etcd"))?;
         let wanted = EtcdIdentity {
-            format: FORMAT_VERSION,
+            format: ETCD_FORMAT,
             id: Token::fresh(),
             store: old.store,
         };
@@ -193,7 +194,7 @@ impl VerifiedCoordinator {
 }
 
 fn check_etcd(found: &EtcdIdentity, store: &StoreIdentity) -> Result<(), StoreError> {
-    if found.format > FORMAT_VERSION {
+    if found.format > ETCD_FORMAT {
         return Err(refuse(format!(
             "etcd holds format {}, which is newer than this idgen's; upgrade idgen",
             found.format

@@ -11,6 +11,10 @@ pub enum Change {
         floor: u64,
         only_if: Option<Presence>,
     },
+    /// Makes every later ID higher than `floor`, unless that is so already.
+    Raise {
+        floor: u64,
+    },
     Alter {
         step: Option<u32>,
         max: Option<u64>,
@@ -81,7 +85,9 @@ impl Change {
                     only_if: Some(Presence::Present),
                     ..
                 } => return Ok(Outcome::Skipped),
-                Self::Set { floor, .. } => edit::create(settings.options_for(tag), floor, meta),
+                Self::Set { floor, .. } | Self::Raise { floor } => {
+                    edit::create(settings.options_for(tag), floor, meta)
+                }
                 Self::Alter { .. } => return Err(SegmentError::Unknown(tag.clone())),
             });
             return Ok(Outcome::Done);
@@ -100,6 +106,7 @@ impl Change {
                 ..
             } => return Ok(Outcome::Skipped),
             Self::Set { floor, .. } => raise(tag, row, floor, last)?,
+            Self::Raise { floor } => raise(tag, row, floor.max(current(row, last)), last)?,
             Self::Alter { step, max, strict } => {
                 let old = &row.options;
                 let options = Options {
@@ -114,7 +121,7 @@ impl Change {
             }
         }
         // Stamped even if nothing differs: this may be the retry of a change that a node missed.
-        Ok(Outcome::Stamped(edit::revision(row, meta)))
+        Ok(Outcome::Stamped(edit::next_revision(row, meta)))
     }
 }
 

@@ -19,7 +19,7 @@ pub fn create(options: Options, floor: u64, meta: &StoreMeta) -> TagRow {
 }
 
 /// Marks the row as changed, so that every node rereads it. The header must be locked.
-pub fn revision(row: &mut TagRow, meta: &mut StoreMeta) -> Revision {
+pub fn next_revision(row: &mut TagRow, meta: &mut StoreMeta) -> Revision {
     meta.revision.0 += 1;
     row.revision = meta.revision;
     row.revision

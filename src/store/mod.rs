@@ -4,19 +4,31 @@
 
 pub mod etcd;
 mod health;
+mod imports;
+mod meta;
+mod origin;
 mod snapshot;
 pub mod sql;
+mod trust;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
 pub use health::{DEADLINE, Health};
+pub use imports::{Import, Imports};
+pub use meta::StoreMeta;
+pub use origin::Origin;
 pub use snapshot::Snapshot;
+pub use trust::{Departures, Doubt, Trust};
 
 use crate::model::{Revision, Tag, TagRow, Token};
 
-/// The layout of what idgen keeps in a store or coordinator. A higher one is refused.
-pub const FORMAT_VERSION: u64 = 1;
+/// The highest format of a store that this idgen reads. See [`StoreMeta::format`].
+pub const FORMAT_VERSION: u64 = 2;
+
+/// The key of the entry that says which store this is. It is written once, by `idgen init`.
+pub const IDENTITY_KEY: &str = "identity/store";
 
 /// The longest that one exchange with a database may take.
 pub const TIMEOUT: Duration = Duration::from_millis(2500);
@@ -73,16 +85,6 @@ pub enum Table {
     Leaf,
 }
 
-/// What holds for the store as a whole.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct StoreMeta {
-    pub revision: Revision,
-    /// How far above their start new tags begin, after a restore from a backup.
-    pub margin: u64,
-    /// The tags have moved to another store, and nothing may be issued from this one.
-    pub sealed: bool,
-}
-
 /// What a transaction touches.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope<'a> {
@@ -90,7 +92,9 @@ pub struct Scope<'a> {
     pub tags: &'a [Tag],
     /// The node whose commit number is read, and may be written.
     pub node: Option<Token>,
-    /// Whether the header may be written. Such transactions commit one at a time.
+    /// Whether every node's commit number is read.
+    pub all_nodes: bool,
+    /// Whether the meta may be written. Such transactions commit one at a time.
     pub lock_meta: bool,
 }
 
@@ -98,7 +102,14 @@ pub struct Scope<'a> {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TxState {
     pub server: ServerId,
+    /// As it is now. A change shows before the first commit to the changed store is acknowledged.
+    pub origin: Origin,
+    /// The text of the entry [`IDENTITY_KEY`].
+    pub identity: Option<String>,
     pub meta: StoreMeta,
+    /// The other nodes' commit numbers, if the scope has `all_nodes`. An edit may remove one, which
+    /// deletes that node's row. If that node commits meanwhile, the edit runs again.
+    pub peers: BTreeMap<Token, u64>,
     /// The number in the node's own row; 0 if there is no such row. Writing 0 deletes the row.
     pub commit_number: u64,
     /// One for each tag of the scope. An edit may create a row, and never removes one.
@@ -157,16 +168,30 @@ pub struct Listing {
     pub entries: Vec<Entry>,
 }
 
+/// What must still be true when a swap commits.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SwapGuard {
+    pub server: ServerId,
+    /// A node whose row must exist. Only a coordinator that is also the store has such rows.
+    pub node: Option<Token>,
+}
+
+impl From<ServerId> for SwapGuard {
+    fn from(server: ServerId) -> Self {
+        Self { server, node: None }
+    }
+}
+
 /// A small, linearizable map of text. Keys are ASCII, and at most 255 bytes long.
 #[async_trait]
 pub trait Coordinator: Send + Sync {
     async fn list(&self, prefix: &str) -> Result<Listing, StoreError>;
 
     /// Durably sets `key` to `new`, if its whole value is `old` (`None`: there is no such key) and
-    /// the server is still `server`. Returns whether it did.
+    /// the guard holds. Returns whether it did.
     async fn swap(
         &self,
-        server: &ServerId,
+        guard: &SwapGuard,
         key: &str,
         old: Option<&str>,
         new: &str,

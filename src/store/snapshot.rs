@@ -8,11 +8,12 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Coordinator, Entry, ServerId, StoreError};
+use super::{Coordinator, Entry, ServerId, StoreError, SwapGuard};
+use crate::model::Token;
 
 pub struct Snapshot {
     coordinator: Arc<dyn Coordinator>,
-    server: ServerId,
+    guard: SwapGuard,
     entries: BTreeMap<String, Entry>,
     stale: bool,
 }
@@ -30,14 +31,19 @@ impl Snapshot {
             .collect();
         Ok(Self {
             coordinator: coordinator.clone(),
-            server: listing.server,
+            guard: listing.server.into(),
             entries,
             stale: false,
         })
     }
 
     pub fn server(&self) -> &ServerId {
-        &self.server
+        &self.guard.server
+    }
+
+    /// Makes every later swap fail unless the store still has this node's row.
+    pub fn require_node(&mut self, node: Token) {
+        self.guard.node = Some(node);
     }
 
     /// Whether a swap found that somebody else had written first.
@@ -77,10 +83,7 @@ impl Snapshot {
             self.entries.get(key).map(|entry| entry.value.as_str()),
             encode(value),
         );
-        let swapped = self
-            .coordinator
-            .swap(&self.server, key, old, &value)
-            .await?;
+        let swapped = self.coordinator.swap(&self.guard, key, old, &value).await?;
         if swapped {
             self.entries.insert(
                 key.into(),

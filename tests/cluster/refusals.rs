@@ -42,7 +42,7 @@ fn a_node_must_be_set_up_like_its_peers(backend: Backend) {
 
     deployment
         .session()
-        .sql("UPDATE idgen_meta SET format = format + 1");
+        .sql("UPDATE idgen_meta SET format = 99");
     assert_has(idgen().refusal(), "upgrade");
 }
 

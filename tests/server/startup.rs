@@ -72,7 +72,7 @@ fn a_damaged_store_is_refused_and_left_alone() {
 #[test]
 fn a_store_from_a_newer_version_is_refused() {
     let idgen = named_store();
-    Database::of(&idgen).execute("UPDATE idgen_meta SET format = format + 1");
+    Database::of(&idgen).execute("UPDATE idgen_meta SET format = 99");
     assert_has(idgen.refusal(), "upgrade");
     assert_has(idgen.run("init").refusal(), "upgrade");
 }

@@ -43,7 +43,12 @@ pub async fn keys(coordinator: &dyn Coordinator, prefix: &str) -> Vec<String> {
 pub async fn a_swap_compares_the_whole_value(subject: &impl Subject) {
     let coordinator = subject.connect().await;
     let server = coordinator.list("").await.unwrap().server;
-    let swap = async |old, new| coordinator.swap(&server, "key", old, new).await.unwrap();
+    let swap = async |old, new| {
+        coordinator
+            .swap(&server.clone().into(), "key", old, new)
+            .await
+            .unwrap()
+    };
     assert!(!swap(Some(""), "x").await);
     assert!(swap(None, "").await);
     assert!(!swap(None, "x").await);
@@ -55,11 +60,16 @@ pub async fn a_swap_compares_the_whole_value(subject: &impl Subject) {
     let another = ServerId("another".into());
     assert!(
         !coordinator
-            .swap(&another, "key", Some("vö'😀"), "x")
+            .swap(&another.clone().into(), "key", Some("vö'😀"), "x")
             .await
             .unwrap()
     );
-    assert!(!coordinator.swap(&another, "new", None, "x").await.unwrap());
+    assert!(
+        !coordinator
+            .swap(&another.clone().into(), "new", None, "x")
+            .await
+            .unwrap()
+    );
 
     let listing = subject.connect().await.list("").await.unwrap();
     assert_eq!(listing.server, server);
@@ -83,11 +93,12 @@ pub async fn one_of_many_rival_swaps_wins(subject: &impl Subject) {
     let mut old = None;
     for round in 0..5 {
         let values: Vec<_> = (0..6).map(|rival| format!("{round}.{rival}")).collect();
+        let guard = server.clone().into();
         let swaps = rivals
             .iter()
             .cycle()
             .zip(&values)
-            .map(|(rival, new)| rival.swap(&server, "key", old.as_deref(), new));
+            .map(|(rival, new)| rival.swap(&guard, "key", old.as_deref(), new));
         let won = join_all(swaps).await.into_iter().map(Result::unwrap);
         let winners: Vec<_> = values
             .iter()
@@ -157,7 +168,7 @@ pub async fn an_entry_expires_or_is_removed(subject: &impl Subject) {
 
     assert!(
         coordinator
-            .swap(&server, "kept", Some("new"), "permanent")
+            .swap(&server.clone().into(), "kept", Some("new"), "permanent")
             .await
             .unwrap()
     );
@@ -174,11 +185,16 @@ pub async fn expired_rows_are_purged(database: &Database) {
     let server = coordinator.list("").await.unwrap().server;
     assert!(
         !coordinator
-            .swap(&server, "a", Some("old"), "new")
+            .swap(&server.clone().into(), "a", Some("old"), "new")
             .await
             .unwrap()
     );
-    assert!(coordinator.swap(&server, "a", None, "new").await.unwrap());
+    assert!(
+        coordinator
+            .swap(&server.clone().into(), "a", None, "new")
+            .await
+            .unwrap()
+    );
     coordinator.put("d", "new", MINUTE).await.unwrap();
     assert_eq!(
         database.sql("SELECT value FROM idgen_entry"),

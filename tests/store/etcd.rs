@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use etcd_client::{Client, Permission};
 use idgen::store::etcd;
-use idgen::store::{Coordinator, ServerId};
+use idgen::store::{Coordinator, ServerId, SwapGuard};
 
 use crate::common::{refused, unavailable};
 use crate::coordinator::{MINUTE, keys};
 use crate::network::patiently;
 use crate::services::{Certificates, Etcd, Proxy};
 
-const SERVER: &ServerId = &ServerId(String::new());
+const SERVER: &SwapGuard = &SwapGuard {
+    server: ServerId(String::new()),
+    node: None,
+};
 
 async fn connect(url: &str) -> Arc<dyn Coordinator> {
     etcd::connect(&url.parse().unwrap()).await.unwrap()

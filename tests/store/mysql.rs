@@ -68,7 +68,12 @@ async fn lax_server_defaults_change_nothing() {
     refused(lease(&store, &["abcde"], 1).await, &["too long"]);
     assert!(
         store
-            .swap(&store.list("").await.unwrap().server, "key", None, "value")
+            .swap(
+                &store.list("").await.unwrap().server.into(),
+                "key",
+                None,
+                "value"
+            )
             .await
             .unwrap()
     );

@@ -148,6 +148,7 @@ pub async fn serving_needs_only_rights_on_rows(database: &Database) {
         store
             .transact(
                 Scope {
+                    all_nodes: false,
                     tags: &tags,
                     node,
                     lock_meta: true,
@@ -160,7 +161,12 @@ pub async fn serving_needs_only_rights_on_rows(database: &Database) {
     store.put("report", "value", MINUTE).await.unwrap();
     assert!(
         store
-            .swap(&store.list("").await.unwrap().server, "key", None, "value")
+            .swap(
+                &store.list("").await.unwrap().server.into(),
+                "key",
+                None,
+                "value"
+            )
             .await
             .unwrap()
     );
@@ -180,11 +186,20 @@ pub async fn a_restart_keeps_commits_and_changes_the_server(database: &Database)
     unavailable(open(&database.url()).await, "check the URL");
     database.server().restart();
 
-    assert!(!idle.swap(&before, "key", None, "value").await.unwrap());
+    assert!(
+        !idle
+            .swap(&before.clone().into(), "key", None, "value")
+            .await
+            .unwrap()
+    );
     assert_eq!(lease(&store, &["a"], 1).await.unwrap(), [8]);
     let after = look(&store, Scope::default()).await.unwrap().server;
     assert_ne!(after, before);
-    assert!(idle.swap(&after, "key", None, "value").await.unwrap());
+    assert!(
+        idle.swap(&after.clone().into(), "key", None, "value")
+            .await
+            .unwrap()
+    );
 }
 
 pub async fn assert_read_only(store: &SqlStore) {

@@ -199,7 +199,8 @@ pub async fn the_header_changes_one_transaction_at_a_time(database: &Database) {
         StoreMeta {
             revision: Revision(20),
             margin: 20 << 40,
-            sealed: false
+            sealed: false,
+            ..StoreMeta::default()
         }
     );
 }
@@ -217,8 +218,8 @@ pub async fn a_commit_number_belongs_to_its_node(database: &Database) {
             .unwrap()
     }))
     .await;
-    assert_eq!(look(&store, one).await.unwrap().commit, 4);
-    assert_eq!(look(&store, other).await.unwrap().commit, 0);
+    assert_eq!(look(&store, one).await.unwrap().commit_number, 4);
+    assert_eq!(look(&store, other).await.unwrap().commit_number, 0);
     store
         .transact(other, &mut |tx| tx.commit_number = 9)
         .await

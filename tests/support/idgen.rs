@@ -76,9 +76,10 @@ impl Idgen {
         path
     }
 
-    /// `idgen WORDS FLAGS`, ready to spawn.
+    /// `idgen WORDS FLAGS`, ready to spawn. `TEST_IDGEN` names another build to test.
     pub fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_idgen"));
+        let binary = env::var_os("TEST_IDGEN").unwrap_or(env!("CARGO_BIN_EXE_idgen").into());
+        let mut command = Command::new(binary);
         for (name, _) in
             env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IDGEN_"))
         {

@@ -141,6 +141,7 @@ impl Leaser {
                 tags: &tags,
                 lock_meta: batch.has_changes(),
                 node: None,
+                all_nodes: false,
             };
             match self
                 .fence

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::EtcdUrl;
 use super::cluster::{Cluster, Repeat};
-use crate::store::{Coordinator, Entry, Listing, ServerId, StoreError};
+use crate::store::{Coordinator, Entry, Listing, ServerId, StoreError, SwapGuard};
 
 pub struct Etcd {
     cluster: Cluster,
@@ -57,12 +57,12 @@ impl Coordinator for Etcd {
 
     async fn swap(
         &self,
-        server: &ServerId,
+        guard: &SwapGuard,
         key: &str,
         old: Option<&str>,
         new: &str,
     ) -> Result<bool, StoreError> {
-        if *server != ServerId::default() {
+        if guard.server != ServerId::default() {
             return Ok(false);
         }
         let key = self.full(key);

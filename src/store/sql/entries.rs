@@ -9,7 +9,7 @@ use super::connection::Param::{Int, Text};
 use super::connection::Row;
 use super::failure::{Failure, retry};
 use super::pool::{Lane, Transaction};
-use crate::store::{Coordinator, Entry, Listing, ServerId, StoreError};
+use crate::store::{Coordinator, Entry, Listing, StoreError, SwapGuard};
 
 /// Expired entries that each `put` removes. It adds at most one, so they cannot pile up.
 const PURGED_PER_PUT: usize = 4;
@@ -43,12 +43,12 @@ impl Coordinator for SqlStore {
 
     async fn swap(
         &self,
-        server: &ServerId,
+        guard: &SwapGuard,
         key: &str,
         old: Option<&str>,
         new: &str,
     ) -> Result<bool, StoreError> {
-        match retry(|| self.try_swap(server, key, old, new)).await {
+        match retry(|| self.try_swap(guard, key, old, new)).await {
             Err(Failure::Duplicate) => Ok(false),
             outcome => Ok(outcome?),
         }
@@ -62,14 +62,14 @@ impl Coordinator for SqlStore {
 impl SqlStore {
     async fn try_swap(
         &self,
-        server: &ServerId,
+        guard: &SwapGuard,
         key: &str,
         old: Option<&str>,
         new: &str,
     ) -> Result<bool, Failure> {
         let column = self.key_column();
         let mut transaction = self.pool.begin(Lane::WriteEntries).await?;
-        let written = if transaction.server != *server {
+        let written = if !self.guard_holds(&mut transaction, guard).await? {
             0
         } else if let Some(old) = old {
             let sql = format!(
@@ -88,6 +88,23 @@ impl SqlStore {
             0 => transaction.release().await.map(|()| false),
             _ => transaction.commit("").await.map(|()| true),
         }
+    }
+
+    /// The node's row is locked, so that the node cannot be retired before this commits.
+    async fn guard_holds(
+        &self,
+        transaction: &mut Transaction<'_>,
+        guard: &SwapGuard,
+    ) -> Result<bool, Failure> {
+        if transaction.server != guard.server {
+            return Ok(false);
+        }
+        let Some(node) = guard.node else {
+            return Ok(true);
+        };
+        let lock = self.dialect().for_update();
+        let sql = format!("SELECT commits FROM idgen_node WHERE token = '{node}'{lock}");
+        Ok(!transaction.fetch(&sql, &[]).await?.is_empty())
     }
 
     async fn try_put(&self, key: &str, value: &str, ttl: Duration) -> Result<(), Failure> {

@@ -2,13 +2,18 @@
 //!
 //! The two tables of a tag are matched here and not by a join, as their collations may differ.
 
+use std::collections::BTreeMap;
+
 use super::connection::{Param, Row};
 use super::dialect::{Access, CHUNK, list};
 use super::failure::Failure;
 use super::pool::Transaction;
 use super::rows::{self, Counter, CounterTable, Stored, TagMeta};
 use crate::model::{Revision, Tag, TagRow, Token};
-use crate::store::{FORMAT_VERSION, StoreMeta};
+use crate::store::{FORMAT_VERSION, IDENTITY_KEY, StoreMeta, TxState};
+
+/// The most tags whose rows of `idgen_tag` are read in one statement with the store's meta.
+const MOST_JOINED_TAGS: usize = 16;
 
 /// The stored state of some tags, as far as it has been read.
 pub struct Loaded<'a> {
@@ -59,44 +64,79 @@ impl<'a> Loaded<'a> {
         Ok(loaded)
     }
 
-    /// Reads the side rows, and in the same statement the header and the node's commit number.
+    /// Reads the tags' rows of `idgen_tag`.
+    pub async fn load_tag_metas(
+        &mut self,
+        transaction: &mut Transaction<'_>,
+    ) -> Result<(), Failure> {
+        for chunk in self.tags.chunks(CHUNK) {
+            let sql = format!(
+                "SELECT tag, floor, stamp, options FROM idgen_tag WHERE tag IN ({})",
+                list("?", chunk.len())
+            );
+            self.decode_tag_metas(&transaction.fetch(&sql, &params(chunk)).await?)?;
+        }
+        Ok(())
+    }
+
+    /// Reads everything of a transaction but its counters, origin and peers.
+    ///
     /// The node's row is locked, so that a commit of unknown outcome has settled by then.
-    pub async fn rest(
+    pub async fn load_state(
         &mut self,
         transaction: &mut Transaction<'_>,
         node: Option<Token>,
-    ) -> Result<(StoreMeta, u64), Failure> {
-        let lock = self.table.dialect.for_update();
-        let commit = node.map_or("NULL".into(), |token| {
-            format!("(SELECT commits FROM idgen_node WHERE token = '{token}'{lock})")
+    ) -> Result<TxState, Failure> {
+        // A join saves a round trip, but repeats the store's meta in every row.
+        let joined = if self.tags.len() <= MOST_JOINED_TAGS {
+            self.tags
+        } else {
+            self.load_tag_metas(transaction).await?;
+            &[]
+        };
+        let tags = match joined.len() {
+            0 => "NULL".into(),
+            count => list("?", count),
+        };
+        let dialect = self.table.dialect;
+        let commit_number = node.map_or("NULL".into(), |token| {
+            format!(
+                "(SELECT commits FROM idgen_node WHERE token = '{token}'{})",
+                dialect.for_update()
+            )
         });
-        let mut chunks = self.tags.chunks(CHUNK);
-        loop {
-            let chunk = chunks.next().unwrap_or_default();
-            let tags = if chunk.is_empty() {
-                "NULL".into()
-            } else {
-                list("?", chunk.len())
-            };
-            let sql = format!(
-                "SELECT t.tag, t.floor, t.stamp, t.options, m.format, m.revision, m.margin, m.sealed, {commit} \
-                 FROM idgen_meta AS m LEFT JOIN idgen_tag AS t ON t.tag IN ({tags}) WHERE m.id = 1"
-            );
-            let rows = transaction.fetch(&sql, &params(chunk)).await?;
-            for row in &rows {
-                if let Some(at) = row.text(0).and_then(|name| self.position(name)) {
-                    self.stored[at].side = TagMeta::decode(&self.tags[at], row)?;
-                }
-            }
-            if chunks.len() == 0 {
-                let row = rows.first().ok_or_else(damaged_header)?;
-                check_format(row.unsigned(4).ok_or_else(damaged_header)?)?;
-                return Ok((
-                    meta(row).ok_or_else(damaged_header)?,
-                    row.unsigned(8).unwrap_or(0),
-                ));
+        let [json, identity] = [StoreMeta::KEY, IDENTITY_KEY].map(|key| {
+            format!(
+                "(SELECT value FROM idgen_entry WHERE {} = '{key}')",
+                dialect.quote("key")
+            )
+        });
+        let sql = format!(
+            "SELECT t.tag, t.floor, t.stamp, t.options, m.format, m.revision, m.margin, m.sealed, \
+             {json}, {identity}, {commit_number} \
+             FROM idgen_meta AS m LEFT JOIN idgen_tag AS t ON t.tag IN ({tags}) WHERE m.id = 1"
+        );
+        let rows = transaction.fetch(&sql, &params(joined)).await?;
+        self.decode_tag_metas(&rows)?;
+        let row = rows.first().ok_or_else(damaged_header)?;
+        check_format(row.unsigned(4).ok_or_else(damaged_header)?)?;
+        Ok(TxState {
+            server: transaction.server.clone(),
+            identity: row.text(9).map(String::from),
+            meta: meta(row).ok_or_else(damaged_header)?,
+            commit_number: row.unsigned(10).unwrap_or(0),
+            rows: self.rows()?,
+            ..TxState::default()
+        })
+    }
+
+    fn decode_tag_metas(&mut self, rows: &[Row]) -> Result<(), Failure> {
+        for row in rows {
+            if let Some(at) = row.text(0).and_then(|name| self.position(name)) {
+                self.stored[at].side = TagMeta::decode(&self.tags[at], row)?;
             }
         }
+        Ok(())
     }
 
     pub fn rows(&self) -> Result<Vec<Option<TagRow>>, Failure> {
@@ -123,7 +163,24 @@ fn meta(row: &Row) -> Option<StoreMeta> {
         revision: Revision(row.unsigned(5)?),
         margin: row.unsigned(6)?,
         sealed: row.int(7)? != 0,
+        ..serde_json::from_str(row.text(8).unwrap_or("{}")).ok()?
     })
+}
+
+/// The commit numbers of every node but `except`.
+pub async fn peers(
+    transaction: &mut Transaction<'_>,
+    except: Option<Token>,
+) -> Result<BTreeMap<Token, u64>, Failure> {
+    let rows = transaction
+        .fetch("SELECT token, commits FROM idgen_node", &[])
+        .await?;
+    let decode = |row: &Row| Some((row.text(0)?.parse().ok()?, row.unsigned(1)?));
+    Ok(rows
+        .iter()
+        .filter_map(decode)
+        .filter(|(node, _)| Some(*node) != except)
+        .collect())
 }
 
 fn damaged_header() -> Failure {

@@ -15,6 +15,8 @@ pub struct Changes<'a> {
     created: Vec<[Param<'a>; 3]>,
     updated: Vec<Update<'a>>,
     sides: Vec<(&'a str, i64, i64, String)>,
+    meta_entry: Option<String>,
+    removed_peers: Vec<String>,
     /// Statements on locked rows that hold no user's text, and so can travel with the `COMMIT`.
     last: String,
 }
@@ -61,13 +63,23 @@ impl<'a> Changes<'a> {
         Ok(changes)
     }
 
-    pub fn set_meta(&mut self, meta: &StoreMeta) -> Result<(), Failure> {
-        let (revision, margin) = (bigint(meta.revision.0)?, bigint(meta.margin)?);
-        let sealed = u8::from(meta.sealed);
+    pub fn set_meta(&mut self, old: &StoreMeta, new: &StoreMeta) -> Result<(), Failure> {
+        let (revision, margin) = (bigint(new.revision.0)?, bigint(new.margin)?);
+        let (format, sealed) = (new.format(), u8::from(new.sealed));
         self.last += &format!(
-            "UPDATE idgen_meta SET revision = {revision}, margin = {margin}, sealed = {sealed};"
+            "UPDATE idgen_meta SET format = {format}, revision = {revision}, margin = {margin}, \
+             sealed = {sealed};"
         );
+        let json = |meta| serde_json::to_string(meta).expect("the meta is plain data");
+        self.meta_entry = Some(json(new)).filter(|new| *new != json(old));
         Ok(())
+    }
+
+    /// Deletes another node's row, provided that it still has this commit number.
+    pub fn remove_peer(&mut self, token: Token, commit_number: u64) {
+        self.removed_peers.push(format!(
+            "DELETE FROM idgen_node WHERE token = '{token}' AND commits = {commit_number}"
+        ));
     }
 
     pub fn set_commit(&mut self, token: Token, old: u64, new: u64) -> Result<(), Failure> {
@@ -89,6 +101,7 @@ impl<'a> Changes<'a> {
         if self.created.is_empty()
             && self.updated.is_empty()
             && self.sides.is_empty()
+            && self.removed_peers.is_empty()
             && self.last.is_empty()
         {
             return transaction.release().await;
@@ -124,6 +137,17 @@ impl<'a> Changes<'a> {
                 })
                 .collect();
             transaction.execute(&sql, &params).await?;
+        }
+        for sql in &self.removed_peers {
+            hit_all(transaction.execute(sql, &[]).await?, 1)?;
+        }
+        if let Some(json) = &self.meta_entry {
+            let key = table.dialect.quote("key");
+            let or_update = table.dialect.or_update(&key, &["value"]);
+            let sql = format!("INSERT INTO idgen_entry ({key}, value) VALUES (?, ?) {or_update}");
+            transaction
+                .execute(&sql, &[Text(StoreMeta::KEY), Text(json)])
+                .await?;
         }
         transaction.commit(&self.last).await
     }

@@ -15,7 +15,7 @@ use super::rows::CounterTable;
 use super::schema::{OWN_TABLES, counters_name};
 use super::url::Location;
 use super::{Hazard, Settings, SqlStore, StoreUrl};
-use crate::store::{FORMAT_VERSION, Table};
+use crate::store::Table;
 
 pub async fn create(settings: &Settings) -> Result<(), Failure> {
     if let Location::Sqlite(path) = &settings.url.0 {
@@ -62,7 +62,7 @@ async fn create_tables(pool: &Pool, settings: &Settings) -> Result<(), Failure> 
     }
     let keep = dialect.or_update("id", &["id"]);
     let meta = format!(
-        "INSERT INTO idgen_meta (id, format, revision, margin, sealed) VALUES (1, {FORMAT_VERSION}, 0, 0, 0) {keep};"
+        "INSERT INTO idgen_meta (id, format, revision, margin, sealed) VALUES (1, 1, 0, 0, 0) {keep};"
     );
     transaction.commit(&meta).await
 }

@@ -6,7 +6,7 @@ use super::SqlStore;
 use super::connection::Param::{self, Int, Text};
 use super::dialect::Access;
 use super::failure::{ATTEMPTS, Failure};
-use super::load::{Loaded, confused};
+use super::load::{self, Loaded, confused};
 use super::pool::{Lane, Transaction};
 use super::rows;
 use super::save::Changes;
@@ -103,14 +103,11 @@ impl SqlStore {
         }
         // A statement that waited for a lock sees other tables as they were before the wait. So
         // the rest is read by one that begins with the locks held.
-        let (meta, commit) = loaded.rest(&mut transaction, scope.node).await?;
-        let server = transaction.server.clone();
-        let mut tx = TxState {
-            server,
-            meta: meta.clone(),
-            commit_number: commit,
-            rows: loaded.rows()?,
-        };
+        let mut tx = loaded.load_state(&mut transaction, scope.node).await?;
+        if scope.all_nodes {
+            tx.peers = load::peers(&mut transaction, scope.node).await?;
+        }
+        let (meta, commit_number, peers) = (tx.meta.clone(), tx.commit_number, tx.peers.clone());
 
         edit(&mut tx);
 
@@ -118,15 +115,20 @@ impl SqlStore {
         if tx.meta != meta {
             assert!(
                 scope.lock_meta,
-                "an edit changes the header only under its lock"
+                "an edit changes the meta only under its lock"
             );
-            changes.set_meta(&tx.meta)?;
+            changes.set_meta(&meta, &tx.meta)?;
         }
-        if tx.commit_number != commit {
+        if tx.commit_number != commit_number {
             let node = scope
                 .node
                 .expect("an edit changes the commit number only of the scope's node");
-            changes.set_commit(node, commit, tx.commit_number)?;
+            changes.set_commit(node, commit_number, tx.commit_number)?;
+        }
+        for (peer, number) in peers {
+            if !tx.peers.contains_key(&peer) {
+                changes.remove_peer(peer, number);
+            }
         }
         changes.commit(transaction, &self.counters).await?;
         Ok(tx)
@@ -145,7 +147,7 @@ impl SqlStore {
         sorted.dedup();
         let mut loaded =
             Loaded::counters(transaction, &self.counters, &sorted, Access::Read).await?;
-        loaded.rest(transaction, None).await?;
+        loaded.load_tag_metas(transaction).await?;
         let rows = loaded.rows()?;
         Ok(tags
             .iter()

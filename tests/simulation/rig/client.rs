@@ -159,7 +159,7 @@ impl Process {
     pub async fn change(&self, name: &str, change: Change) -> Result<bool, String> {
         let rules = match change {
             Change::Create(ref options) => vec![Rule::Floor(options.start - 1)],
-            Change::Set { floor, .. } => vec![Rule::Floor(floor)],
+            Change::Set { floor, .. } | Change::Raise { floor } => vec![Rule::Floor(floor)],
             Change::Alter { max, strict, .. } => max
                 .map(Rule::Max)
                 .into_iter()

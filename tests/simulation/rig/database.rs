@@ -102,6 +102,9 @@ impl Database {
         let (server, data) = (self.server(), self.data());
         TxState {
             server,
+            origin: Default::default(),
+            identity: None,
+            peers: Default::default(),
             meta: data.meta.clone(),
             commit_number: scope
                 .node

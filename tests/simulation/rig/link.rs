@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use idgen::model::{Revision, Tag, TagRow};
 use idgen::store::{
-    Coordinator, Edit, Listing, Position, Scope, ServerId, Store, StoreError, TIMEOUT, TxState,
+    Coordinator, Edit, Listing, Position, Scope, Store, StoreError, SwapGuard, TIMEOUT, TxState,
 };
 use parking_lot::Mutex;
 use rand::rngs::SmallRng;
@@ -278,13 +278,13 @@ impl Coordinator for Link {
 
     async fn swap(
         &self,
-        server: &ServerId,
+        guard: &SwapGuard,
         key: &str,
         old: Option<&str>,
         new: &str,
     ) -> Result<bool, StoreError> {
         let back = self.send().await?;
-        if self.database.lock().server() != *server {
+        if self.database.lock().server() != guard.server {
             return Ok(false);
         }
         let swap = Write::Swap {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use jiff::SignedDuration;
+use rand::rngs::StdRng;
 
 use super::backend;
 use super::migration::{self, DryRun};
@@ -17,11 +18,11 @@ const LONGEST_TIME: Duration = Duration::from_secs(48 * 3600);
 #[derive(clap::Args)]
 pub struct Arguments {
     /// How many IDs to skip: more than the busiest tag can have reserved since the backup
-    #[arg(long, value_name = "N", value_parser = migration::id_count(), required_unless_present_any = ["end", "new_etcd"])]
+    #[arg(long, value_name = "N", value_parser = migration::id_count(), required_unless_present_any = ["end", "new_etcd", "nothing_lost"])]
     ids: Option<u64>,
     /// How long snowflakes pause, such as 20m: the 15 minutes that a ceiling runs ahead, plus the
     /// worst error of any node's clock
-    #[arg(long, value_name = "TIME", value_parser = time, required_unless_present = "end")]
+    #[arg(long, value_name = "TIME", value_parser = time, required_unless_present_any = ["end", "nothing_lost"])]
     time: Option<Duration>,
     /// Let new tags and periods begin at their start again, once no forgotten one can come back
     #[arg(long, conflicts_with_all = ["ids", "time"])]
@@ -30,15 +31,25 @@ pub struct Arguments {
     /// Stop every node first
     #[arg(long, conflicts_with_all = ["ids", "end", "dry_run"])]
     new_etcd: bool,
+    /// Trust a store that was moved or copied whole, with every node stopped, and skip no IDs
+    #[arg(long, conflicts_with_all = ["ids", "time", "end", "new_etcd"])]
+    nothing_lost: bool,
     #[command(flatten)]
     dry_run: DryRun,
 }
 
 pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
     let (target, mode) = (backend::open(config).await?, arguments.dry_run.mode());
+    let mut rng: StdRng = rand::make_rng();
+    if arguments.nothing_lost {
+        raise::nothing_lost(&target, Clock::system().wall(), mode).await?;
+        arguments.dry_run.announce();
+        println!("the store is trusted as it is; no ID was skipped");
+        return Ok(());
+    }
     if let Some(time) = arguments.time.filter(|_| arguments.new_etcd) {
         let until = Clock::system().wall().plus(time);
-        raise::replace_etcd(&target, until).await?;
+        raise::replace_etcd(&target, until, &mut rng).await?;
         println!("the store now belongs with this etcd; snowflakes resume after {until}");
         return Ok(());
     }
@@ -58,6 +69,7 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
         &Margins { ids, time },
         Clock::system().wall(),
         mode,
+        &mut rng,
     )
     .await?;
     arguments.dry_run.announce();

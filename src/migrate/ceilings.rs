@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rand::Rng;
+
 use crate::clock::UnixMs;
 use crate::model::Token;
 use crate::node::identity::VerifiedCoordinator;
@@ -46,6 +48,7 @@ impl Ceilings {
 pub async fn rewrite(
     coordinator: &VerifiedCoordinator,
     also: &[&str],
+    rng: &mut (impl Rng + Send),
     wanted: impl Fn(&str, Option<UnixMs>) -> Option<UnixMs>,
 ) -> Result<(), StoreError> {
     let mut done = BTreeSet::new();
@@ -64,7 +67,7 @@ pub async fn rewrite(
             let old = present.get(key);
             if let Some(new) = wanted(key, old) {
                 let record = WorkerRecord {
-                    owner: Token::fresh(),
+                    owner: Token::random(rng),
                     ceiling: new.max(old.unwrap_or(new)),
                 };
                 if !snapshot.swap(key, &record).await? {

@@ -6,19 +6,18 @@
 
 use std::time::Duration;
 
-use anyhow::ensure;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
 use super::Summary;
+use super::job::Job;
 use super::lift::Lift;
 use super::pages::BATCH_TAGS;
 use crate::clock::Monotonic;
 use crate::model::{Invalid, Tag, TagRow};
 use crate::node::Deployment;
-use crate::node::report;
-use crate::segment::{Progress, Settings, edit};
-use crate::store::{Scope, StoreError, TxState};
+use crate::segment::{Settings, edit};
+use crate::store::{StoreError, TxState};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -33,11 +32,9 @@ pub enum Mode {
 
 pub struct Lifter<'a> {
     pub summary: Summary,
-    target: &'a Deployment,
+    pub job: Job<'a>,
     settings: &'a Settings,
     mode: Mode,
-    /// As of the start.
-    tx: TxState,
     has_nodes: bool,
     shown_at: Monotonic,
 }
@@ -51,19 +48,13 @@ impl<'a> Lifter<'a> {
         settings: &'a Settings,
         mode: Mode,
     ) -> Result<Self, StoreError> {
-        let (tx, has_nodes) = (
-            target.read_meta().await?,
-            !target.live_nodes().await?.is_empty(),
-        );
-        let (summary, shown_at) = (Summary::default(), Monotonic::now());
         Ok(Self {
-            summary,
-            target,
+            summary: Summary::default(),
+            job: Job::start(target).await?,
             settings,
             mode,
-            tx,
-            has_nodes,
-            shown_at,
+            has_nodes: !target.live_nodes().await?.is_empty(),
+            shown_at: Monotonic::now(),
         })
     }
 
@@ -108,15 +99,7 @@ impl<'a> Lifter<'a> {
     /// Waits until every live node follows what is stored.
     pub async fn finish(self) -> anyhow::Result<Summary> {
         if self.mode == Mode::Write {
-            let tx = self.target.read_meta().await?;
-            self.check_store(&tx)?;
-            if let Some(coordinator) = self.target.coordinator().await? {
-                let stored = Progress {
-                    server: tx.server,
-                    revision: tx.meta.revision,
-                };
-                report::confirm(coordinator.coordinator(), &stored, None).await?;
-            }
+            self.job.confirm().await??;
         }
         Ok(self.summary)
     }
@@ -127,7 +110,6 @@ impl<'a> Lifter<'a> {
         while let Some((tags, lifts)) = parts.pop() {
             match self.commit(tags, lifts).await {
                 Ok((befores, tx)) => {
-                    self.check_store(&tx)?;
                     for (at, before) in befores.into_iter().enumerate() {
                         match (before, &tx.rows[at]) {
                             (Ok(old), Some(new)) => {
@@ -155,43 +137,23 @@ impl<'a> Lifter<'a> {
     }
 
     async fn commit(
-        &self,
+        &mut self,
         tags: &[Tag],
         lifts: &[Lift],
     ) -> Result<(Vec<Before>, TxState), StoreError> {
         let mut befores = Vec::new();
         let mut edit = |tx: &mut TxState| befores = apply(tags, lifts, tx, self.settings);
         let tx = if self.mode == Mode::Write {
-            self.target
-                .store
-                .transact(
-                    Scope {
-                        tags,
-                        lock_meta: true,
-                        node: None,
-                        all_nodes: false,
-                    },
-                    &mut edit,
-                )
-                .await?
+            self.job.commit(tags, &mut edit).await?
         } else {
             let mut tx = TxState {
-                rows: self.target.store.read(tags).await?,
-                ..self.tx.clone()
+                rows: self.job.deployment.store.read(tags).await?,
+                ..self.job.latest().clone()
             };
             edit(&mut tx);
             tx
         };
         Ok((befores, tx))
-    }
-
-    fn check_store(&self, tx: &TxState) -> anyhow::Result<()> {
-        ensure!(!tx.meta.sealed, StoreError::sealed());
-        ensure!(
-            tx.server == self.tx.server,
-            "the database server changed midway, and may have forgotten some of the work; run this again"
-        );
-        Ok(())
     }
 
     fn count(&mut self, tag: &Tag, lift: &Lift, old: Option<&TagRow>, new: &TagRow) {
@@ -210,7 +172,7 @@ impl<'a> Lifter<'a> {
         if new.floor >= new.options.last_id() {
             warn!("{name:?} has no IDs left above {}", new.floor);
         }
-        if let Some(first) = old.and_then(|old| lift.overlap(old, &self.tx.meta)) {
+        if let Some(first) = old.and_then(|old| lift.overlap(old, &self.job.latest().meta)) {
             warn!(
                 "{name:?} may have issued IDs from {first} up, which the source has reached; look for duplicates"
             );

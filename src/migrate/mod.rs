@@ -6,6 +6,7 @@ mod ceilings;
 pub mod export;
 mod heirs;
 pub mod import;
+mod job;
 mod lift;
 mod lifter;
 mod pages;

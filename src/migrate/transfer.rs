@@ -7,9 +7,11 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use rand::rngs::StdRng;
 use tracing::{info, warn};
 
 use super::ceilings::{self, Ceilings};
+use super::job::Job;
 use super::lift::Lift;
 use super::lifter::Lifter;
 use super::pages::Pages;
@@ -87,9 +89,10 @@ impl Transfer<'_> {
             carry_pins(&theirs, &coordinator).await?;
             carry_ceilings(&Ceilings::of(&theirs)?, from.id, &coordinator).await?;
         }
-        let lifter = self.copy_tags(lifter, true).await?;
+        let mut lifter = self.copy_tags(lifter, true).await?;
         // Last, or it would be added to tags that have it already.
-        target
+        lifter
+            .job
             .edit_meta(|meta| meta.margin = meta.margin.max(margin))
             .await?;
         lifter.finish().await
@@ -114,7 +117,9 @@ impl Transfer<'_> {
 
     /// Returns the source's margin.
     async fn seal(&self) -> Result<u64, StoreError> {
-        let tx = self.source.edit_meta(|meta| meta.sealed = true).await?;
+        let mut job = Job::start_even_if_sealed(self.source).await?;
+        job.edit_meta(|meta| meta.sealed = true).await?;
+        let tx = job.latest();
         if let Some(coordinator) = self.source.coordinator().await? {
             while !coordinator
                 .snapshot_even_if_sealed()
@@ -122,7 +127,13 @@ impl Transfer<'_> {
                 .swap(SEALED, &true)
                 .await?
             {}
-            ceilings::rewrite(&coordinator, &[], |_, ceiling| ceiling).await?;
+            ceilings::rewrite(
+                &coordinator,
+                &[],
+                &mut rand::make_rng::<StdRng>(),
+                |_, ceiling| ceiling,
+            )
+            .await?;
         }
         info!("the source is sealed; if this import stops short, run it again");
         // A node that is cut off from etcd is not live, and yet may be creating a tag right now.
@@ -231,7 +242,13 @@ async fn carry_ceilings(
             .get(key)
             .filter(|ceiling| first || Some(*ceiling) > ours)
     };
-    ceilings::rewrite(coordinator, &theirs.keys().collect::<Vec<_>>(), wanted).await?;
+    ceilings::rewrite(
+        coordinator,
+        &theirs.keys().collect::<Vec<_>>(),
+        &mut rand::make_rng::<StdRng>(),
+        wanted,
+    )
+    .await?;
     while !coordinator.snapshot().await?.swap(&marker, &true).await? {}
     Ok(())
 }

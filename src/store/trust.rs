@@ -24,6 +24,17 @@ pub struct Trust {
     pub raised_at: Option<UnixMs>,
 }
 
+impl Trust {
+    /// Ends any doubt on an operator's word, and takes the store for whole at its present origin.
+    pub fn clear(&mut self, present: &Origin, now: UnixMs) {
+        self.doubt = None;
+        self.origin.get_or_insert_default().update(present);
+        let after_last = self.raised_at.map_or(now, |last| UnixMs(last.0 + 1));
+        self.raised_at = Some(now.max(after_last));
+        self.version += 1;
+    }
+}
+
 /// The store may have forgotten commits, and grants nothing until this is removed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Doubt {

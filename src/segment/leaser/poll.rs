@@ -26,6 +26,8 @@ impl Leaser {
         }
         if self.applied.revision < tx.meta.revision {
             self.apply_changes().await?;
+            // A tool's commit takes a revision that no tag has.
+            self.applied.revision = self.applied.revision.max(tx.meta.revision);
         }
         self.publish(tx.server);
         Ok(())

@@ -4,8 +4,6 @@
 
 #[path = "../../tests/cluster/rig/mod.rs"]
 mod rig;
-#[path = "../../tests/support/mod.rs"]
-mod support;
 
 mod mix;
 mod report;
@@ -20,6 +18,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use report::Report;
 use rig::{Backend, Cluster, Fault, Load};
+use testkit as support;
 
 #[derive(Parser)]
 struct Options {

@@ -1,8 +1,7 @@
 //! Real clients with their default settings, and the examples of `docs/clients.md`.
 #![cfg(feature = "services")]
 
-#[path = "../support/mod.rs"]
-mod support;
+use testkit as support;
 
 mod examples;
 mod libraries;

@@ -4,8 +4,7 @@
 
 #![cfg(feature = "services")]
 
-#[path = "../support/mod.rs"]
-mod support;
+use testkit as support;
 
 mod rig;
 mod traffic;

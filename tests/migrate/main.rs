@@ -1,11 +1,7 @@
 //! Moving in, moving out and raising. Each test named `the_steps_..` follows a page of
 //! `docs/migrating/` under load.
 
-#[cfg(not(feature = "services"))]
-#[path = "../support/services/mod.rs"]
-mod services;
-#[path = "../support/mod.rs"]
-mod support;
+use testkit::{self as support, services};
 
 mod common;
 #[cfg(feature = "services")]
@@ -17,6 +13,3 @@ mod raise;
 mod redis;
 mod stores;
 mod tables;
-
-#[cfg(feature = "services")]
-use support::services;

@@ -1,7 +1,6 @@
 //! What an operator sees of a node: health checks, metrics, the status page, and the shipped files.
 
-#[path = "../support/mod.rs"]
-mod support;
+use testkit as support;
 
 mod access;
 #[cfg(feature = "services")]

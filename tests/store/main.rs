@@ -1,7 +1,6 @@
 //! One contract for every store and coordinator, and then the traps of each.
 
-#[path = "../support/services/mod.rs"]
-mod services;
+use testkit::services;
 
 mod common;
 mod coordinator;

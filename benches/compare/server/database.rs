@@ -4,9 +4,9 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::Result;
+use testkit::services::{self, SqlServer};
 
 use super::delay::Delay;
-use super::services::{self, SqlServer};
 use crate::machine::Cores;
 
 #[derive(Clone, Copy, PartialEq)]

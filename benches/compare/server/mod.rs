@@ -3,14 +3,7 @@
 mod database;
 mod delay;
 pub mod echo;
-#[allow(dead_code)]
-#[path = "../../../tests/support/log.rs"]
-mod log;
-#[path = "../../../tests/support/port.rs"]
-mod port;
 mod process;
-#[path = "../../../tests/support/services/mod.rs"]
-mod services;
 mod tls;
 
 use std::net::SocketAddr;
@@ -22,12 +15,12 @@ use std::time::Duration;
 use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
+use testkit::Port;
 
 pub use self::database::{Database, Store};
-use self::port::Port;
 pub use self::process::Process;
 use crate::Bench;
-use crate::load::{Endpoint, Link, PATIENCE};
+use crate::load::{Endpoint, Link};
 use crate::machine::cpu_time;
 
 pub const SQLITE_URL: &str = "sqlite://ids.db";

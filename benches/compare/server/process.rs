@@ -4,8 +4,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-
-use super::log::Log;
+use testkit::Log;
 
 pub struct Process {
     pub child: Child,

@@ -27,6 +27,12 @@ pub struct Outcome {
     pub stderr: String,
 }
 
+impl Default for Idgen {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Idgen {
     pub fn new() -> Self {
         Self {
@@ -78,7 +84,9 @@ impl Idgen {
 
     /// `idgen WORDS FLAGS`, ready to spawn. `TEST_IDGEN` names another build to test.
     pub fn command(&self, words: &str) -> Command {
-        let binary = env::var_os("TEST_IDGEN").unwrap_or(env!("CARGO_BIN_EXE_idgen").into());
+        let binary = env::var_os("TEST_IDGEN")
+            .or(env::var_os("CARGO_BIN_EXE_idgen"))
+            .expect("run the tests with cargo, or name the binary in TEST_IDGEN");
         let mut command = Command::new(binary);
         for (name, _) in
             env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IDGEN_"))

@@ -201,7 +201,6 @@ impl Server {
     fn reap(&mut self) -> ExitStatus {
         // Only once, and before the wait, while the process ID is still this node's.
         if !std::mem::replace(&mut self.reaped, true) {
-            #[cfg(feature = "services")]
             super::clock::clean_up_after(self.process.id());
         }
         self.process.wait().unwrap()

@@ -2,8 +2,6 @@
 //!
 //! Every call blocks, and works within an async test as well as outside one.
 
-#![allow(dead_code, unused_imports)]
-
 mod certificates;
 mod daemon;
 mod database;
@@ -14,9 +12,10 @@ mod server;
 mod session;
 
 pub use certificates::Certificates;
-pub use daemon::wait_until;
 pub use database::{Database, Engine};
 pub use etcd::Etcd;
 pub use proxy::Proxy;
 pub use server::SqlServer;
 pub use session::Session;
+
+pub use crate::eventually as wait_until;

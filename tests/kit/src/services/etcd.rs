@@ -8,7 +8,8 @@ use std::time::Duration;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use super::daemon::{Daemon, Port, program, wait_until};
+use super::daemon::{Daemon, program};
+use crate::{Port, eventually};
 
 pub struct Etcd {
     pub members: Vec<Member>,
@@ -18,7 +19,7 @@ pub struct Etcd {
 pub struct Member {
     daemon: Daemon,
     client: Port,
-    peer: Port,
+    _peer: Port,
     /// Plain HTTP, whatever the clients speak.
     metrics: Port,
 }
@@ -72,7 +73,7 @@ impl Etcd {
             Member {
                 daemon: Daemon::spawn(command, Signal::KILL, TempDir::new().unwrap()),
                 client,
-                peer,
+                _peer: peer,
                 metrics,
             }
         };
@@ -97,7 +98,7 @@ impl Etcd {
     /// The index of the leader, once there is one.
     pub fn leader(&self) -> usize {
         let mut leader = None;
-        wait_until("etcd has a leader", || {
+        eventually("etcd has a leader", || {
             leader = self
                 .members
                 .iter()

@@ -14,6 +14,12 @@ pub struct FakeClock {
     offset: SignedDuration,
 }
 
+impl Default for FakeClock {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl FakeClock {
     /// Starts at the true time.
     pub fn new() -> Self {

@@ -6,10 +6,11 @@ use std::net::TcpStream;
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use super::daemon::{Daemon, Port, as_postgres, give_to_postgres};
+use super::daemon::{Daemon, as_postgres, give_to_postgres};
+use crate::Port;
 
 pub struct PgBouncer {
-    daemon: Daemon,
+    _daemon: Daemon,
     port: Port,
 }
 
@@ -30,7 +31,10 @@ impl PgBouncer {
         command.arg(file);
         let daemon = Daemon::spawn(command, Signal::KILL, folder);
         daemon.wait_until(|| TcpStream::connect(("127.0.0.1", port.number())).is_ok());
-        Self { daemon, port }
+        Self {
+            _daemon: daemon,
+            port,
+        }
     }
 
     pub fn port(&self) -> u16 {

@@ -10,9 +10,10 @@ use parking_lot::Mutex;
 use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 
-use super::daemon::{Daemon, Port, as_postgres, give_to_postgres, program, run};
+use super::daemon::{Daemon, as_postgres, give_to_postgres, program, run};
 use super::session::{Rows, Session};
 use super::{Database, Engine};
+use crate::Port;
 
 /// Only the superuser gets in without a password.
 const POSTGRES_ACCESS: &str = "host all,replication postgres 127.0.0.1/32 trust\n\
@@ -220,7 +221,7 @@ fn from_template(server: &Path, data: &Path, make: impl FnOnce()) {
         MYSQL_SIZES,
     )
         .hash(&mut hasher);
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let cache = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/tmp"));
     let template = cache.join(format!("data-{:x}", hasher.finish()));
 
     let making = MAKING.lock();

@@ -13,7 +13,7 @@ pub struct Certificates {
     pub ca: String,
     pub cert: String,
     pub key: String,
-    folder: TempDir,
+    _folder: TempDir,
 }
 
 impl Certificates {
@@ -48,7 +48,7 @@ impl Certificates {
             ca,
             cert,
             key: write("key.pem", key.serialize_pem()),
-            folder,
+            _folder: folder,
         }
     }
 }

@@ -27,7 +27,7 @@ pub struct Database {
 }
 
 enum Home {
-    Folder(TempDir),
+    Folder { _folder: TempDir },
     Server(Arc<SqlServer>),
 }
 
@@ -40,7 +40,7 @@ impl Database {
             engine: Engine::Sqlite,
             name,
             pgbouncer: None,
-            home: Home::Folder(folder),
+            home: Home::Folder { _folder: folder },
         }
     }
 
@@ -78,7 +78,7 @@ impl Database {
     pub fn server(&self) -> &Arc<SqlServer> {
         match &self.home {
             Home::Server(server) => server,
-            Home::Folder(_) => panic!("SQLite has no server"),
+            Home::Folder { .. } => panic!("SQLite has no server"),
         }
     }
 
@@ -99,7 +99,7 @@ impl Database {
     fn direct_url(&self) -> String {
         match &self.home {
             Home::Server(server) => server.url(&self.name),
-            Home::Folder(_) => format!("sqlite://{}", self.name),
+            Home::Folder { .. } => format!("sqlite://{}", self.name),
         }
     }
 

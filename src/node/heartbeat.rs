@@ -13,7 +13,7 @@ use super::report::{self, Peer, Report};
 use super::settling::FailoverWait;
 use crate::clock::{Monotonic, Now};
 use crate::segment::{POLL_INTERVAL, Progress};
-use crate::snowflake::WorkerClaims;
+use crate::snowflake::{ClaimPermit, WorkerClaims};
 use crate::store::{Snapshot, StoreError};
 
 /// Between beats that something asks for early.
@@ -129,7 +129,9 @@ impl Heartbeat {
         }
         let tends = repaired && in_step && (trusted || !snapshot.server().can_fail_over());
         if tends {
-            self.claims.renew(&mut snapshot).await?;
+            self.claims
+                .renew(&mut snapshot, &ClaimPermit::ClaimAndExtend)
+                .await?;
         }
         self.report(&snapshot).await?;
         *self.node.peers.lock() = peers;

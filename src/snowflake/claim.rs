@@ -1,7 +1,7 @@
 //! Claims, extends and releases one layout's worker ID.
 //!
 //! 1. Every write is a compare-and-swap on the whole record.
-//! 2. The sequencer is granted only what a swap is known to have written.
+//! 2. The sequencer is given only what a swap is known to have written.
 //! 3. A ceiling falls only when its owner has stopped issuing, and never below an ID issued or
 //!    the ceiling found at the claim.
 
@@ -12,27 +12,32 @@ use std::time::Duration;
 use rand::rngs::SmallRng;
 use tracing::{info, warn};
 
+use super::action::{Action, ClaimPermit, Holding, SAFE_LEAD_IN_DOUBT, Situation};
 use super::free_workers::FreeWorkers;
+use super::generator::Obstacle;
 use super::record::{self, WorkerRecord};
 use super::sequencer::TickRange;
-use super::{Generator, OnRollback, SnowflakeError};
-use crate::clock::{Clock, Monotonic, Now, UnixMs};
+use super::{Generator, Shared};
+use crate::clock::{Monotonic, Now, UnixMs};
 use crate::model::{Layout, Site, Token, WorkerId};
 use crate::store::{Snapshot, StoreError};
 
+/// One layout's hold on a worker ID in the coordinator.
 pub struct WorkerClaim {
-    pub(super) generator: Arc<Generator>,
-    pub(super) clock: Clock,
-    pub(super) site: Site,
-    pub(super) on_rollback: OnRollback,
-    pub(super) rng: SmallRng,
-    pub(super) held: Option<Held>,
-    /// What the coordinator must not forget, for every worker ID that this node has used.
-    pub(super) bounds: BTreeMap<WorkerId, WorkerRecord>,
+    generator: Arc<Generator>,
+    shared: Arc<Shared>,
+    site: Site,
+    rng: SmallRng,
+    held: Option<Held>,
+    /// The last record written, for every worker ID that this node has used. The coordinator must
+    /// not forget them.
+    written: BTreeMap<WorkerId, WorkerRecord>,
+    /// While the store is in doubt: how far ahead the ceiling was when the doubt began.
+    lead_at_doubt: Option<Duration>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Held {
+struct Held {
     worker: WorkerId,
     since: Monotonic,
     /// The ceiling that the claim found.
@@ -40,62 +45,94 @@ pub(super) struct Held {
 }
 
 impl WorkerClaim {
+    pub fn new(generator: Arc<Generator>, shared: Arc<Shared>, site: Site, rng: SmallRng) -> Self {
+        Self {
+            generator,
+            shared,
+            site,
+            rng,
+            held: None,
+            written: BTreeMap::new(),
+            lead_at_doubt: None,
+        }
+    }
+
+    pub fn generator(&self) -> &Arc<Generator> {
+        &self.generator
+    }
+
     /// Writes back the ceilings that the coordinator has forgotten. Returns whether all now stand.
     pub async fn repair(&self, snapshot: &mut Snapshot) -> Result<bool, StoreError> {
         let mut repaired = true;
-        for (&worker, bound) in &self.bounds {
+        for (&worker, written) in &self.written {
             let key = record::key(self.layout(), worker);
-            if snapshot
-                .get::<WorkerRecord>(&key)?
-                .is_none_or(|stored| stored.ceiling < bound.ceiling)
-            {
+            let stored = snapshot.get::<WorkerRecord>(&key)?;
+            if stored.is_none_or(|stored| stored.ceiling < written.ceiling) {
+                let layout = self.layout().name();
                 warn!(
-                    layout = self.layout().name(),
+                    layout,
                     worker = worker.0,
                     "writing back a forgotten ceiling"
                 );
-                repaired &= snapshot.swap(&key, bound).await?;
+                repaired &= snapshot.swap(&key, written).await?;
             }
         }
         Ok(repaired)
     }
 
     /// Keeps a ceiling ahead of the clock, under the worker ID held or else a new one.
-    pub async fn renew(&mut self, snapshot: &mut Snapshot) -> Result<(), StoreError> {
-        let now = self.clock.now();
+    pub async fn renew(
+        &mut self,
+        snapshot: &mut Snapshot,
+        permit: &ClaimPermit,
+    ) -> Result<(), StoreError> {
+        let now = self.shared.clock.now();
         let free_workers = FreeWorkers::find(snapshot, self.layout(), self.site, now.wall)?;
-        let mut refusal = self.generator.check_clock(now).err();
-        if matches!(refusal, Some(SnowflakeError::ClockBehind(_)))
-            && self.on_rollback == OnRollback::Switch
-            && free_workers.free > 0
-        {
-            warn!(
-                layout = self.layout().name(),
-                "the clock stepped back; switching to another worker ID"
-            );
-            self.release(snapshot).await?;
-            self.generator.state.lock().sequencer.rewind();
-            refusal = None;
+        let own = self.own_record(snapshot)?;
+        let situation = Situation {
+            permit,
+            holding: self.holding(now),
+            clock_fault: self.generator.check_clock(now).err(),
+            none_free: free_workers.refusal(self.layout()),
+            on_rollback: self.shared.on_rollback,
+        };
+        let mut obstacle = None;
+        match situation.next_action() {
+            Action::Claim => self.claim(snapshot, &free_workers, now).await?,
+            Action::Extend => {
+                let (held, stored) = own.expect("only a worker ID that is held can be due");
+                self.extend(snapshot, held, stored, now).await?;
+            }
+            Action::Switch => {
+                let layout = self.layout().name();
+                warn!(
+                    layout,
+                    "the clock stepped back; switching to another worker ID"
+                );
+                self.release(snapshot).await?;
+                self.generator.rewind();
+                self.claim(snapshot, &free_workers, now).await?;
+            }
+            Action::Refuse(refusal) => obstacle = Some(Obstacle::Refused(refusal)),
+            Action::AwaitPermit(reason) => obstacle = Some(Obstacle::NoPermit(reason)),
+            Action::Nothing => {}
         }
-        let in_use = self.generator.state.lock().in_use;
-        match self.own_record(snapshot)? {
-            _ if refusal.is_some() => {}
-            Some((held, stored)) => self.extend(snapshot, held, stored, now).await?,
-            None if !in_use => {}
-            None if free_workers.free == 0 => refusal = Some(free_workers.refusal(self.layout())),
-            None => self.claim(snapshot, &free_workers, now).await?,
-        }
-        let mut state = self.generator.state.lock();
-        if let (None, Some(refusal), true) = (&state.refusal, &refusal, in_use) {
-            warn!(layout = self.layout().name(), "{refusal}");
-        }
-        (state.refusal, state.free_workers) = (refusal, Some(free_workers.free));
+        self.generator.finish_renewal(obstacle, free_workers.free);
         Ok(())
+    }
+
+    /// Notes how far ahead the ceiling is when a doubt begins, and forgets it when the doubt ends.
+    pub fn follow_doubt(&mut self, permit: &ClaimPermit) {
+        if !matches!(permit, ClaimPermit::InDoubt { .. }) {
+            self.lead_at_doubt = None;
+        } else if self.lead_at_doubt.is_none() {
+            self.lead_at_doubt = Some(self.lead(self.shared.clock.now()));
+        }
     }
 
     /// Stops issuing, and lowers the ceiling so that the worker ID is free at once.
     pub async fn release(&mut self, snapshot: &mut Snapshot) -> Result<(), StoreError> {
-        let reached = self.generator.state.lock().sequencer.revoke();
+        let reached = self.generator.revoke();
         let Some((held, stored)) = self.own_record(snapshot)? else {
             return Ok(());
         };
@@ -104,14 +141,42 @@ impl WorkerClaim {
             ..stored
         };
         self.held = None;
-        self.bounds.insert(held.worker, lowered);
-        snapshot
-            .swap(&record::key(self.layout(), held.worker), &lowered)
-            .await
-            .map(drop)
+        self.written.insert(held.worker, lowered);
+        let key = record::key(self.layout(), held.worker);
+        snapshot.swap(&key, &lowered).await?;
+        Ok(())
     }
 
-    /// The record of the worker ID held, unless another node has taken it over.
+    fn holding(&self, now: Now) -> Holding {
+        let Some(held) = self.held else {
+            return if self.generator.is_in_use() {
+                Holding::Wanted
+            } else {
+                Holding::Unwanted
+            };
+        };
+        let doubtful = self
+            .lead_at_doubt
+            .is_some_and(|lead| lead <= SAFE_LEAD_IN_DOUBT);
+        if !record::needs_extending(self.lead(now), now.monotonic - held.since) {
+            Holding::Ample
+        } else if doubtful {
+            Holding::DueButDoubtful
+        } else {
+            Holding::Due
+        }
+    }
+
+    /// How far ahead the ceiling of the worker ID held is; zero without one.
+    fn lead(&self, now: Now) -> Duration {
+        self.held.map_or(Duration::ZERO, |held| {
+            self.written[&held.worker]
+                .ceiling
+                .since(self.latest_time(now))
+        })
+    }
+
+    /// The record of the worker ID held. If another node has taken it over, this one stops issuing.
     fn own_record(
         &mut self,
         snapshot: &Snapshot,
@@ -119,18 +184,21 @@ impl WorkerClaim {
         let Some(held) = self.held else {
             return Ok(None);
         };
-        let stored = snapshot.get::<WorkerRecord>(&record::key(self.layout(), held.worker))?;
-        let own = stored.filter(|stored| stored.owner == self.bounds[&held.worker].owner);
-        if own.is_none() {
-            warn!(
-                layout = self.layout().name(),
-                worker = held.worker.0,
-                "the worker ID was taken over"
-            );
-            self.held = None;
-            self.generator.state.lock().sequencer.revoke();
+        let owner = self.written[&held.worker].owner;
+        match snapshot.get::<WorkerRecord>(&record::key(self.layout(), held.worker))? {
+            Some(stored) if stored.owner == owner => Ok(Some((held, stored))),
+            _ => {
+                let layout = self.layout().name();
+                warn!(
+                    layout,
+                    worker = held.worker.0,
+                    "the worker ID was taken over"
+                );
+                self.held = None;
+                self.generator.revoke();
+                Ok(None)
+            }
         }
-        Ok(own.map(|stored| (held, stored)))
     }
 
     async fn extend(
@@ -140,12 +208,10 @@ impl WorkerClaim {
         stored: WorkerRecord,
         now: Now,
     ) -> Result<(), StoreError> {
-        let (from, time_held) = (self.latest_time(now), now.monotonic - held.since);
-        if record::needs_extending(self.bounds[&held.worker].ceiling.since(from), time_held) {
-            let ceiling = from.plus(record::lead(time_held)).max(stored.ceiling);
-            self.write(snapshot, held, WorkerRecord { ceiling, ..stored })
-                .await?;
-        }
+        let lead = record::lead(now.monotonic - held.since);
+        let ceiling = self.latest_time(now).plus(lead).max(stored.ceiling);
+        let extended = WorkerRecord { ceiling, ..stored };
+        self.write(snapshot, held, extended).await?;
         Ok(())
     }
 
@@ -158,36 +224,26 @@ impl WorkerClaim {
     ) -> Result<(), StoreError> {
         for (worker, found) in free_workers.candidates(&mut self.rng) {
             // The wall clock is not read again: it may have stepped since it was checked.
-            let ceiling = self
-                .latest_time(now)
-                .plus(now.monotonic.elapsed() + record::lead(Duration::ZERO));
+            let lead = now.monotonic.elapsed() + record::lead(Duration::ZERO);
             let record = WorkerRecord {
                 owner: Token::random(&mut self.rng),
-                ceiling,
+                ceiling: self.latest_time(now).plus(lead),
             };
-            if self
-                .write(
-                    snapshot,
-                    Held {
-                        worker,
-                        since: now.monotonic,
-                        found,
-                    },
-                    record,
-                )
-                .await?
-            {
-                info!(
-                    layout = self.layout().name(),
-                    worker = worker.0,
-                    "claimed a worker ID"
-                );
+            let held = Held {
+                worker,
+                since: now.monotonic,
+                found,
+            };
+            if self.write(snapshot, held, record).await? {
+                let layout = self.layout().name();
+                info!(layout, worker = worker.0, "claimed a worker ID");
                 break;
             }
         }
         Ok(())
     }
 
+    /// Returns whether the record was written, which it is unless another node wrote first.
     async fn write(
         &mut self,
         snapshot: &mut Snapshot,
@@ -195,30 +251,23 @@ impl WorkerClaim {
         record: WorkerRecord,
     ) -> Result<bool, StoreError> {
         let layout = self.generator.layout();
-        let written = snapshot
-            .swap(&record::key(layout, held.worker), &record)
-            .await?;
-        if written {
+        let key = record::key(layout, held.worker);
+        let swapped = snapshot.swap(&key, &record).await?;
+        if swapped {
             self.held = Some(held);
-            self.bounds.insert(held.worker, record);
-            let (floor, ceiling) = (layout.tick_at(held.found), layout.tick_at(record.ceiling));
-            self.generator.state.lock().sequencer.accept(TickRange {
+            self.written.insert(held.worker, record);
+            self.generator.accept(TickRange {
                 worker: held.worker,
-                floor,
-                ceiling,
+                floor: layout.tick_at(held.found),
+                ceiling: layout.tick_at(record.ceiling),
             });
         }
-        Ok(written)
+        Ok(swapped)
     }
 
     /// The clock, or the last tick used if that is later.
     fn latest_time(&self, now: Now) -> UnixMs {
-        self.generator
-            .state
-            .lock()
-            .sequencer
-            .reached()
-            .max(now.wall)
+        self.generator.reached().max(now.wall)
     }
 
     fn layout(&self) -> &Layout {

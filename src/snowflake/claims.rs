@@ -1,6 +1,5 @@
 //! Everything that a node's layouts need of the coordinator.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rand::rngs::SmallRng;
@@ -8,11 +7,12 @@ use rand::{Rng, SeedableRng};
 
 use super::claim::WorkerClaim;
 use super::record::LAYOUT_PREFIX;
-use super::{Generator, Settings, Shared, Snowflakes, free_workers};
+use super::{ClaimPermit, Generator, Settings, Shared, Snowflakes, free_workers};
 use crate::clock::{Clock, Now};
 use crate::model::{Invalid, Layout, Site, require};
 use crate::store::{Health, Snapshot, StoreError};
 
+/// The worker IDs that a node holds in the coordinator: at most one for each layout.
 pub struct WorkerClaims {
     clock: Clock,
     claims: Vec<WorkerClaim>,
@@ -42,31 +42,27 @@ impl WorkerClaims {
             .iter()
             .filter(|layout| layout.workers().is_some())
         {
-            let in_use = Arc::ptr_eq(layout, catalog.default_layout());
             require!(
                 free_workers::has_workers(layout, site),
                 "site {site} owns none of the worker IDs of layout '{}'; widen its workers",
                 layout.name()
             );
-            let generator = Generator::new(
-                layout.clone(),
+            let generator = Generator::new(layout.clone(), shared.clone(), SmallRng::from_rng(rng));
+            if Arc::ptr_eq(layout, catalog.default_layout()) {
+                generator.mark_in_use();
+            }
+            let rng = SmallRng::from_rng(rng);
+            claims.push(WorkerClaim::new(
+                generator.into(),
                 shared.clone(),
-                in_use,
-                SmallRng::from_rng(rng),
-            )
-            .into();
-            let (clock, rng) = (clock.clone(), SmallRng::from_rng(rng));
-            claims.push(WorkerClaim {
-                generator,
-                clock,
                 site,
-                on_rollback,
                 rng,
-                held: None,
-                bounds: BTreeMap::new(),
-            });
+            ));
         }
-        let generators = claims.iter().map(|claim| claim.generator.clone()).collect();
+        let generators = claims
+            .iter()
+            .map(|claim| claim.generator().clone())
+            .collect();
         Ok((
             Self { clock, claims },
             Snowflakes {
@@ -81,7 +77,7 @@ impl WorkerClaims {
     /// has no present. Returns the layouts that it does not know.
     pub fn check_layouts(&self, snapshot: Option<&Snapshot>) -> Result<Vec<&Layout>, StoreError> {
         let mut unpinned = Vec::new();
-        for layout in self.claims.iter().map(|claim| claim.generator.layout()) {
+        for layout in self.claims.iter().map(|claim| claim.generator().layout()) {
             let (name, shape) = (layout.name(), layout.shape());
             let fault = match snapshot.map_or(Ok(None), |snapshot| {
                 snapshot.get::<String>(&format!("{LAYOUT_PREFIX}{name}"))
@@ -127,11 +123,8 @@ impl WorkerClaims {
     pub fn compare_clocks(&self, serving_peers: &[Now]) {
         for claim in &self.claims {
             claim
-                .generator
-                .state
-                .lock()
-                .clock_check
-                .compare(self.clock.now(), serving_peers.to_vec());
+                .generator()
+                .compare_clocks(self.clock.now(), serving_peers.to_vec());
         }
     }
 
@@ -144,10 +137,18 @@ impl WorkerClaims {
         Ok(repaired)
     }
 
-    pub async fn renew(&mut self, snapshot: &mut Snapshot) -> Result<(), StoreError> {
+    /// Claims and extends worker IDs, as far as `permit` allows.
+    pub async fn renew(
+        &mut self,
+        snapshot: &mut Snapshot,
+        permit: &ClaimPermit,
+    ) -> Result<(), StoreError> {
+        // Every claim learns of a doubt before any write can fail or take time.
         for claim in &mut self.claims {
-            claim.renew(snapshot).await?;
-            claim.generator.renewed.notify_waiters();
+            claim.follow_doubt(permit);
+        }
+        for claim in &mut self.claims {
+            claim.renew(snapshot, permit).await?;
         }
         Ok(())
     }

@@ -106,12 +106,13 @@ impl FreeWorkers {
             .collect()
     }
 
-    pub fn refusal(&self, layout: &Layout) -> SnowflakeError {
-        SnowflakeError::NoFreeWorker {
+    /// What to tell a request that needs a worker ID, if none is free.
+    pub fn refusal(&self, layout: &Layout) -> Option<SnowflakeError> {
+        (self.free == 0).then(|| SnowflakeError::NoFreeWorker {
             layout: layout.name().into(),
             count: self.total,
             until: self.earliest_ceiling,
-        }
+        })
     }
 }
 

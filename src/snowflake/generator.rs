@@ -6,60 +6,64 @@ use parking_lot::Mutex;
 use rand::rngs::SmallRng;
 use tokio::sync::Notify;
 use tokio::time::{sleep_until, timeout};
+use tracing::warn;
 
 use super::clock_check::ClockCheck;
-use super::sequencer::{Blocked, Sequencer};
+use super::sequencer::{Blocked, Sequencer, TickRange};
 use super::{OnRollback, Shared, SnowflakeError};
-use crate::clock::{Monotonic, Now};
+use crate::clock::{Monotonic, Now, UnixMs};
 use crate::model::{Layout, Run, Runs, WorkerId};
-use crate::store::DEADLINE;
+use crate::store::{DEADLINE, StoreError};
 
+/// Hands out one layout's snowflakes on this node.
 pub struct Generator {
     layout: Arc<Layout>,
     shared: Arc<Shared>,
-    pub(super) state: Mutex<State>,
+    state: Mutex<State>,
     /// Requests that must wait do so in order.
     queue: tokio::sync::Mutex<()>,
-    /// Fires when the grant or the refusal may have changed.
-    pub(super) renewed: Notify,
+    /// Fires when the tick range or the obstacle may have changed.
+    renewed: Notify,
 }
 
-pub(super) struct State {
-    pub sequencer: Sequencer,
-    pub clock_check: ClockCheck,
+struct State {
+    sequencer: Sequencer,
+    clock_check: ClockCheck,
     /// Whether a worker ID is worth holding.
-    pub in_use: bool,
-    /// Why the latest attempt to claim one came to nothing.
-    pub refusal: Option<SnowflakeError>,
-    pub free_workers: Option<u64>,
+    in_use: bool,
+    obstacle: Option<Obstacle>,
+    free_workers: Option<u64>,
 }
 
-/// Why a request has no IDs yet.
-enum Wait {
-    Until(Monotonic),
-    ForGrant,
+/// Why the latest renewal brought no new ceiling.
+pub(super) enum Obstacle {
+    /// Waiting would not help.
+    Refused(SnowflakeError),
+    /// The permit may come at any moment, so requests wait for it.
+    NoPermit(StoreError),
+}
+
+/// What one try for IDs came to.
+enum Attempt {
+    Issued(Run),
+    WaitUntil(Monotonic),
+    WaitForCeiling,
 }
 
 impl Generator {
-    pub(super) fn new(
-        layout: Arc<Layout>,
-        shared: Arc<Shared>,
-        in_use: bool,
-        rng: SmallRng,
-    ) -> Self {
-        let sequencer = Sequencer::new(Layout::clone(&layout), rng);
+    pub(super) fn new(layout: Arc<Layout>, shared: Arc<Shared>, rng: SmallRng) -> Self {
         let state = State {
-            sequencer,
+            sequencer: Sequencer::new(Layout::clone(&layout), rng),
             clock_check: ClockCheck::default(),
-            in_use,
-            refusal: None,
+            in_use: false,
+            obstacle: None,
             free_workers: None,
         };
         Self {
             layout,
             shared,
-            state: state.into(),
-            queue: ().into(),
+            state: Mutex::new(state),
+            queue: tokio::sync::Mutex::new(()),
             renewed: Notify::new(),
         }
     }
@@ -69,11 +73,7 @@ impl Generator {
     }
 
     pub fn worker(&self) -> Option<WorkerId> {
-        self.state
-            .lock()
-            .sequencer
-            .grant()
-            .map(|grant| grant.worker)
+        Some(self.state.lock().sequencer.range()?.worker)
     }
 
     /// How many worker IDs could have been claimed at the last poll.
@@ -83,14 +83,9 @@ impl Generator {
 
     /// How long this layout can serve without the coordinator; `None` without a worker ID.
     pub fn runway_seconds(&self) -> Option<f64> {
-        let ceiling = self.state.lock().sequencer.grant()?.ceiling;
-        Some(
-            self.layout
-                .start_of(ceiling)
-                .plus(self.layout.tick())
-                .since(self.shared.clock.wall())
-                .as_secs_f64(),
-        )
+        let ceiling = self.state.lock().sequencer.range()?.ceiling;
+        let ends = self.layout.start_of(ceiling).plus(self.layout.tick());
+        Some(ends.since(self.shared.clock.wall()).as_secs_f64())
     }
 
     /// The most IDs that one request is sure to get within the deadline.
@@ -104,55 +99,47 @@ impl Generator {
 
     /// Up to `wanted` IDs, if there are any at this instant.
     pub fn try_take(&self, wanted: u64) -> Result<Option<Run>, SnowflakeError> {
-        Ok(self.attempt(wanted)?.ok())
+        Ok(match self.attempt(wanted)? {
+            Attempt::Issued(run) => Some(run),
+            Attempt::WaitUntil(_) | Attempt::WaitForCeiling => None,
+        })
     }
 
     /// Exactly `wanted` IDs, within the deadline.
     pub async fn take(&self, wanted: u64) -> Result<Runs, SnowflakeError> {
-        let mut needs_grant = false;
+        let mut needs_ceiling = false;
         let gather = async {
-            let _turn = self.queue.lock().await;
+            let _first_in_queue = self.queue.lock().await;
             let (mut runs, mut left) = (Runs::new(), wanted);
             while left > 0 {
                 let renewed = self.renewed.notified();
                 let attempt = self.attempt(left)?;
-                needs_grant = matches!(attempt, Err(Wait::ForGrant));
+                needs_ceiling = matches!(attempt, Attempt::WaitForCeiling);
                 match attempt {
-                    Ok(run) => {
+                    Attempt::Issued(run) => {
                         runs.push(run);
                         left -= run.count;
                     }
-                    Err(Wait::Until(time)) => sleep_until(time).await,
-                    Err(Wait::ForGrant) => renewed.await,
+                    Attempt::WaitUntil(time) => sleep_until(time).await,
+                    Attempt::WaitForCeiling => renewed.await,
                 }
             }
             Ok(runs)
         };
-        timeout(DEADLINE, gather).await.unwrap_or_else(|_| {
-            Err(
-                if needs_grant || self.runway_seconds().is_none_or(|runway| runway == 0.0) {
-                    self.shared.health.record_timeout().into()
-                } else {
-                    SnowflakeError::Overloaded(self.layout.name().into())
-                },
-            )
-        })
+        if let Ok(outcome) = timeout(DEADLINE, gather).await {
+            return outcome;
+        }
+        if !needs_ceiling && self.runway_seconds().is_some_and(|runway| runway > 0.0) {
+            return Err(SnowflakeError::Overloaded(self.layout.name().into()));
+        }
+        let health = &self.shared.health;
+        if let Some(reason) = self.state.lock().missing_permit() {
+            health.failed(Monotonic::now(), &reason);
+        }
+        Err(health.record_timeout().into())
     }
 
-    /// Whether the clock is fit to make snowflakes.
-    pub(super) fn check_clock(&self, now: Now) -> Result<(), SnowflakeError> {
-        let state = self.state.lock();
-        state
-            .clock_check
-            .check(now)
-            .map_err(SnowflakeError::ClockDisagrees)?;
-        state
-            .sequencer
-            .behind(now.wall)
-            .map_or(Ok(()), |gap| Err(SnowflakeError::ClockBehind(gap)))
-    }
-
-    fn attempt(&self, wanted: u64) -> Result<Result<Run, Wait>, SnowflakeError> {
+    fn attempt(&self, wanted: u64) -> Result<Attempt, SnowflakeError> {
         let mut state = self.state.lock();
         // Read under the lock, so that no thread brings an older time than the one before it.
         let now = self.shared.clock.now();
@@ -161,14 +148,14 @@ impl Generator {
             .check(now)
             .map_err(SnowflakeError::ClockDisagrees)?;
         let blocked = match state.sequencer.take(now, wanted) {
-            Ok(run) => return Ok(Ok(run)),
+            Ok(run) => return Ok(Attempt::Issued(run)),
             Err(blocked) => blocked,
         };
+        if now.wall < self.layout.epoch() {
+            return Err(SnowflakeError::BeforeEpoch(self.layout.epoch()));
+        }
         match blocked {
-            _ if now.wall < self.layout.epoch() => {
-                Err(SnowflakeError::BeforeEpoch(self.layout.epoch()))
-            }
-            Blocked::Until(time) => Ok(Err(Wait::Until(time))),
+            Blocked::Until(time) => Ok(Attempt::WaitUntil(time)),
             Blocked::Expired => Err(SnowflakeError::Expired {
                 layout: self.layout.name().into(),
                 at: self.layout.runs_out(),
@@ -178,11 +165,94 @@ impl Generator {
             }
             Blocked::ClockBehind(_) | Blocked::Ceiling => {
                 state.in_use = true;
-                state.refusal.clone().map_or(Ok(()), Err)?;
-                self.shared.health.check()?;
+                if let Some(Obstacle::Refused(refusal)) = &state.obstacle {
+                    return Err(refusal.clone());
+                }
+                if let Err(outage) = self.shared.health.check() {
+                    return Err(state.missing_permit().unwrap_or(outage).into());
+                }
                 self.shared.renewal_wanted.notify_one();
-                Ok(Err(Wait::ForGrant))
+                Ok(Attempt::WaitForCeiling)
             }
+        }
+    }
+}
+
+/// What the layout's claim does to its generator.
+impl Generator {
+    /// Makes a worker ID worth holding before any request has asked for one.
+    pub(super) fn mark_in_use(&self) {
+        self.state.lock().in_use = true;
+    }
+
+    pub(super) fn is_in_use(&self) -> bool {
+        self.state.lock().in_use
+    }
+
+    /// Whether the clock is fit to make snowflakes.
+    pub(super) fn check_clock(&self, now: Now) -> Result<(), SnowflakeError> {
+        let state = self.state.lock();
+        state
+            .clock_check
+            .check(now)
+            .map_err(SnowflakeError::ClockDisagrees)?;
+        match state.sequencer.behind(now.wall) {
+            Some(gap) => Err(SnowflakeError::ClockBehind(gap)),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn compare_clocks(&self, now: Now, serving_peers: Vec<Now>) {
+        self.state.lock().clock_check.compare(now, serving_peers);
+    }
+
+    pub(super) fn clock_offset_ms(&self, now: Now) -> i64 {
+        self.state.lock().clock_check.offset_ms(now)
+    }
+
+    /// When the last tick used began.
+    pub(super) fn reached(&self) -> UnixMs {
+        self.state.lock().sequencer.reached()
+    }
+
+    /// Takes up a new or an extended range of ticks.
+    pub(super) fn accept(&self, range: TickRange) {
+        self.state.lock().sequencer.accept(range);
+    }
+
+    /// Stops issuing, and returns when the last tick used began.
+    pub(super) fn revoke(&self) -> UnixMs {
+        self.state.lock().sequencer.revoke()
+    }
+
+    /// Lets the next range begin below the ticks already used, which gives up order once.
+    pub(super) fn rewind(&self) {
+        self.state.lock().sequencer.rewind();
+    }
+
+    /// Records what a renewal came to, and wakes the requests that wait for it.
+    pub(super) fn finish_renewal(&self, obstacle: Option<Obstacle>, free_workers: u64) {
+        let mut state = self.state.lock();
+        let was_refused = matches!(state.obstacle, Some(Obstacle::Refused(_)));
+        if let Some(Obstacle::Refused(refusal)) = &obstacle
+            && state.in_use
+            && !was_refused
+        {
+            warn!(layout = self.layout.name(), "{refusal}");
+        }
+        state.obstacle = obstacle;
+        state.free_workers = Some(free_workers);
+        drop(state);
+        self.renewed.notify_waiters();
+    }
+}
+
+impl State {
+    /// Why the node may not write a ceiling now, as an error that tells the client to try again.
+    fn missing_permit(&self) -> Option<StoreError> {
+        match &self.obstacle {
+            Some(Obstacle::NoPermit(reason)) => Some(StoreError::Unavailable(reason.to_string())),
+            _ => None,
         }
     }
 }

@@ -3,6 +3,7 @@
 //! [`Snowflakes`] serves requests from memory. The [`WorkerClaims`] holds their worker IDs in the
 //! coordinator, whenever the node's heartbeat shows it one.
 
+mod action;
 mod claim;
 mod claims;
 mod clock_check;
@@ -14,6 +15,7 @@ mod sequencer;
 
 use std::sync::Arc;
 
+pub use action::ClaimPermit;
 pub use claims::WorkerClaims;
 pub use error::SnowflakeError;
 pub use generator::Generator;
@@ -81,11 +83,7 @@ impl Snowflakes {
 
     /// How many milliseconds this clock is ahead of the serving peers' median; 0 without any.
     pub fn clock_offset_ms(&self) -> i64 {
-        self.generators[0]
-            .state
-            .lock()
-            .clock_check
-            .offset_ms(self.shared.clock.now())
+        self.generators[0].clock_offset_ms(self.shared.clock.now())
     }
 
     /// The coordinator's health.

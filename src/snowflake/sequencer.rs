@@ -1,6 +1,6 @@
 //! Turns time into snowflakes, for one layout on one node. It reads no clock and never waits.
 //!
-//! 1. A tick is used only above the floor and at or below the ceiling of the current grant.
+//! 1. A tick is used only above the floor and at or below the ceiling of the current range.
 //! 2. Ticks only rise, under any worker ID, and within a tick so does the sequence.
 //!
 //! The first makes IDs unique, and the second keeps them in order.
@@ -32,7 +32,7 @@ pub struct TickRange {
 pub enum Blocked {
     /// The tick is full.
     Until(Monotonic),
-    /// There is no grant, or the next tick is above it.
+    /// There is no range, or the next tick is above it.
     Ceiling,
     ClockBehind(Duration),
     Expired,
@@ -40,7 +40,7 @@ pub enum Blocked {
 
 pub struct Sequencer {
     layout: Layout,
-    grant: Option<TickRange>,
+    range: Option<TickRange>,
     /// The last tick used, or the floor if that is later.
     tick: Tick,
     /// The sequence values `first..next` of `tick` are issued.
@@ -58,7 +58,7 @@ impl Sequencer {
         let full = layout.ids_per_tick();
         Self {
             layout,
-            grant: None,
+            range: None,
             tick: Tick(-1),
             first: full,
             next: full,
@@ -68,8 +68,8 @@ impl Sequencer {
         }
     }
 
-    pub fn grant(&self) -> Option<TickRange> {
-        self.grant
+    pub fn range(&self) -> Option<TickRange> {
+        self.range
     }
 
     /// When the last tick used began.
@@ -77,27 +77,27 @@ impl Sequencer {
         self.layout.start_of(self.tick)
     }
 
-    /// Takes up a new or an extended grant.
-    pub fn accept(&mut self, grant: TickRange) {
+    /// Takes up a new or an extended range.
+    pub fn accept(&mut self, range: TickRange) {
         if self
-            .grant
-            .is_none_or(|old| (old.worker, old.floor) != (grant.worker, grant.floor))
+            .range
+            .is_none_or(|old| (old.worker, old.floor) != (range.worker, range.floor))
         {
             let full = self.layout.ids_per_tick();
-            (self.tick, self.first, self.next) = (self.tick.max(grant.floor), full, full);
+            (self.tick, self.first, self.next) = (self.tick.max(range.floor), full, full);
         }
-        self.grant = Some(grant);
+        self.range = Some(range);
     }
 
     /// Stops issuing, and returns when the last tick used began.
     pub fn revoke(&mut self) -> UnixMs {
-        self.grant = None;
+        self.range = None;
         self.reached()
     }
 
-    /// Lets the next grant begin below the ticks already used, which gives up order once.
+    /// Lets the next range begin below the ticks already used, which gives up order once.
     pub fn rewind(&mut self) {
-        (self.grant, self.tick) = (None, Tick(-1));
+        (self.range, self.tick) = (None, Tick(-1));
     }
 
     /// How far the clock is behind the last tick used, if that is too far to carry on.
@@ -112,19 +112,19 @@ impl Sequencer {
         if tick > self.layout.last_tick() {
             return Err(Blocked::Expired);
         }
-        let grant = self
-            .grant
-            .filter(|grant| tick <= grant.ceiling)
+        let range = self
+            .range
+            .filter(|range| tick <= range.ceiling)
             .ok_or(Blocked::Ceiling)?;
         assert!(
-            tick > grant.floor,
+            tick > range.floor,
             "a tick at or below the floor belongs to the previous owner"
         );
         if tick != self.tick {
             self.open(tick, now);
         }
         let count = wanted.min(self.layout.ids_per_tick() - self.next);
-        let first = self.layout.compose(tick, grant.worker, self.next);
+        let first = self.layout.compose(tick, range.worker, self.next);
         self.next += count;
         Ok(Run {
             first,

@@ -12,7 +12,7 @@ struct Rig {
 }
 
 impl Rig {
-    /// At tick 100,000, under a grant without end.
+    /// At tick 100,000, under a range without end.
     fn new(spec: &str) -> Self {
         let catalog =
             Catalog::new(&toml::from_str(&format!("[test]\n{spec}")).unwrap(), "test").unwrap();

@@ -120,7 +120,8 @@ fn a_paused_node_never_overlaps_the_one_that_took_its_worker_id() {
 
     ids.extend(once_served(&mut new, "IDGEN.SNOW own 100"));
     paused.resume();
-    old.call("IDGEN.SNOW own").fails("TRYAGAIN", "");
+    old.call("IDGEN.SNOW own")
+        .fails("TRYAGAIN", "no free worker ID");
     ids.extend(new.ids("IDGEN.SNOW own", 100));
     assert_increasing(&ids);
 }

@@ -68,16 +68,20 @@ fn a_bad_amount_consumes_nothing() {
     let server = Server::start();
     let mut client = server.client();
     assert_eq!(client.call("INCR order").id(), 1);
-    for amount in [
-        "0",
-        "-1",
-        "x",
-        "1.5",
-        "9223372036854775807",
-        "18446744073709551616",
+    for (amount, as_increment, as_count) in [
+        ("0", "must be at least 1", "count is from 1"),
+        ("-1", "must be at least 1", "count is from 1"),
+        ("x", "not an integer", "not an integer"),
+        ("1.5", "not an integer", "not an integer"),
+        ("9223372036854775807", "would overflow", "count is at most"),
+        ("18446744073709551616", "not an integer", "not an integer"),
     ] {
-        client.call(["INCRBY", "order", amount]).fails("ERR", "");
-        client.call(["IDGEN.SEG", "order", amount]).fails("ERR", "");
+        client
+            .call(["INCRBY", "order", amount])
+            .fails("ERR", as_increment);
+        client
+            .call(["IDGEN.SEG", "order", amount])
+            .fails("ERR", as_count);
     }
     assert_eq!(client.call("INCR order").id(), 2);
 }
@@ -143,10 +147,10 @@ fn create_refuses_options_that_cannot_work() {
         ("STEP 0", "STEP"),
         ("STEP 2147483648", "STEP"),
         ("MAX 0", "MAX"),
-        ("START -1", ""),
-        ("START soon", ""),
-        ("START", ""),
-        ("COLOUR red", ""),
+        ("START -1", "START is from 1"),
+        ("START soon", "not an integer"),
+        ("START", "START needs a value"),
+        ("COLOUR red", "'COLOUR' is none of"),
         ("SCRAMBLE 5", "6 to 15"),
         ("SCRAMBLE 16", "6 to 15"),
         ("SCRAMBLE 6 FORMAT {n}", "FORMAT"),
@@ -201,9 +205,12 @@ fn a_tag_never_wraps() {
         client.pipeline(["INCR big"; 2]),
         [i64::MAX - 1, i64::MAX].map(Reply::Int)
     );
-    client.call("INCR big").fails("ERR", "");
+    client.call("INCR big").fails("ERR", "would overflow");
     server.restart();
-    server.client().call("INCR big").fails("ERR", "");
+    server
+        .client()
+        .call("INCR big")
+        .fails("ERR", "would overflow");
 }
 
 #[test]
@@ -230,13 +237,18 @@ fn alter_moves_a_tag_between_buffered_and_strict() {
     assert!(client.call("IDGEN.INFO order").field("max_id").id() >= ids[1] + 50_000);
     assert_increasing(&ids);
 
-    for bad in [
-        "nothing STEP 5",
-        "order STEP 0",
-        "order START 1",
-        "order SCRAMBLE 6",
+    for (bad, cause) in [
+        (
+            "nothing STEP 5",
+            "unknown tag 'nothing'; create it with IDGEN.CREATE",
+        ),
+        ("order STEP 0", "STEP is from 1"),
+        ("order START 1", "'START' is none of"),
+        ("order SCRAMBLE 6", "'SCRAMBLE' is none of"),
     ] {
-        client.call(format!("IDGEN.ALTER {bad}")).fails("ERR", "");
+        client
+            .call(format!("IDGEN.ALTER {bad}"))
+            .fails("ERR", cause);
     }
     assert_eq!(client.call("EXISTS nothing").int(), 0);
 }

@@ -118,7 +118,9 @@ fn what_is_no_id_of_the_layout_is_refused() {
         .call("IDGEN.DECODE 1 nowhere")
         .fails("ERR", "nowhere");
     for id in ["-1", "1.5", "text", "", "18446744073709551616", &UUID[1..]] {
-        client.call(["IDGEN.DECODE", id]).fails("ERR", "");
+        client
+            .call(["IDGEN.DECODE", id])
+            .fails("ERR", "is not a UUID or a whole number");
     }
 }
 
@@ -144,13 +146,15 @@ fn a_range_includes_both_ends() {
             "{layout}"
         );
     }
-    for span in [
-        "1735689602000 1735689601000",
-        "yesterday today",
-        "0 1000",
-        "1735689601000 1735689602000 nowhere",
+    for (span, cause) in [
+        ("1735689602000 1735689601000", "before it begins"),
+        ("yesterday today", "neither Unix milliseconds nor a time"),
+        ("0 1000", "only has IDs from"),
+        ("1735689601000 1735689602000 nowhere", "unknown layout"),
     ] {
-        client.call(format!("IDGEN.RANGE {span}")).fails("ERR", "");
+        client
+            .call(format!("IDGEN.RANGE {span}"))
+            .fails("ERR", cause);
     }
 }
 

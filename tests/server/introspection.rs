@@ -108,7 +108,9 @@ fn a_node_looks_like_a_lone_master() {
             .id(),
         10_000
     );
-    client.call("CONFIG SET maxclients 1").fails("ERR", "");
+    client
+        .call("CONFIG SET maxclients 1")
+        .fails("ERR", "unknown subcommand 'SET'");
 
     let before = Timestamp::now().as_second() as u64;
     let [seconds, micros] = client.call("TIME").ids()[..] else {

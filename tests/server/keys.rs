@@ -37,8 +37,12 @@ fn set_never_lowers() {
     let mut client = server.client();
     client.call("INCRBY order 50").id();
     client.call("SET order 49").fails("ERR", "50");
-    for value in ["-1", "text", "9223372036854775808"] {
-        client.call(["SET", "order", value]).fails("ERR", "");
+    for (value, cause) in [
+        ("-1", "below 0"),
+        ("text", "not an integer"),
+        ("9223372036854775808", "not an integer"),
+    ] {
+        client.call(["SET", "order", value]).fails("ERR", cause);
     }
     client.call("SET order 70").ok();
     server.restart();

@@ -86,11 +86,14 @@ fn a_command_has_a_maximum_size() {
 fn a_command_is_smaller_before_auth() {
     let server = capped("--password secret");
     let long = ["ECHO", &"x".repeat(17 * KIB)].encode();
-    server.client().call(exists(10)).fails("NOAUTH", "");
+    server
+        .client()
+        .call(exists(10))
+        .fails("NOAUTH", "Authentication required");
     server
         .client()
         .call(["ECHO", &"x".repeat(15 * KIB)])
-        .fails("NOAUTH", "");
+        .fails("NOAUTH", "Authentication required");
     assert_protocol_error(server.client(), exists(11).encode());
     assert_protocol_error(server.client(), &long);
 

@@ -33,12 +33,17 @@ fn nothing_runs_before_auth() {
         "MULTI",
         "HELLO 3",
     ];
-    client
-        .pipeline(commands)
-        .iter()
-        .for_each(|reply| reply.fails("NOAUTH", ""));
+    for (command, reply) in commands.iter().zip(client.pipeline(commands)) {
+        if command.starts_with("HELLO") {
+            reply.fails("NOAUTH", "already authenticated");
+        } else {
+            reply.fails("NOAUTH", "Authentication required");
+        }
+    }
     for wrong in ["", "secre", "secrets", "SECRET"] {
-        client.call(["AUTH", wrong]).fails("WRONGPASS", "");
+        client
+            .call(["AUTH", wrong])
+            .fails("WRONGPASS", "invalid username-password pair");
     }
     client.call("AUTH secret").ok();
     assert_eq!(client.call("DBSIZE").int(), 0);
@@ -107,7 +112,10 @@ fn a_failed_reload_keeps_the_passwords() {
         server.signal(Signal::HUP);
         server.wait_for_log("reload");
         assert!(admits(&server, "old"));
-        server.client().call("PING").fails("NOAUTH", "");
+        server
+            .client()
+            .call("PING")
+            .fails("NOAUTH", "Authentication required");
     }
 }
 

@@ -16,7 +16,7 @@ fn six_digits_give_each_of_900_000_ids_once() {
     // Repeating this must keep the key.
     client.call("IDGEN.CREATE order SCRAMBLE 6").ok();
     ids.extend(client.ids("IDGEN.SEG order 10000", 89));
-    client.call("INCR order").fails("ERR", "");
+    client.call("INCR order").fails("ERR", "exhausted");
 
     let mut seen = vec![false; 900_000];
     ids.iter()
@@ -44,15 +44,18 @@ fn decode_gives_the_counter_back() {
         }
     }
     client.call("INCR plain").id();
-    for arguments in [
-        "12345 TAG t6",
-        "1234567 TAG t6",
-        "123456 TAG nothing",
-        "123456 TAG plain",
+    for (arguments, cause) in [
+        ("12345 TAG t6", "have 6 digits"),
+        ("1234567 TAG t6", "have 6 digits"),
+        (
+            "123456 TAG nothing",
+            "unknown tag 'nothing'; create it with IDGEN.CREATE",
+        ),
+        ("123456 TAG plain", "is not scrambled"),
     ] {
         client
             .call(format!("IDGEN.DECODE {arguments}"))
-            .fails("ERR", "");
+            .fails("ERR", cause);
     }
 }
 

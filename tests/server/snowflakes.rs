@@ -102,10 +102,17 @@ fn bad_arguments_are_refused() {
     let mut client = server.client();
     client.call("IDGEN.SNOW nowhere").fails("ERR", "standard");
     client.call("IDGEN.SNOW twitter").fails("ERR", "decode");
-    for arguments in ["0", "-1", "js 0", "js many", "5 js", "js 1 1"] {
+    for (arguments, cause) in [
+        ("0", "count is from 1"),
+        ("-1", "count is from 1"),
+        ("js 0", "count is from 1"),
+        ("js many", "not an integer"),
+        ("5 js", "wrong number of arguments"),
+        ("js 1 1", "wrong number of arguments"),
+    ] {
         client
             .call(format!("IDGEN.SNOW {arguments}"))
-            .fails("ERR", "");
+            .fails("ERR", cause);
     }
 }
 

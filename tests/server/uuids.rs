@@ -57,10 +57,16 @@ fn version_4_differs_between_runs() {
 #[test]
 fn bad_arguments_are_refused() {
     let server = Server::start();
-    for arguments in ["V1", "0", "V4 0", "V7 many", "3 V7"] {
+    for (arguments, cause) in [
+        ("V1", "unknown UUID version"),
+        ("0", "count is from 1"),
+        ("V4 0", "count is from 1"),
+        ("V7 many", "not an integer"),
+        ("3 V7", "wrong number of arguments"),
+    ] {
         server
             .client()
             .call(format!("IDGEN.UUID {arguments}"))
-            .fails("ERR", "");
+            .fails("ERR", cause);
     }
 }

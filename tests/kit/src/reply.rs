@@ -72,6 +72,10 @@ impl Reply {
     /// Asserts an error with this code (`ERR`, `TRYAGAIN`) that mentions `cause`.
     #[track_caller]
     pub fn fails(&self, code: &str, cause: &str) {
+        assert!(
+            !cause.trim().is_empty(),
+            "name the cause: an empty one matches any error"
+        );
         let text = self.error();
         assert!(
             text.split(' ').next() == Some(code) && text.contains(cause),

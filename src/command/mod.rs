@@ -10,6 +10,7 @@ mod scout;
 mod session;
 mod state;
 mod table;
+mod unknown;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -20,6 +21,7 @@ use family::scan::Cursors;
 use metrics::Counter;
 pub use passwords::Passwords;
 pub use session::{Pause, Session};
+use unknown::UnknownCommands;
 
 use crate::clock::Monotonic;
 use crate::node::Node;
@@ -47,6 +49,7 @@ pub struct Service {
     commands: AtomicU64,
     issued: [Counter; 3],
     expiry_logged: AtomicBool,
+    unknown_commands: UnknownCommands,
 }
 
 /// An index into the counts of IDs issued.
@@ -71,6 +74,7 @@ impl Service {
             issued: ["segment", "snowflake", "uuid"]
                 .map(|kind| metrics::counter!("idgen_ids_issued_total", "kind" => kind)),
             expiry_logged: false.into(),
+            unknown_commands: UnknownCommands::default(),
         })
     }
 

@@ -234,7 +234,7 @@ impl Session {
 
 #[inline]
 fn dispatch(command: Result<&table::Command, Error>, call: &mut Call<'_>) -> Handled {
-    let command = command.map_err(|error| transaction::spoil(call, error))?;
+    let command = command.map_err(|error| reject(call, error))?;
     if !call.state.authenticated && !command.before_auth {
         return Err(Error::coded(Cause::Auth, "NOAUTH Authentication required."));
     }
@@ -242,6 +242,15 @@ fn dispatch(command: Result<&table::Command, Error>, call: &mut Call<'_>) -> Han
         return transaction::queue(call);
     }
     (command.handler)(call)
+}
+
+#[cold]
+fn reject(call: &mut Call<'_>, error: Error) -> Error {
+    if table::lacks(call.word(0)) {
+        let name = call::upper(call.word(0));
+        call.service.unknown_commands.log(&name, &call.state.client);
+    }
+    transaction::spoil(call, error)
 }
 
 impl Drop for Session {

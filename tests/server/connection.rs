@@ -117,7 +117,7 @@ fn a_transaction_runs_at_exec_and_in_order() {
         panic!("{reply}")
     };
     assert_eq!([first, batch, last].map(Reply::ids).concat(), [2, 3, 4, 5]);
-    refused.fails("ERR", "");
+    refused.fails("ERR", "the increment must be at least 1");
     assert_increasing(&snowflakes.ids());
 }
 
@@ -165,25 +165,25 @@ fn text_in_an_error_cannot_forge_a_reply() {
     let mut client = server.client();
     let forged = "x\r\n:7\r\n";
     let commands = [
-        "?",
-        "NONSENSE ?",
-        "CLIENT ?",
-        "CONFIG ?",
-        "HELLO 3 ?",
-        "IDGEN.SNOW ?",
-        "IDGEN.UUID ?",
-        "IDGEN.DECODE ?",
-        "IDGEN.DECODE 1 ?",
-        "IDGEN.RANGE ? 5",
-        "IDGEN.CREATE order ?",
-        "IDGEN.CREATE order FORMAT {n} TZ ?",
+        ("?", "unknown command"),
+        ("NONSENSE ?", "unknown command"),
+        ("CLIENT ?", "unknown subcommand"),
+        ("CONFIG ?", "unknown subcommand"),
+        ("HELLO 3 ?", "Syntax error in HELLO option"),
+        ("IDGEN.SNOW ?", "unknown layout"),
+        ("IDGEN.UUID ?", "unknown UUID version"),
+        ("IDGEN.DECODE ?", "is not a UUID or a whole number"),
+        ("IDGEN.DECODE 1 ?", "unknown layout"),
+        ("IDGEN.RANGE ? 5", "neither Unix milliseconds nor a time"),
+        ("IDGEN.CREATE order ?", "is none of START"),
+        ("IDGEN.CREATE order FORMAT {n} TZ ?", "time zone"),
     ];
-    for command in commands {
+    for (command, cause) in commands {
         let words: Vec<_> = command
             .split(' ')
             .map(|word| word.replace('?', forged))
             .collect();
-        client.call(&words[..]).fails("ERR", "");
+        client.call(&words[..]).fails("ERR", cause);
         assert_eq!(client.call("PING").text(), "PONG", "{command}");
     }
 }
@@ -223,4 +223,28 @@ fn a_client_can_describe_itself() {
     client
         .call("CLIENT MAINT_NOTIFICATIONS ON")
         .fails("ERR", "unknown subcommand");
+}
+
+#[test]
+fn unknown_commands_are_logged_with_their_client_at_a_bounded_rate() {
+    let mut server = Server::start();
+    let mut client = server.client();
+    client.call("CLIENT SETNAME billing").ok();
+    client.call("CLIENT SETINFO LIB-NAME phpredis").ok();
+    client.pipeline(["NONSENSE hunter2"; 100]);
+    client.call(["two\nlines"]).fails("ERR", "unknown command");
+    client.pipeline((0..100).map(|number| format!("OTHER{number}")));
+    server.stop();
+
+    let log = server.log();
+    let lines: Vec<_> = log
+        .lines()
+        .filter(|line| line.contains("unknown command"))
+        .collect();
+    assert_eq!(lines.len(), 10, "{log}");
+    for part in ["NONSENSE", "127.0.0.1:", "billing", "phpredis"] {
+        assert!(lines[0].contains(part), "{log}");
+    }
+    assert!(lines[1].contains("TWO\\nLINES"), "{log}");
+    assert!(!log.contains("hunter2"), "{log}");
 }

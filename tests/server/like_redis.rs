@@ -32,6 +32,7 @@ fn counters_and_keys() {
         SET b 10; INCR b; SET b 11; SET b 500; GET b; INCR b
         SET c 1 XX; SET c 1 nx; SET c 9 NX; SET c 9 xx; SETNX c 20; SETNX d 20; INCR d
         SET e 1 EX 100; SET e 2 PX 100000; SET e 3 KEEPTTL; SET e 4 EXAT 9999999999 XX; GET e
+        SETEX e 100 5; GET e; PSETEX e 100000 6; INCR e; setex g 100 7; INCR g
         EXISTS a; EXISTS nothing; EXISTS a nothing a b; TYPE a; TYPE nothing; DBSIZE
         TTL a; PTTL a; TTL nothing; PERSIST a; PERSIST nothing; EXPIRE nothing 5; EXPIRE a 5 XX
         INCR order:1; KEYS order:*; KEYS ?rder:[0-5]; KEYS order:[^1]; KEYS order\\:1; KEYS ORDER*
@@ -49,6 +50,7 @@ fn bad_arguments() {
         INCRBY a x; INCRBY a 1.5; INCRBY a +1; INCRBY a 01; INCRBY a 9223372036854775808
         SET a 1 NX XX; SET a 1 NONSENSE; SET a 1 EX; SET a 1 EX 5 PX 5
         SET a 1 EX x; SET a 1 EX 0; SET a 1 PX -1
+        SETEX a 1; PSETEX a 1 1 1; SETEX a x 1; SETEX a 0 1; PSETEX a -1 1; SETEX a 0 x
         EXPIRE a x; PEXPIREAT a 1.5
         SCAN x; SCAN 0 COUNT 0; SCAN 0 COUNT x; SCAN 0 MATCH; SCAN 0 NONSENSE 1
         SELECT 15; SELECT 16; SELECT -1; SELECT x

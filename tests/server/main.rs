@@ -23,6 +23,7 @@ mod like_redis;
 mod limits;
 mod listeners;
 mod passwords;
+mod raising;
 mod scrambled;
 mod snowflakes;
 mod startup;

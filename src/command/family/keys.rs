@@ -95,26 +95,54 @@ pub fn set(call: &mut Call<'_>) -> Handled {
         }
     }
     if let Some((_, Some(time))) = expiry {
-        if integer(time)? <= 0 {
-            return Err(Error::request("invalid expire time in 'set' command"));
-        }
-        note_expiry(call);
+        accept_expiry(call, time)?;
     }
-    set_floor(
-        call,
-        only_if,
-        |applied| if applied { Value::OK } else { Value::Null },
-    )
+    set_floor(call, call.word(2), only_if, |applied| {
+        if applied { Value::OK } else { Value::Null }
+    })
 }
 
 pub fn setnx(call: &mut Call<'_>) -> Handled {
-    set_floor(call, Some(Presence::Absent), Value::from)
+    set_floor(call, call.word(2), Some(Presence::Absent), Value::from)
 }
 
-fn set_floor(call: &mut Call<'_>, only_if: Option<Presence>, reply: fn(bool) -> Value) -> Handled {
-    let floor = u64::try_from(integer(call.word(2))?);
-    let floor =
-        floor.map_err(|_| Error::request("IDs are positive, so a tag cannot be set below 0"))?;
+/// `SETEX` and `PSETEX`.
+pub fn setex(call: &mut Call<'_>) -> Handled {
+    accept_expiry(call, call.word(2))?;
+    set_floor(call, call.word(3), None, |_| Value::OK)
+}
+
+pub fn raise(call: &mut Call<'_>) -> Handled {
+    let (tag, floor) = (call.tag(1)?, floor(call.word(2))?);
+    call.later(|service| async move {
+        service.node.change(tag, Change::Raise { floor }).await?;
+        Ok(Value::OK)
+    })
+}
+
+fn floor(word: &[u8]) -> Result<u64, Error> {
+    u64::try_from(integer(word)?)
+        .map_err(|_| Error::request("IDs are positive, so a tag cannot be set below 0"))
+}
+
+fn accept_expiry(call: &Call<'_>, time: &[u8]) -> Result<(), Error> {
+    if integer(time)? <= 0 {
+        let command = shown(call.word(0)).to_lowercase();
+        return Err(Error::request(format_args!(
+            "invalid expire time in '{command}' command"
+        )));
+    }
+    note_expiry(call);
+    Ok(())
+}
+
+fn set_floor(
+    call: &mut Call<'_>,
+    value: &[u8],
+    only_if: Option<Presence>,
+    reply: fn(bool) -> Value,
+) -> Handled {
+    let floor = floor(value)?;
     if only_if == Some(Presence::Absent) && call.node().segments.exists_in_memory(call.word(1)) {
         return call.reply(reply(false));
     }

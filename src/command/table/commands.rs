@@ -106,6 +106,8 @@ pub static COMMANDS: &[Command] = &[
     command(Keys, "set", -3, "tag n [NX|XX]", keys::set,
         "Creates the tag or raises its floor: every later ID, on any live node, is above n."),
     command(Keys, "setnx", 3, "tag n", keys::setnx, "Creates the tag with its floor at n, unless it exists."),
+    command(Keys, "setex", 4, "tag seconds n", keys::setex, "As SET: tags never expire."),
+    command(Keys, "psetex", 4, "tag milliseconds n", keys::setex, "As SET: tags never expire."),
     command(Keys, "get", 2, "tag", keys::get,
         "The last ID that this node issued, or else the store's max_id; never below the floor."),
     command(Keys, "mget", -2, "tag ...", keys::mget, "GET for several tags."),
@@ -129,6 +131,8 @@ pub static COMMANDS: &[Command] = &[
         "Creates a tag. Repeating it with the same options changes nothing."),
     command(Options, "idgen.alter", -3, "tag [STEP n] [MAX n] [STRICT|BUFFERED]", options::alter,
         "Changes a tag's options, and answers once every live node uses them."),
+    command(Options, "idgen.raise", 3, "tag n", keys::raise,
+        "Makes every later ID higher than n, and is OK if that was so already. Creates the tag."),
     command(Options, "idgen.info", 2, "tag", options::info, "A tag's options, its max_id, and what this node holds of it."),
 
     command(Connection, "ping", -1, "[message]", connection::ping, "PONG, or the message."),

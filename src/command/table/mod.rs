@@ -86,6 +86,10 @@ pub(super) fn find(request: Request<'_>) -> Result<&'static Command, Error> {
     }
 }
 
+pub(super) fn lacks(name: &[u8]) -> bool {
+    named(name).is_none()
+}
+
 /// The busiest commands are first in the table, so a search of it is short.
 #[inline]
 fn named(name: &[u8]) -> Option<&'static Command> {

@@ -1,0 +1,48 @@
+//! `IDGEN.RAISE`, and the relatives of `SET` that take an expiry.
+
+use crate::support::Server;
+
+#[test]
+fn raise_creates_a_tag_and_can_be_repeated() {
+    let mut server = Server::start();
+    let mut client = server.client();
+    client.call("IDGEN.RAISE order 500").ok();
+    assert_eq!(client.call("INCR order").id(), 501);
+    for floor in [500, 0, 501] {
+        client.call(format!("IDGEN.RAISE order {floor}")).ok();
+    }
+    assert_eq!(client.call("INCR order").id(), 502);
+    client.call("IDGEN.RAISE order 700").ok();
+    assert_eq!(client.call("INCR order").id(), 701);
+    client.call("IDGEN.RAISE order 1000000").ok();
+    server.crash_and_restart();
+    assert!(server.client().call("INCR order").id() > 1_000_000);
+}
+
+#[test]
+fn a_bad_raise_creates_nothing() {
+    let server = Server::start();
+    let mut client = server.client();
+    for (arguments, cause) in [
+        ("order", "wrong number of arguments"),
+        ("order -1", "below 0"),
+        ("order many", "not an integer"),
+    ] {
+        client
+            .call(format!("IDGEN.RAISE {arguments}"))
+            .fails("ERR", cause);
+    }
+    assert_eq!(client.call("EXISTS order").int(), 0);
+}
+
+#[test]
+fn setex_and_psetex_neither_lower_a_tag_nor_expire_it() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.call("SETEX order 1 50").ok();
+    client.call("PSETEX order 1 60").ok();
+    client.call("SETEX order 1 10").fails("ERR", "60");
+    client.call("PSETEX order 1 10").fails("ERR", "60");
+    assert_eq!(client.call("TTL order").int(), -1);
+    assert_eq!(client.call("INCR order").id(), 61);
+}

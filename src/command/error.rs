@@ -105,6 +105,7 @@ impl From<SegmentError> for Error {
             SegmentError::Exhausted(_) | SegmentError::Overflow => {
                 Self::permanent(Cause::Exhausted, error)
             }
+            SegmentError::Importing(_) => Self::passing(Cause::Store, error),
             SegmentError::Store(StoreError::Rejected(why)) => Self::permanent(Cause::Store, why),
             SegmentError::Store(StoreError::Unavailable(why)) => Self::passing(
                 Cause::Store,

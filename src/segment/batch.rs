@@ -27,6 +27,8 @@ struct Work {
     /// What the latest run of the edit decided. It counts only if that run commits.
     outcomes: Vec<Result<Outcome, SegmentError>>,
     leased: Range<u64>,
+    /// Why the lease could not create the tag.
+    refusal: Option<SegmentError>,
 }
 
 impl Batch {
@@ -111,7 +113,11 @@ impl Batch {
         let (site, now) = (segments.settings.site, segments.uptime());
         for ((tag, work), row) in self.0.into_iter().zip(&committed.rows) {
             let Some(row) = row else {
-                work.reject(&tag, SegmentError::Unknown(tag.clone()), segments);
+                let error = work
+                    .refusal
+                    .clone()
+                    .unwrap_or_else(|| SegmentError::Unknown(tag.clone()));
+                work.reject(&tag, error, segments);
                 continue;
             };
             if work.lease_request.is_some() || !work.changes.is_empty() {
@@ -167,18 +173,6 @@ impl Work {
         if let (Some(row), Some(unissued)) = (slot.as_mut(), &self.unissued) {
             edit::give_back(row, unissued, settings.site);
         }
-        if slot.is_none()
-            && let Some(parent) = self
-                .lease_request
-                .as_ref()
-                .and_then(|lease_request| lease_request.inherited.as_ref())
-        {
-            let max_id = edit::create(parent.clone(), 0, meta).max_id;
-            *slot = Some(TagRow {
-                max_id,
-                ..TagRow::new(Options::default())
-            });
-        }
         // The row was deleted, or put back older, by hand or by a peer that knew less.
         if let Some(remembered) = &self.remembered
             && slot
@@ -193,8 +187,11 @@ impl Work {
             .map(|request| request.change.apply(tag, slot, self.last, meta, settings))
             .collect();
         if let Some(lease_request) = &self.lease_request {
-            if slot.is_none() && settings.auto_creates(tag) {
-                *slot = Some(edit::create(settings.options_for(tag), 0, meta));
+            if slot.is_none() {
+                match create_for_lease(tag, lease_request, meta, settings) {
+                    Ok(row) => *slot = Some(row),
+                    Err(error) => self.refusal = Some(error),
+                }
             }
             self.leased = slot
                 .as_mut()
@@ -219,5 +216,25 @@ impl Work {
         for (request, outcome) in self.changes.into_iter().zip(outcomes) {
             let _ = request.answer.send(outcome);
         }
+    }
+}
+
+/// The row of a tag or period that a draw is the first to use.
+fn create_for_lease(
+    tag: &Tag,
+    request: &LeaseRequest,
+    meta: &StoreMeta,
+    settings: &Settings,
+) -> Result<TagRow, SegmentError> {
+    let margin = edit::margin(request.parent.as_ref().unwrap_or(tag), meta)?;
+    match &request.inherited {
+        Some(options) => Ok(TagRow {
+            options: Options::default(),
+            ..edit::create_above(options.clone(), 0, margin)
+        }),
+        None if settings.auto_creates(tag) => {
+            Ok(edit::create_above(settings.options_for(tag), 0, margin))
+        }
+        None => Err(SegmentError::Unknown(tag.clone())),
     }
 }

@@ -6,16 +6,32 @@
 
 use std::ops::Range;
 
-use super::{DrawRequest, step};
-use crate::model::{Options, Revision, Site, TagKind, TagRow};
+use super::{DrawRequest, SegmentError, step};
+use crate::model::{Options, Revision, Site, Tag, TagKind, TagRow};
 use crate::store::StoreMeta;
 
-/// A new row. After a restore, the tag may have existed before, so it begins above the margin.
+/// A new row as an import makes it, which no import holds up. After a restore, the tag may have
+/// existed before, so it begins above the store's margin.
 pub fn create(options: Options, floor: u64, meta: &StoreMeta) -> TagRow {
+    create_above(options, floor, meta.margin)
+}
+
+/// A new row that begins `margin` IDs above both its start and its floor.
+pub(super) fn create_above(options: Options, floor: u64, margin: u64) -> TagRow {
     let mut row = TagRow::new(options);
     row.raise(floor);
-    row.max_id = row.max_id.saturating_add(meta.margin).min(Options::MAX_ID);
+    row.max_id = row.max_id.saturating_add(margin).min(Options::MAX_ID);
     row
+}
+
+/// How far above its start a node begins this tag, or a period of it, if it may create one now.
+///
+/// The margins add up, since a tag that a restore forgot may have begun above an import's gap.
+pub(super) fn margin(tag: &Tag, meta: &StoreMeta) -> Result<u64, SegmentError> {
+    if let Some(import) = meta.imports.unfinished_for(tag) {
+        return Err(SegmentError::Importing(import.refusal()));
+    }
+    Ok(meta.margin.saturating_add(meta.imports.margin_for(tag)))
 }
 
 /// Marks the row as changed, so that every node rereads it. The header must be locked.
@@ -41,6 +57,8 @@ pub struct LeaseRequest {
     pub issued_or_held: u64,
     /// A period leases by its formatted tag's options.
     pub inherited: Option<Options>,
+    /// The formatted tag, if this is one of its periods.
+    pub parent: Option<Tag>,
 }
 
 /// Reserves IDs for a demand, and returns their ordinals.
@@ -122,6 +140,7 @@ mod tests {
             recent: 0,
             issued_or_held: 0,
             inherited: None,
+            parent: None,
         }
     }
 

@@ -13,6 +13,9 @@ pub enum SegmentError {
     Exhausted(u64),
     #[error("increment or decrement would overflow")]
     Overflow,
+    /// An unfinished import may still bring the tag. This passes, and the store is well.
+    #[error("this tag cannot be created yet: {0}")]
+    Importing(String),
     #[error(transparent)]
     Store(#[from] StoreError),
 }

@@ -35,6 +35,8 @@ pub struct TagState {
     last: u64,
     waiters: VecDeque<Waiter>,
     lease: Lease,
+    /// Whether the store has had the row. A period has its options before that.
+    stored: bool,
     /// For a formatted tag, its latest period; for a period, itself.
     period: Option<Box<Dated>>,
 }
@@ -52,6 +54,7 @@ enum Lease {
 #[derive(Clone)]
 pub struct Dated {
     second: i64,
+    parent: Tag,
     pub counter: Tag,
     period: Arc<Period>,
 }
@@ -68,6 +71,7 @@ impl TagState {
             last: 0,
             waiters,
             lease: Lease::None,
+            stored: false,
             period: None,
         }
     }
@@ -193,6 +197,11 @@ impl TagState {
                 .as_ref()
                 .filter(|_| self.tag.is_period())
                 .map(|row| row.options.clone()),
+            parent: self
+                .period
+                .as_ref()
+                .filter(|_| self.tag.is_period())
+                .map(|dated| dated.parent.clone()),
         }
     }
 
@@ -271,6 +280,7 @@ impl TagState {
 
     /// Takes in the row as committed, and drops the buffered IDs that it rules out.
     pub fn read(&mut self, stored: &TagRow, site: Site) {
+        self.stored = true;
         let row = self.row.get_or_insert_with(|| stored.clone());
         row.max_id = stored.max_id;
         row.raise(row.floor.max(stored.floor));
@@ -305,7 +315,7 @@ impl TagState {
 
     /// What to write back if the store has forgotten this tag.
     pub fn remembered(&self, site: Site) -> Option<TagRow> {
-        let mut row = self.row.clone()?;
+        let mut row = self.row.clone().filter(|_| self.stored)?;
         row.max_id = row.max_id.max(self.issued_or_held(site));
         Some(if self.tag.is_period() {
             TagRow {
@@ -337,6 +347,7 @@ impl TagState {
             let period = self.format()?.period(wall);
             self.period = Some(Box::new(Dated {
                 second,
+                parent: self.tag.clone(),
                 counter: self.tag.period(&period),
                 period: period.into(),
             }));

@@ -3,6 +3,7 @@
 
 mod changes;
 mod clocks;
+mod creating;
 mod failover;
 mod giving_back;
 mod outages;

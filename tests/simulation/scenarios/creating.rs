@@ -1,0 +1,80 @@
+//! Whether a node may create a tag or a period, and where it begins.
+
+use idgen::model::Options;
+use idgen::segment::Change;
+use idgen::store::{Import, Imports};
+use tokio::time::sleep;
+
+use super::{assert_fails, hourly};
+use crate::rig::{Cluster, Setup, secs, simulate};
+
+/// Opens an import, with a gap of 500, of the tags that begin with `old:`.
+fn begin_import(cluster: &Cluster) {
+    cluster.store.lock().data().meta.imports = Imports(vec![Import {
+        source: "redis://old".into(),
+        patterns: vec!["old:*".into()],
+        skip: vec!["old:skipped".into()],
+        gap: 500,
+        has_workers: false,
+        scanned: false,
+    }]);
+}
+
+fn end_scan(cluster: &Cluster) {
+    cluster.store.lock().data().meta.imports.0[0].scanned = true;
+}
+
+#[test]
+fn nothing_that_an_unfinished_import_would_take_is_created() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        node.incr("old:known").await.unwrap();
+        node.change("old:invoice", hourly(10)).await.unwrap();
+        begin_import(cluster);
+
+        let refusal = "the import from redis://old has not finished";
+        for _ in 0..2 {
+            assert_fails(node.incr("old:a").await, refusal);
+            assert_fails(node.take("old:invoice", 1).await, refusal);
+            assert_fails(node.set("old:b", 5).await, refusal);
+            let create = Change::Create(Options::default());
+            assert_fails(node.change("old:c", create).await, refusal);
+            let raise = Change::Raise { floor: 5 };
+            assert_fails(node.change("old:d", raise).await, refusal);
+            sleep(secs(5)).await;
+        }
+        assert_eq!(cluster.store.lock().data().rows.len(), 2);
+        assert_eq!(node.node().segments.health().last_error(), None);
+
+        assert_eq!(node.incr("new").await, Ok(1));
+        assert_eq!(node.incr("old:skipped").await, Ok(1));
+        assert_eq!(node.take("old:known", 2000).await.unwrap()[0], 2);
+
+        end_scan(cluster);
+        assert_eq!(node.incr("old:a").await, Ok(501));
+        assert_eq!(node.take("old:invoice", 1).await, Ok(vec![501]));
+    });
+}
+
+#[test]
+fn a_new_tag_begins_above_both_an_imports_gap_and_the_margin() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        begin_import(cluster);
+        end_scan(cluster);
+        cluster.store.lock().data().meta.margin = 7000;
+
+        let create = Change::Create(Options::default());
+        node.change("old:created", create).await.unwrap();
+        let raise = Change::Raise { floor: 20 };
+        node.change("old:raised", raise).await.unwrap();
+        for (name, first) in [
+            ("old:drawn", 7501),
+            ("old:created", 7501),
+            ("old:raised", 7521),
+            ("new", 7001),
+        ] {
+            assert_eq!(node.incr(name).await, Ok(first), "{name}");
+        }
+    });
+}

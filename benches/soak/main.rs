@@ -2,9 +2,6 @@
 //!
 //! `cargo bench --bench soak --features services -- [--minutes N] [--seed N]`
 
-#[path = "../../tests/cluster/rig/mod.rs"]
-mod rig;
-
 mod mix;
 mod report;
 
@@ -17,8 +14,7 @@ use clap::Parser;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use report::Report;
-use rig::{Backend, Cluster, Fault, Load};
-use testkit as support;
+use testkit::cluster::{Backend, Cluster, Fault, Load};
 
 #[derive(Parser)]
 struct Options {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::rig::{Ask, Cluster, Job, Order};
+use testkit::cluster::{Ask, Cluster, Job, Order};
 
 pub const CONFIG: &str = "max_tags = 200\n\
                           [layouts.custom]\n\

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::rig::{Cluster, Fault, Load, Tally};
-use crate::support::Server;
+use testkit::Server;
+use testkit::cluster::{Cluster, Fault, Load, Tally};
 
 /// What an allocator's luck can account for.
 const MEMORY_SLACK_MIB: u64 = 3;

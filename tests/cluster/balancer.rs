@@ -1,14 +1,14 @@
 //! Three nodes behind HAProxy, set up as `conf/haproxy.cfg` has it.
 
-use std::env;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use crate::rig::{Backend, Deployment, Load};
-use crate::support::{Client, Idgen, Port, Server, assert_has, eventually};
+use crate::support::services::program;
+use crate::support::{Client, Idgen, Port, Process, Server, assert_has, eventually};
 use crate::traffic::{jobs, recover, verify};
 
 struct HaProxy {
-    process: Child,
+    _process: Process,
     port: Port,
     _home: Idgen,
 }
@@ -32,19 +32,12 @@ impl HaProxy {
                 &format!("{} port {}", node.address(), http.number()),
             );
         }
-        let mut command = Command::new("haproxy");
-        // Debian keeps it off a normal user's `PATH`.
-        command.env("PATH", format!("{}:/usr/sbin", env::var("PATH").unwrap()));
+        let mut command = Command::new(program("haproxy"));
         command
             .args(["-db", "-f"])
-            .arg(home.write("haproxy.cfg", config))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let process = command
-            .spawn()
-            .expect("haproxy is not installed; tests/run installs it");
+            .arg(home.write("haproxy.cfg", config));
         Self {
-            process,
+            _process: Process::spawn(&mut command).unwrap(),
             port,
             _home: home,
         }
@@ -59,13 +52,6 @@ impl HaProxy {
                 nodes.items()[0].field("address").text() == node.address().to_string()
             })
         });
-    }
-}
-
-impl Drop for HaProxy {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
     }
 }
 

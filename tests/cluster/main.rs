@@ -4,9 +4,8 @@
 
 #![cfg(feature = "services")]
 
-use testkit as support;
+use testkit::{self as support, cluster as rig};
 
-mod rig;
 mod traffic;
 
 /// Runs each function on every kind of deployment, or on those named.

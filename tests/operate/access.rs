@@ -1,11 +1,8 @@
 //! Who may see what.
 
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
 
-use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
-
-use crate::support::{Client, Idgen, Signal, assert_has, assert_lacks};
+use crate::support::{Authority, Client, Idgen, Signal, assert_has, assert_lacks};
 use crate::web::{Response, basic, idgen};
 
 const OPEN: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
@@ -97,10 +94,9 @@ fn every_response_carries_the_policy() {
 
 #[test]
 fn http_is_over_tls_when_the_client_port_is() {
-    let pair = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+    let authority = Authority::new("servers");
     let idgen = idgen().flags("--tls-cert cert.pem --tls-key key.pem");
-    idgen.write("cert.pem", pair.cert.pem());
-    idgen.write("key.pem", pair.signing_key.serialize_pem());
+    authority.certify(idgen.home());
     let server = idgen.start();
 
     let mut plain = Client::connect(server.http_address()).unwrap();
@@ -108,17 +104,7 @@ fn http_is_over_tls_when_the_client_port_is() {
     assert_lacks(plain.rest(), "HTTP");
 
     let silent = Client::socket(server.http_address()).unwrap();
-    let mut roots = RootCertStore::empty();
-    roots.add(pair.cert.der().clone()).unwrap();
-    #[expect(
-        deprecated,
-        reason = "ring, the provider that needs only a C compiler, is not post-quantum"
-    )]
-    let config = ClientConfig::builder()
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    let session = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
-    let stream = StreamOwned::new(session, Client::socket(server.http_address()).unwrap());
+    let stream = authority.connect(server.http_address(), None);
     assert_eq!(Response::over(stream, "/readyz", &[]).ok(), "ready\n");
     assert!(
         crate::connections::is_open(&silent),

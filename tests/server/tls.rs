@@ -1,83 +1,31 @@
 //! TLS for clients.
 
-use std::sync::Arc;
+use crate::support::{
+    Authority, Client, Idgen, Server, Signal, assert_has, assert_lacks, eventually,
+};
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use tokio_rustls::rustls::pki_types::PrivateKeyDer;
-use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+fn certified_by(authority: &Authority) -> Idgen {
+    let idgen = Idgen::new().flags("--tls-cert cert.pem --tls-key key.pem");
+    authority.certify(idgen.home());
+    idgen
+}
 
-use crate::support::{Client, Idgen, Server, Signal, assert_has, assert_lacks, eventually};
-
-struct Authority(CertifiedIssuer<'static, KeyPair>);
-
-impl Authority {
-    fn new(name: &str) -> Self {
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, name);
-        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
-    }
-
-    fn issue(&self) -> (rcgen::Certificate, KeyPair) {
-        let key = KeyPair::generate().unwrap();
-        (
-            CertificateParams::new(["localhost".into()])
-                .unwrap()
-                .signed_by(&key, &self.0)
-                .unwrap(),
-            key,
-        )
-    }
-
-    fn certify(&self, idgen: &Idgen) {
-        let (certificate, key) = self.issue();
-        idgen.write("cert.pem", certificate.pem());
-        idgen.write("key.pem", key.serialize_pem());
-    }
-
-    fn idgen(&self) -> Idgen {
-        let idgen = Idgen::new().flags("--tls-cert cert.pem --tls-key key.pem");
-        self.certify(&idgen);
-        idgen
-    }
-
-    /// A client that trusts this authority, and has a certificate from `issuer`.
-    fn client(&self, server: &Server, issuer: Option<&Self>) -> Client {
-        let mut roots = RootCertStore::empty();
-        roots.add(self.0.der().clone()).unwrap();
-        #[expect(
-            deprecated,
-            reason = "ring, the provider that needs only a C compiler, is not post-quantum"
-        )]
-        let config = ClientConfig::builder().with_root_certificates(roots);
-        let config = match issuer.map(Self::issue) {
-            Some((certificate, key)) => {
-                let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-                config
-                    .with_client_auth_cert(vec![certificate.into()], key)
-                    .unwrap()
-            }
-            None => config.with_no_client_auth(),
-        };
-        let session =
-            ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
-        Client::over(StreamOwned::new(
-            session,
-            Client::socket(server.address()).unwrap(),
-        ))
-    }
+/// A client that trusts `authority`, and has a certificate from `issuer`.
+fn connect(server: &Server, authority: &Authority, issuer: Option<&Authority>) -> Client {
+    let identity = issuer.map(|issuer| issuer.issue("localhost"));
+    Client::over(authority.connect(server.address(), identity))
 }
 
 #[test]
 fn a_tls_port_serves_tls_alone() {
     let authority = Authority::new("servers");
-    let server = authority.idgen().start();
+    let server = certified_by(&authority).start();
     let _silent = server.client();
     let mut plain = server.client();
     plain.send("INCR order\r\n");
     assert_lacks(plain.rest(), ":1\r\n");
 
-    let mut client = authority.client(&server, None);
+    let mut client = connect(&server, &authority, None);
     assert_eq!(client.ids("INCR order", 50_000), Vec::from_iter(1..=50_000));
     assert_eq!(
         client.ids("IDGEN.SEG order 100000", 2),
@@ -90,20 +38,18 @@ fn a_tls_port_serves_tls_alone() {
 #[test]
 fn a_client_certificate_must_come_from_the_named_authority() {
     let (servers, clients) = (Authority::new("servers"), Authority::new("clients"));
-    let idgen = servers.idgen().flags("--tls-client-ca clients.pem");
-    idgen.write("clients.pem", clients.0.pem());
+    let idgen = certified_by(&servers).flags("--tls-client-ca clients.pem");
+    idgen.write("clients.pem", clients.pem());
     let server = idgen.start();
     for issuer in [None, Some(&servers), Some(&Authority::new("clients"))] {
         assert!(
-            servers
-                .client(&server, issuer)
+            connect(&server, &servers, issuer)
                 .try_call("INCR order")
                 .is_err()
         );
     }
     assert_eq!(
-        servers
-            .client(&server, Some(&clients))
+        connect(&server, &servers, Some(&clients))
             .call("INCR order")
             .id(),
         1
@@ -113,40 +59,42 @@ fn a_client_certificate_must_come_from_the_named_authority() {
 #[test]
 fn sighup_swaps_the_certificate_and_keeps_connections() {
     let (old, new) = (Authority::new("old"), Authority::new("new"));
-    let server = old.idgen().start();
-    let mut client = old.client(&server, None);
+    let server = certified_by(&old).start();
+    let mut client = connect(&server, &old, None);
     assert_eq!(client.call("INCR order").id(), 1);
 
     server.idgen.write("cert.pem", "half written");
     server.signal(Signal::HUP);
     server.wait_for_log("reload");
-    assert_eq!(old.client(&server, None).call("INCR order").id(), 2);
+    assert_eq!(connect(&server, &old, None).call("INCR order").id(), 2);
 
-    new.certify(&server.idgen);
+    new.certify(server.idgen.home());
     server.signal(Signal::HUP);
     eventually("the new certificate is served", || {
-        new.client(&server, None).try_call("PING").is_ok()
+        connect(&server, &new, None).try_call("PING").is_ok()
     });
-    assert!(old.client(&server, None).try_call("PING").is_err());
+    assert!(connect(&server, &old, None).try_call("PING").is_err());
     assert_eq!(client.call("INCR order").id(), 3);
 }
 
 #[test]
 fn a_setup_that_cannot_work_is_refused() {
     let authority = Authority::new("servers");
-    let strangers_key = authority.issue().1.serialize_pem();
+    let strangers_key = authority.issue("localhost").key.serialize_pem();
     let cases = [
         ("cert.pem", "nonsense", "cert.pem"),
         ("key.pem", "nonsense", "key.pem"),
         ("key.pem", &strangers_key, "--tls-key"),
     ];
     for (file, contents, cause) in cases {
-        let idgen = authority.idgen();
+        let idgen = certified_by(&authority);
         idgen.write(file, contents);
         assert_has(idgen.refusal(), cause);
     }
     assert_has(
-        authority.idgen().flags("--tls-client-ca key.pem").refusal(),
+        certified_by(&authority)
+            .flags("--tls-client-ca key.pem")
+            .refusal(),
         "key.pem",
     );
     for alone in ["--tls-cert", "--tls-key", "--tls-client-ca"] {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use testkit::Request;
 use tokio_rustls::rustls::{ClientConfig, ClientConnection};
 
 use super::scan::whole_value;
-use super::script::encode;
 
 /// How long a server may stay silent before the scenario fails.
 pub const PATIENCE: Duration = Duration::from_secs(20);
@@ -50,7 +50,7 @@ impl Link {
 
     /// Sends one command and waits for its reply, which must not be an error.
     pub fn call(&mut self, command: &str) -> Result<Vec<u8>> {
-        self.send(&encode(command))?;
+        self.send(&command.encode())?;
         let (mut reply, mut buffer, start) = (Vec::new(), [0; 32 << 10], std::time::Instant::now());
         while whole_value(&reply).context(command.to_owned())?.is_none() {
             ensure!(start.elapsed() < PATIENCE, "no reply to {command}");

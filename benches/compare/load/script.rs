@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use rand::rngs::StdRng;
 use rand::{SeedableRng, seq::SliceRandom};
+use testkit::Request;
 
 use super::scan::{Scanner, Token};
 use super::{Load, Reply};
@@ -60,14 +61,14 @@ impl Script {
     fn batch(&mut self, load: &Load, keys: &[usize]) -> Batch {
         let mut batch = Batch::default();
         if load.multi {
-            batch.request = encode("MULTI");
+            batch.request = "MULTI".encode();
             batch.expect(exactly("+OK\r\n"), 1);
             batch.expect(exactly("+QUEUED\r\n"), keys.len());
             batch.expect(exactly(&format!("*{}\r\n", keys.len())), 1);
         }
         for (key, (command, reply)) in keys.iter().zip(load.commands.iter().cycle()) {
             let command = command.replace("{n}", &format!("{key:06}"));
-            batch.request.extend(encode(&command));
+            batch.request.extend(command.encode());
             let (reply, count) = match *reply {
                 Reply::Array(count, element) => {
                     batch.expect(exactly(&format!("*{count}\r\n")), 1);
@@ -79,7 +80,7 @@ impl Script {
             batch.ids += count as u64;
         }
         if load.multi {
-            batch.request.extend(encode("EXEC"));
+            batch.request.extend("EXEC".encode());
         }
         batch
     }
@@ -91,7 +92,7 @@ impl Script {
             Reply::TextId => Token::RisingText(series(&mut self.text_series, word(0))),
             Reply::Kind(kind) => Token::Kind(kind),
             Reply::Exactly(text) => exactly(text),
-            Reply::Echo => Token::Exactly(encode(command).into()),
+            Reply::Echo => Token::Exactly(command.encode().into()),
             Reply::Array(..) => unreachable!("arrays of IDs do not nest"),
         }
     }
@@ -114,13 +115,4 @@ fn series(known: &mut HashMap<String, usize>, name: &str) -> usize {
 
 fn exactly(text: &str) -> Token {
     Token::Exactly(text.as_bytes().into())
-}
-
-/// A command whose arguments are separated by spaces, as a RESP array.
-pub fn encode(command: &str) -> Vec<u8> {
-    let words: Vec<_> = command
-        .split(' ')
-        .map(|word| format!("${}\r\n{word}\r\n", word.len()))
-        .collect();
-    format!("*{}\r\n{}", words.len(), words.concat()).into_bytes()
 }

@@ -1,12 +1,11 @@
 //! A database server on the server's core, where SQLite's work is done too.
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::Result;
+use testkit::Proxy;
 use testkit::services::{self, SqlServer};
 
-use super::delay::Delay;
 use crate::machine::Cores;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +18,7 @@ pub enum Store {
 
 pub struct Database {
     pub url: String,
-    _delay: Option<Delay>,
+    _proxy: Option<Proxy>,
     _database: services::Database,
 }
 
@@ -35,17 +34,15 @@ impl Database {
             if store != Store::SlowPostgres {
                 return Ok(Self {
                     url: database.url(),
-                    _delay: None,
+                    _proxy: None,
                     _database: database,
                 });
             }
-            let delay = Delay::start(
-                (Ipv4Addr::LOCALHOST, server.port()).into(),
-                Duration::from_millis(50),
-            )?;
+            let proxy = Proxy::to(server.port());
+            proxy.delay_requests(Duration::from_millis(50));
             Ok(Self {
-                url: database.url_via(delay.address()?.port()),
-                _delay: Some(delay),
+                url: database.url_via(proxy.port()),
+                _proxy: Some(proxy),
                 _database: database,
             })
         })

@@ -1,10 +1,7 @@
 //! Starts the server of one side on the server's core, in a folder of its own.
 
 mod database;
-mod delay;
 pub mod echo;
-mod process;
-mod tls;
 
 use std::net::SocketAddr;
 use std::path::{self, Path};
@@ -13,12 +10,10 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::Result;
-use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
-use testkit::Port;
+use testkit::{Authority, Port, Process, Signal, clear_settings};
 
 pub use self::database::{Database, Store};
-pub use self::process::Process;
 use crate::Bench;
 use crate::load::{Endpoint, Link};
 use crate::machine::cpu_time;
@@ -69,9 +64,12 @@ struct Launch<'a> {
 impl<'a> Server<'a> {
     pub fn start(bench: &'a Bench, program: Program, setup: Setup) -> Result<Self> {
         let (port, http_port, folder) = (Port::reserve(), Port::reserve(), TempDir::new()?);
-        let tls = (setup == Setup::Tls)
-            .then(|| tls::certify(folder.path()))
-            .transpose()?;
+        let mut tls = None;
+        if setup == Setup::Tls {
+            let authority = Authority::new("benchmark");
+            authority.certify(folder.path());
+            tls = Some(authority.client_config(None));
+        }
         let endpoint = Endpoint {
             address: port.address(),
             tls,
@@ -101,9 +99,9 @@ impl<'a> Server<'a> {
     }
 
     /// A clean shutdown.
-    pub fn stop(&mut self) -> Result<()> {
-        kill_process(Pid::from_child(&self.process.child), Signal::TERM)?;
-        Ok(self.process.child.wait().map(drop)?)
+    pub fn stop(&mut self) {
+        self.process.signal(Signal::TERM);
+        self.process.wait();
     }
 
     pub fn kill(&mut self) {
@@ -120,7 +118,7 @@ impl<'a> Server<'a> {
     }
 
     pub fn pid(&self) -> u32 {
-        self.process.child.id()
+        self.process.id()
     }
 
     pub fn http_address(&self) -> SocketAddr {
@@ -154,6 +152,7 @@ impl Launch<'_> {
             Program::Echo => (&std::env::current_exe()?, self.echo_flags(), "listening"),
         };
         let mut command = Command::new(path::absolute(program)?);
+        clear_settings(&mut command);
         command.args(flags.split(' ')).current_dir(&self.folder);
         if self.program == Program::Idgen {
             command.args(idgen_flags);
@@ -164,9 +163,8 @@ impl Launch<'_> {
         } else {
             &both[..1]
         };
-        cores
-            .start_on(allowed, || Process::spawn(command))?
-            .wait_for(ready)
+        let process = cores.start_on(allowed, || Ok(Process::spawn(&mut command)?))?;
+        Ok(process.ready_at(ready)?)
     }
 
     /// The number of threads is left to idgen, which counts the cores that it may use.
@@ -176,7 +174,7 @@ impl Launch<'_> {
             .as_ref()
             .map_or(SQLITE_URL, |database| &database.url);
         let more = match self.setup {
-            Setup::Tls => format!(" --tls-cert {} --tls-key {}", tls::CERTIFICATE, tls::KEY),
+            Setup::Tls => " --tls-cert cert.pem --tls-key key.pem".into(),
             Setup::Http => format!(" --http {}", self.http_port.address()),
             _ => String::new(),
         };
@@ -187,9 +185,8 @@ impl Launch<'_> {
         let port = self.port.number();
         let more = match self.setup {
             Setup::Tls => format!(
-                "--port 0 --tls-port {port} --tls-auth-clients no --tls-cert-file {} --tls-key-file {}",
-                tls::CERTIFICATE,
-                tls::KEY
+                "--port 0 --tls-port {port} --tls-auth-clients no \
+                 --tls-cert-file cert.pem --tls-key-file key.pem"
             ),
             Setup::Durable => format!("--port {port} --appendonly yes --appendfsync always"),
             _ => format!("--port {port}"),

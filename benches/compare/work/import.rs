@@ -5,16 +5,18 @@ use std::time::{Duration, Instant};
 use std::{path, thread};
 
 use anyhow::{Result, ensure};
+use testkit::{Process, clear_settings};
 
 use crate::Bench;
 use crate::figure::{Figure, Sample};
 use crate::machine::memory;
-use crate::server::{Process, Program, SQLITE_URL, Server, Setup};
+use crate::server::{Program, SQLITE_URL, Server, Setup};
 
 pub fn round(bench: &Bench, source: &Server, keys: usize) -> Result<Sample> {
     let mut target = Server::start(bench, Program::Idgen, Setup::Plain)?;
-    target.stop()?;
+    target.stop();
     let mut command = Command::new(path::absolute(&bench.options.idgen)?);
+    clear_settings(&mut command);
     command.args([
         "import",
         &format!("redis://{}", source.endpoint.address),
@@ -26,16 +28,16 @@ pub fn round(bench: &Bench, source: &Server, keys: usize) -> Result<Sample> {
         .current_dir(target.folder());
 
     let (start, mut peak) = (Instant::now(), 0.0);
-    let mut import = Process::spawn(command)?;
+    let mut import = Process::spawn(&mut command)?;
     // The mark vanishes with the process, so the last reading stands for its whole life.
-    while let Ok(so_far) = memory(import.child.id(), "VmHWM") {
+    while let Ok(so_far) = memory(import.id(), "VmHWM") {
         peak = so_far;
         thread::sleep(Duration::from_millis(5));
     }
     ensure!(
-        import.child.wait()?.success(),
+        import.wait().success(),
         "the import failed: {}",
-        import.log.text()
+        import.log().text()
     );
     let time = start.elapsed();
 

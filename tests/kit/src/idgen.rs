@@ -88,11 +88,7 @@ impl Idgen {
             .or(env::var_os("CARGO_BIN_EXE_idgen"))
             .expect("run the tests with cargo, or name the binary in TEST_IDGEN");
         let mut command = Command::new(binary);
-        for (name, _) in
-            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"IDGEN_"))
-        {
-            command.env_remove(name);
-        }
+        clear_settings(&mut command);
         command
             .env("HOME", self.home())
             .env("XDG_DATA_HOME", self.home())
@@ -132,6 +128,15 @@ impl Idgen {
             stderr: server.log(),
         }
         .refusal()
+    }
+}
+
+/// Keeps the caller's own settings for idgen from reaching `command`.
+pub fn clear_settings(command: &mut Command) {
+    for (name, _) in env::vars_os() {
+        if name.as_encoded_bytes().starts_with(b"IDGEN_") {
+            command.env_remove(name);
+        }
     }
 }
 

@@ -1,11 +1,15 @@
 //! What the tests and benchmarks share: the real binary, a raw client, and real peers.
 
+mod authority;
 mod client;
 mod clock;
+pub mod cluster;
 mod http;
 mod idgen;
 mod log;
 mod port;
+mod process;
+mod proxy;
 mod redis;
 mod reply;
 mod server;
@@ -15,12 +19,15 @@ use std::fmt::{Debug, Display};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use authority::{Authority, Identity};
 pub use client::{Client, Request};
 pub use clock::FakeClock;
 pub use http::Response;
-pub use idgen::{Idgen, Outcome};
+pub use idgen::{Idgen, Outcome, clear_settings};
 pub use log::Log;
 pub use port::Port;
+pub use process::Process;
+pub use proxy::Proxy;
 pub use redis::Redis;
 pub use reply::Reply;
 pub use rustix::process::{Resource, Signal};

@@ -1,4 +1,4 @@
-//! A process's standard error, as it arrives.
+//! What a process prints, as it arrives.
 
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use parking_lot::{Condvar, Mutex};
 
 use super::PATIENCE;
 
-/// Kept in memory, since a file would count against a test's limit on file sizes.
+/// The lines that a process has printed. They are kept in memory, since
+/// a file would count against a test's limit on file sizes.
 #[derive(Default)]
 pub struct Log {
     state: Mutex<State>,

@@ -1,16 +1,16 @@
 //! A real Redis, without persistence.
 
 use std::net::SocketAddr;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::log::Log;
-use super::{Client, Port};
+use super::{Client, Port, Process};
 
+/// A `redis-server` on a free port.
 pub struct Redis {
     port: Port,
-    process: Child,
+    _process: Process,
     _folder: TempDir,
 }
 
@@ -22,30 +22,20 @@ impl Redis {
     /// Takes flags separated by spaces, such as `--requirepass secret`.
     pub fn with(flags: &str) -> Self {
         let (port, folder) = (Port::reserve(), TempDir::new().unwrap());
-        let mut process = Command::new("redis-server")
-            .args([
-                "--bind",
-                "127.0.0.1",
-                "--port",
-                &port.number().to_string(),
-                "--save",
-                "",
-            ])
+        let mut command = Command::new("redis-server");
+        command
+            .args(["--bind", "127.0.0.1", "--save", ""])
+            .args(["--port", &port.number().to_string()])
             .args(flags.split_whitespace())
-            .current_dir(&folder)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .spawn()
-            .expect("cannot run redis-server; tests/run installs it");
-        let log = Log::follow(process.stdout.take().unwrap());
-        let redis = Self {
+            .current_dir(&folder);
+        let process = Process::spawn(&mut command)
+            .and_then(|process| process.ready_at("Ready to accept connections"))
+            .unwrap_or_else(|error| panic!("{error}"));
+        Self {
             port,
-            process,
+            _process: process,
             _folder: folder,
-        };
-        let ready = log.wait_for(|line| line.contains("Ready to accept connections"));
-        assert!(ready.is_some(), "Redis did not start:\n{}", log.text());
-        redis
+        }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -58,12 +48,5 @@ impl Redis {
 
     pub fn client(&self) -> Client {
         Client::connect(self.address()).unwrap()
-    }
-}
-
-impl Drop for Redis {
-    fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
     }
 }

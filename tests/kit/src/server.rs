@@ -1,26 +1,21 @@
 //! A running node.
 
 use std::net::SocketAddr;
-use std::process::{Child, ExitStatus, Stdio};
-use std::sync::Arc;
+use std::process::ExitStatus;
 use std::time::Duration;
 use std::{fs, thread};
 
-use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitOptions, getrlimit, kill_process, prlimit, waitpid,
-};
+use rustix::process::{Pid, Resource, Rlimit, Signal, WaitOptions, getrlimit, prlimit, waitpid};
 
-use super::log::Log;
-use super::{Client, Idgen, Port};
+use super::{Client, Idgen, Port, Process};
 
-/// Keeps its address across restarts. Dropping it kills the process, and shows the log if the test failed.
+/// One idgen node, which keeps its address across restarts. Dropping it kills the process, and
+/// shows the log if the test failed.
 pub struct Server {
     /// What the next start will use.
     pub idgen: Idgen,
     port: Port,
-    process: Child,
-    log: Arc<Log>,
-    reaped: bool,
+    process: Process,
 }
 
 impl Server {
@@ -32,20 +27,19 @@ impl Server {
 
     pub(super) fn spawn(idgen: Idgen) -> Self {
         let port = Port::reserve();
-        let (process, log) = launch(&idgen, &port);
+        let process = launch(&idgen, &port);
         Self {
             idgen,
             port,
             process,
-            log,
-            reaped: false,
         }
     }
 
     /// Waits until the node listens or exits, and tells whether it listens.
     pub fn comes_up(&self) -> bool {
         let address = self.address().to_string();
-        self.log
+        self.process
+            .log()
             .wait_for(|line| line.contains("listening") && line.contains(&address))
             .is_some()
     }
@@ -85,23 +79,25 @@ impl Server {
 
     /// What the latest process has logged.
     pub fn log(&self) -> String {
-        self.log.text()
+        self.process.log().text()
     }
 
     /// The first line of the log that contains `text`.
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) -> String {
-        self.log
+        self.process
+            .log()
             .wait_for(|line| line.contains(text))
             .unwrap_or_else(|| panic!("{text:?} was not logged"))
     }
 
     pub fn pid(&self) -> Pid {
-        Pid::from_child(&self.process)
+        self.process.pid()
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(self.pid(), signal).unwrap();
+        assert!(!self.process.is_reaped(), "the node has exited");
+        self.process.signal(signal);
     }
 
     /// Returns once every thread has stopped.
@@ -117,7 +113,10 @@ impl Server {
     /// Waits for the process to end.
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
-        assert!(self.log.wait_for_end(), "the node is still running");
+        assert!(
+            self.process.log().wait_for_end(),
+            "the node is still running"
+        );
         self.reap()
     }
 
@@ -138,12 +137,8 @@ impl Server {
     /// Starts a successor on the same address, after `stop` or `kill`.
     #[track_caller]
     pub fn start_again(&mut self) {
-        assert!(
-            self.process.try_wait().unwrap().is_some(),
-            "the node is still running"
-        );
-        (self.process, self.log) = launch(&self.idgen, &self.port);
-        self.reaped = false;
+        assert!(self.process.has_ended(), "the node is still running");
+        self.process = launch(&self.idgen, &self.port);
         self.wait_until_listening();
     }
 
@@ -200,10 +195,10 @@ impl Server {
 
     fn reap(&mut self) -> ExitStatus {
         // Only once, and before the wait, while the process ID is still this node's.
-        if !std::mem::replace(&mut self.reaped, true) {
+        if !self.process.is_reaped() {
             super::clock::clean_up_after(self.process.id());
         }
-        self.process.wait().unwrap()
+        self.process.wait()
     }
 
     fn memory_mib(&self, field: &str) -> u64 {
@@ -220,22 +215,16 @@ impl Server {
     }
 }
 
-fn launch(idgen: &Idgen, port: &Port) -> (Child, Arc<Log>) {
+fn launch(idgen: &Idgen, port: &Port) -> Process {
     let mut command = idgen.command(&format!("--listen {}", port.address()));
-    let mut process = command
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let log = Log::follow(process.stderr.take().unwrap());
-    (process, log)
+    Process::spawn_without_stdout(&mut command).unwrap()
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.process.kill();
+        self.process.signal(Signal::KILL);
         self.reap();
-        self.log.wait_for_end();
+        self.process.log().wait_for_end();
         if thread::panicking() {
             eprintln!(
                 "--- log of the node at {} ---\n{}",

@@ -1,76 +1,56 @@
-//! A server's process, with its folder and its ports.
+//! Finding and running the programs of databases.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, geteuid, kill_process};
+use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 
-use crate::PATIENCE;
+use crate::{PATIENCE, Process};
 
+/// A server that runs in a folder of its own, and can be crashed and started again.
 pub struct Daemon {
+    process: Mutex<Process>,
     command: Mutex<Command>,
-    child: Mutex<Option<Child>>,
     /// Ends the server at once, and without a checkpoint.
     crash: Signal,
-    folder: TempDir,
+    _folder: TempDir,
 }
 
 impl Daemon {
-    pub fn spawn(command: Command, crash: Signal, folder: TempDir) -> Self {
-        let daemon = Self {
+    pub fn spawn(mut command: Command, crash: Signal, folder: TempDir) -> Self {
+        command.current_dir(folder.path());
+        Self {
+            process: Mutex::new(launch(&mut command, crash)),
             command: Mutex::new(command),
-            child: Mutex::default(),
             crash,
-            folder,
-        };
-        daemon.restart();
-        daemon
+            _folder: folder,
+        }
     }
 
     pub fn restart(&self) {
         self.kill();
-        let log = File::options()
-            .create(true)
-            .append(true)
-            .open(self.log_path())
-            .unwrap();
-        let mut command = self.command.lock();
-        command.current_dir(self.folder.path()).stdin(Stdio::null());
-        let child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn();
-        *self.child.lock() =
-            Some(child.unwrap_or_else(|why| panic!("cannot run {command:?}: {why}")));
+        *self.process.lock() = launch(&mut self.command.lock(), self.crash);
     }
 
     pub fn kill(&self) {
-        self.signal(self.crash);
-        self.signal(Signal::CONT);
-        if let Some(mut child) = self.child.lock().take() {
-            child.wait().unwrap();
-        }
+        self.process.lock().kill();
     }
 
     pub fn signal(&self, signal: Signal) {
-        if let Some(child) = &*self.child.lock() {
-            // It may have ended by itself.
-            let _ = kill_process(Pid::from_child(child), signal);
-        }
+        self.process.lock().signal(signal);
     }
 
     /// Fails, showing the log, if the server ends or takes too long.
     pub fn wait_until(&self, mut ready: impl FnMut() -> bool) {
         let began = Instant::now();
         while !ready() {
-            let ended = self
-                .child
-                .lock()
-                .take_if(|child| child.try_wait().unwrap().is_some())
-                .is_some();
+            let ended = self.process.lock().has_ended();
             assert!(
                 !ended && began.elapsed() < PATIENCE,
                 "the server did not start:\n{}",
@@ -80,19 +60,14 @@ impl Daemon {
         }
     }
 
+    /// What the latest process has logged.
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.log_path()).unwrap()).into()
-    }
-
-    fn log_path(&self) -> PathBuf {
-        self.folder.path().join("log")
+        self.process.lock().log().text()
     }
 }
 
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        self.kill();
-    }
+fn launch(command: &mut Command, crash: Signal) -> Process {
+    Process::spawn(command).unwrap().killed_by(crash)
 }
 
 /// Runs a command that must succeed, and returns what it printed.

@@ -7,15 +7,14 @@ mod daemon;
 mod database;
 mod etcd;
 mod pgbouncer;
-mod proxy;
 mod server;
 mod session;
 
 pub use certificates::Certificates;
+pub use daemon::program;
 pub use database::{Database, Engine};
 pub use etcd::Etcd;
-pub use proxy::Proxy;
 pub use server::SqlServer;
 pub use session::Session;
 
-pub use crate::eventually as wait_until;
+pub use crate::{Proxy, eventually as wait_until};

@@ -1,7 +1,7 @@
 //! A request for IDs, and how to read them from its replies.
 
 use super::record::Run;
-use crate::support::Request;
+use crate::Request;
 
 #[derive(Clone)]
 pub struct Ask {

@@ -1,28 +1,24 @@
 //! Several real nodes, the faults that can strike them, and a load that checks every ID.
-//! The soak in `benches/` is built from the same parts.
-
-// The tests and the soak each use a different part of this module.
-#![allow(dead_code, unused_imports)]
 
 mod ask;
-mod cluster;
 mod deployment;
 mod fault;
-mod link;
 mod load;
+mod nodes;
 mod record;
 mod tally;
 
 use std::thread;
 
 pub use ask::{Ask, Order};
-pub use cluster::{Cluster, Node};
 pub use deployment::{Backend, Deployment};
 pub use fault::Fault;
-pub use link::Link;
 pub use load::{Job, Load};
+pub use nodes::{Cluster, Node};
 pub use record::{Record, Run};
 pub use tally::Tally;
+
+pub use crate::Proxy as Link;
 
 /// Like `map`, with a thread for each item, since most of the work here is waiting.
 pub fn together<T: Send, U: Send>(

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::support::services::{Etcd, Session, SqlServer};
-use crate::support::{Idgen, Server};
+use crate::services::{Etcd, Session, SqlServer};
+use crate::{Idgen, Server};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, RngExt};
 
-use super::{Cluster, Link};
-use crate::support::eventually;
+use super::Cluster;
+use crate::{Proxy, eventually};
 
 /// The numbers are those of nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +71,7 @@ impl Cluster {
                 member.kill();
                 assert_closed(member.port());
             }
-            CutOff(_) | BlackholeDatabase | BlackholeEtcd => self.hinder(fault, Link::cut),
+            CutOff(_) | BlackholeDatabase | BlackholeEtcd => self.hinder(fault, Proxy::cut),
             SlowLinks(_) => self.hinder(fault, |link| link.delay(Duration::from_millis(25))),
         }
     }
@@ -88,7 +88,7 @@ impl Cluster {
                 member.wait();
             }
             CutOff(_) | SlowLinks(_) | BlackholeDatabase | BlackholeEtcd => {
-                self.links(fault).into_iter().for_each(Link::heal)
+                self.links(fault).into_iter().for_each(Proxy::heal)
             }
         }
     }
@@ -106,7 +106,7 @@ impl Cluster {
         });
     }
 
-    fn hinder(&self, fault: Fault, how: fn(&Link)) {
+    fn hinder(&self, fault: Fault, how: fn(&Proxy)) {
         let links = self.links(fault);
         links.iter().copied().for_each(how);
         eventually("traffic is held up", || {
@@ -114,7 +114,7 @@ impl Cluster {
         });
     }
 
-    fn links(&self, fault: Fault) -> Vec<&Link> {
+    fn links(&self, fault: Fault) -> Vec<&Proxy> {
         match fault {
             CutOff(node) | SlowLinks(node) => self.nodes[node].links().collect(),
             BlackholeEtcd => self.nodes.iter().flat_map(|node| &node.to_etcd).collect(),

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{Ask, Order, Record, Run, Tally};
-use crate::support::{Client, PATIENCE};
+use crate::{Client, PATIENCE};
 
 /// What one client does, over and over.
 #[derive(Clone)]

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Backend, Deployment, Job, Link, Load};
-use crate::support::services::SqlServer;
-use crate::support::{FakeClock, Server};
+use super::{Backend, Deployment, Job, Load};
+use crate::services::SqlServer;
+use crate::{FakeClock, Proxy, Server};
 
 pub struct Cluster {
     pub nodes: Vec<Node>,
@@ -14,12 +14,12 @@ pub struct Cluster {
 pub struct Node {
     pub server: Server,
     pub clock: FakeClock,
-    pub to_store: Link,
-    pub to_etcd: Vec<Link>,
+    pub to_store: Proxy,
+    pub to_etcd: Vec<Proxy>,
 }
 
 impl Node {
-    pub fn links(&self) -> impl Iterator<Item = &Link> {
+    pub fn links(&self) -> impl Iterator<Item = &Proxy> {
         self.to_etcd.iter().chain([&self.to_store])
     }
 
@@ -35,9 +35,9 @@ impl Cluster {
     pub fn start(backend: Backend, config: &str) -> Self {
         let deployment = Deployment::start(backend);
         let spawn = |_| {
-            let (clock, to_store) = (FakeClock::new(), Link::to(deployment.server.port()));
-            let to_etcd: Vec<_> = deployment.etcd_ports().into_iter().map(Link::to).collect();
-            let etcd_ports: Vec<_> = to_etcd.iter().map(Link::port).collect();
+            let (clock, to_store) = (FakeClock::new(), Proxy::to(deployment.server.port()));
+            let to_etcd: Vec<_> = deployment.etcd_ports().into_iter().map(Proxy::to).collect();
+            let etcd_ports: Vec<_> = to_etcd.iter().map(Proxy::port).collect();
             let server = deployment
                 .idgen_via(to_store.port(), &etcd_ports)
                 .config(config)

@@ -1,7 +1,6 @@
 //! One node on SQLite, seen from outside: the real binary, over real sockets.
 
-#[path = "../support/mod.rs"]
-mod support;
+use testkit as support;
 
 mod backpressure;
 mod cli;

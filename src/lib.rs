@@ -4,16 +4,17 @@
 //! it. `docs/architecture.md` shows how the modules fit together. The library serves the binary
 //! and its tests, and is not a stable API.
 
+pub mod access;
 pub mod cli;
 pub mod clock;
-pub mod command;
 pub mod config;
 pub mod http;
 pub mod migrate;
 pub mod model;
+pub mod net;
 pub mod node;
+pub mod redis;
 pub mod resp;
 pub mod segment;
-pub mod server;
 pub mod snowflake;
 pub mod store;

@@ -3,8 +3,8 @@
 use super::backend;
 use crate::clock::Clock;
 use crate::config::Config;
+use crate::net::Tls;
 use crate::node::report;
-use crate::server::Tls;
 use crate::snowflake::WorkerClaims;
 
 /// Writes nothing.

@@ -8,12 +8,13 @@ use tracing::{info, warn};
 
 use super::backend;
 use super::signals::{Request, Signals};
+use crate::access::Passwords;
 use crate::clock::Clock;
-use crate::command::{Passwords, Service};
 use crate::config::{Config, PasswordSource};
 use crate::http::{self, Metrics};
+use crate::net::{Address, Bound, Listener, Tls};
 use crate::node::{Node, Parts};
-use crate::server::{self, Address, Bound, Listener, Tls};
+use crate::redis::{self, Service};
 
 /// Descriptors that clients may not use up, so that the store and HTTP always have theirs.
 const RESERVED_DESCRIPTORS: u64 = 64;
@@ -85,7 +86,7 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     addresses
         .iter()
         .for_each(|address| info!(%address, "listening"));
-    let server = tokio::spawn(server::serve(
+    let server = tokio::spawn(redis::serve(
         listeners,
         tls.clone(),
         service.clone(),

@@ -9,7 +9,7 @@ use clap::{ArgAction, Args, ValueEnum, value_parser};
 use jiff::SignedDuration;
 
 use crate::model::Site;
-use crate::server::Address;
+use crate::net::Address;
 use crate::snowflake::OnRollback;
 use crate::store::Table;
 use crate::store::sql::Hazard;

@@ -15,11 +15,11 @@ pub use flags::{Flags, LogFormat, LogLevel, STORE_HEADING};
 pub use passwords::PasswordSource;
 
 use crate::model::{Catalog, Site};
-use crate::server::{Address, TlsFiles};
+use crate::net::{Address, TlsFiles};
 use crate::store::Table;
 use crate::store::etcd::EtcdUrl;
 use crate::store::sql::{self, StoreUrl};
-use crate::{command, segment, snowflake};
+use crate::{redis, segment, snowflake};
 
 /// The settings that `CONFIG GET` leaves out, since they may hold a password.
 const SECRET: [&str; 3] = ["password", "store", "coordinator"];
@@ -31,7 +31,7 @@ pub struct Config {
     pub coordinator: Option<EtcdUrl>,
     pub segments: segment::Settings,
     pub snowflakes: snowflake::Settings,
-    pub commands: command::Settings,
+    pub commands: redis::Settings,
     pub listen: Vec<Address>,
     pub http: Option<Address>,
     pub passwords: PasswordSource,
@@ -123,7 +123,7 @@ impl Config {
                 catalog: Catalog::new(&file.layouts, &flags.default_layout)?,
                 on_rollback: flags.on_clock_rollback,
             },
-            commands: command::Settings {
+            commands: redis::Settings {
                 max_count: flags.max_count.into(),
                 max_connections: flags.max_connections as usize,
                 max_input_bytes: bytes(flags.max_input),

@@ -16,7 +16,7 @@ use tokio::time::{timeout, timeout_at};
 use tracing::debug;
 
 use crate::clock::Monotonic;
-use crate::server::{Listener, Stream, Tls};
+use crate::net::{Listener, Stream, Tls};
 
 const MAX_CONNECTIONS: usize = 32;
 const MAX_HEADER_BYTES: usize = 32 * 1024;

@@ -7,7 +7,7 @@ use metrics::{counter, describe_counter, describe_histogram, histogram};
 use metrics_exporter_prometheus::{BuildError, PrometheusBuilder, PrometheusHandle};
 use serde::Serialize;
 
-use crate::command::CAUSES;
+use crate::redis::CAUSES;
 
 const ISSUED: &str = "idgen_ids_issued_total";
 const ERRORS: &str = "idgen_errors_total";

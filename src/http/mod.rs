@@ -18,8 +18,8 @@ use tokio_util::sync::CancellationToken;
 use traffic::Traffic;
 
 pub use self::metrics::Metrics;
-use crate::command::Service;
-use crate::server::{Listener, Tls};
+use crate::net::{Listener, Tls};
+use crate::redis::Service;
 
 pub struct Parts {
     pub service: Arc<Service>,

@@ -33,7 +33,7 @@ fn the_manual_lists_exactly_the_metrics_of_a_new_node_and_the_rules_use_no_other
     for name in real {
         assert_has(&text, &format!("# HELP {name} "));
     }
-    for cause in idgen::command::CAUSES {
+    for cause in idgen::redis::CAUSES {
         assert_has(
             &text,
             &format!("idgen_errors_total{{cause=\"{cause}\"}} 0\n"),

@@ -8,7 +8,8 @@ use std::sync::{Arc, LazyLock};
 use std::task::Poll;
 
 use idgen::clock::Clock;
-use idgen::command::{self, Passwords, Pause, Service, Session};
+use idgen::access::Passwords;
+use idgen::redis::{self, Pause, Service, Session};
 use idgen::model::{Site, Token};
 use idgen::node::identity::{self, StoreIdentity, VerifiedCoordinator};
 use idgen::node::{Node, Parts};
@@ -62,7 +63,7 @@ async fn start() -> Arc<Service> {
     let (node, driver) = Node::start(parts).await.unwrap();
     tokio::spawn(driver.run(Default::default()));
     let (max_input_bytes, max_total_input_bytes, shown) = (1 << 20, 1 << 20, Vec::new());
-    let settings = command::Settings {
+    let settings = redis::Settings {
         max_count: 300,
         max_connections: 1,
         max_input_bytes,

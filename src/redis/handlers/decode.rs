@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use crate::clock::UnixMs;
-use crate::command::call::{Call, Handled, integer, shown};
-use crate::command::error::Error;
 use crate::model::{Decoded, Layout, TagKind};
+use crate::redis::call::{Call, Handled, integer, shown};
+use crate::redis::error::Error;
 use crate::resp::{self, Value};
 use crate::segment::SegmentError;
 

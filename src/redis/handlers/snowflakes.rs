@@ -3,9 +3,9 @@
 use smallvec::smallvec;
 
 use super::ids::{Ids, Style, count_at, leading_name};
-use crate::command::Kind;
-use crate::command::call::{Body, Call, Handled};
 use crate::model::Layout;
+use crate::redis::Kind;
+use crate::redis::call::{Body, Call, Handled};
 use crate::segment::Render;
 
 pub fn snow(call: &mut Call<'_>) -> Handled {

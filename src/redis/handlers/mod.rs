@@ -9,6 +9,6 @@ pub mod info;
 pub mod keys;
 pub mod options;
 pub mod scan;
-pub mod snow;
+pub mod snowflakes;
 pub mod transaction;
-pub mod uuid;
+pub mod uuids;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::BytesMut;
 
 use super::Client;
-use super::scout::Scout;
+use super::prefetcher::Prefetcher;
 
 pub struct State {
     pub client: Arc<Client>,
@@ -14,7 +14,7 @@ pub struct State {
     /// Set by `EXEC`, for the session to take.
     pub to_execute: Option<BytesMut>,
     pub closing: bool,
-    pub scout: Scout,
+    pub prefetcher: Prefetcher,
     /// Since the turn began, so that the shared counters move once a turn.
     pub issued: [u64; 3],
     pub commands: u64,
@@ -31,14 +31,14 @@ pub struct Transaction {
 
 impl State {
     pub fn new(client: Arc<Client>, authenticated: bool) -> Self {
-        let (transaction, to_execute, closing, scout, issued, commands) = Default::default();
+        let (transaction, to_execute, closing, prefetcher, issued, commands) = Default::default();
         Self {
             client,
             authenticated,
             transaction,
             to_execute,
             closing,
-            scout,
+            prefetcher,
             issued,
             commands,
         }

@@ -1,8 +1,8 @@
 //! What the commands that issue IDs share: their `count`, and writing many IDs a slice at a time.
 
-use crate::command::call::{Call, Written, integer};
-use crate::command::error::{Cause, Error};
 use crate::model::{Run, Runs};
+use crate::redis::call::{Call, Written, integer};
+use crate::redis::error::{Cause, Error};
 use crate::resp::Replies;
 use crate::segment::Render;
 

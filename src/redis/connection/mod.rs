@@ -3,6 +3,8 @@
 //! While the client is not reading, no command runs, but input is still read: many clients write
 //! a whole pipeline before they read anything.
 
+mod buffers;
+
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
@@ -16,8 +18,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 use tokio_util::io::poll_read_buf;
 
-use super::buffers;
-use crate::command::{Order, Pause, Session};
+use crate::redis::{Order, Pause, Session};
 use crate::resp::Replies;
 
 const READ_BYTES: usize = 64 * 1024;

@@ -1,10 +1,10 @@
 //! `INCR`, `INCRBY` and `IDGEN.SEG`: IDs from a tag.
 
 use super::ids::{Ids, Style, count_at, write_integers};
-use crate::command::Kind;
-use crate::command::call::{Body, Call, Handled, Written, errors, integer};
-use crate::command::error::Error;
 use crate::model::Run;
+use crate::redis::Kind;
+use crate::redis::call::{Body, Call, Handled, Written, errors, integer};
+use crate::redis::error::Error;
 use crate::segment::{Counters, DrawRequest, Drawn, Fill, PendingDraw, Queueing, Redeemed};
 
 pub fn incr(call: &mut Call<'_>) -> Handled {
@@ -47,7 +47,7 @@ pub fn seg(call: &mut Call<'_>) -> Handled {
 #[inline]
 fn one_each(call: &mut Call<'_>, takes_text: bool) -> Handled {
     let count = call.take_repeats();
-    call.state.scout.look(
+    call.state.prefetcher.look(
         &call.input[count as usize * call.length..],
         &call.service.node.segments,
     );

@@ -2,9 +2,9 @@
 
 use super::Group::{self, *};
 use super::{Command, Mode, docs};
-use crate::command::call::{Call, Handled};
-use crate::command::family::{
-    client, connection, decode, draw, info, keys, options, scan, snow, transaction, uuid,
+use crate::redis::call::{Call, Handled};
+use crate::redis::handlers::{
+    client, connection, decode, draw, info, keys, options, scan, snowflakes, transaction, uuids,
 };
 
 type Handler = fn(&mut Call<'_>) -> Handled;
@@ -94,9 +94,9 @@ pub static COMMANDS: &[Command] = &[
         "The last of n consecutive IDs, all of them the caller's.").draw(),
     command(Ids, "idgen.seg", -2, "tag [count]", draw::seg,
         "The tag's next ID, or an array of them. Works with every kind of tag.").draw(),
-    command(Ids, "idgen.snow", -1, "[layout] [count]", snow::snow,
+    command(Ids, "idgen.snow", -1, "[layout] [count]", snowflakes::snow,
         "A snowflake, or an array of them. Those wider than 53 bits are strings."),
-    command(Ids, "idgen.uuid", -1, "[V7|V4] [count]", uuid::uuid,
+    command(Ids, "idgen.uuid", -1, "[V7|V4] [count]", uuids::uuid,
         "A UUID, or an array of them. V7 is the default, and increases on a node."),
     command(Ids, "idgen.decode", -2, "id [layout] [TAG tag]", decode::decode,
         "The parts of a snowflake or a UUID, or with TAG the counter behind a scrambled ID."),

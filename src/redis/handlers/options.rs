@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::command::call::{Call, Handled, integer, shown, upper};
-use crate::command::error::Error;
 use crate::model::{Format, Options, Scramble, TagKind};
+use crate::redis::call::{Call, Handled, integer, shown, upper};
+use crate::redis::error::Error;
 use crate::resp::Value;
 use crate::segment::{Change, SegmentError};
 

@@ -1,7 +1,7 @@
 //! The table as `COMMAND` and the manual show it.
 
 use super::{COMMANDS, Command, Group, Mode, named};
-use crate::command::call::{Call, Handled};
+use crate::redis::call::{Call, Handled};
 use crate::resp::Value;
 
 pub fn count(call: &mut Call<'_>) -> Handled {

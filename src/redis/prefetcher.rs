@@ -10,13 +10,13 @@ const MANY_TAGS: usize = 8192;
 const REQUESTS_AHEAD: usize = 32;
 
 #[derive(Default)]
-pub struct Scout {
+pub struct Prefetcher {
     parser: Parser,
     /// How many more draws it has already looked past.
     lead: usize,
 }
 
-impl Scout {
+impl Prefetcher {
     /// `ahead` is the input after the request that is running.
     #[inline]
     pub fn look(&mut self, mut ahead: &[u8], segments: &Segments) {

@@ -9,7 +9,7 @@ use bytes::{Buf, BytesMut};
 
 use super::call::{self, Call, Handled, Owed, Written};
 use super::error::{Cause, Error};
-use super::family::transaction;
+use super::handlers::transaction;
 use super::state::State;
 use super::table::{self, Mode};
 use super::{Client, Service};
@@ -96,7 +96,7 @@ impl Session {
         }
         if pause == Pause::NeedsInput {
             self.parser.shrink();
-            self.state.scout.rest();
+            self.state.prefetcher.rest();
             self.owed.shrink_to(4);
         }
         pause

@@ -1,8 +1,8 @@
 //! `CLIENT`.
 
-use crate::command::Client;
-use crate::command::call::{Call, Handled, integer, shown, upper};
-use crate::command::error::Error;
+use crate::redis::Client;
+use crate::redis::call::{Call, Handled, integer, shown, upper};
+use crate::redis::error::Error;
 use crate::resp::Value;
 
 /// Bounds what `CLIENT LIST` has to write.

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 
-use crate::command::call::{Body, Call, Handled, Written, integer, shown, upper};
-use crate::command::error::Error;
 use crate::model::{Glob, Tag};
+use crate::redis::call::{Body, Call, Handled, Written, integer, shown, upper};
+use crate::redis::error::Error;
 use crate::resp::{Replies, Value};
 use crate::store::Position;
 

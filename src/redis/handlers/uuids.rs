@@ -3,10 +3,10 @@
 use uuid::fmt::Hyphenated;
 
 use super::ids::{count_at, leading_name};
-use crate::command::Kind;
-use crate::command::call::{Call, Handled, Written, shown};
-use crate::command::error::Error;
 use crate::node::UuidVersion;
+use crate::redis::Kind;
+use crate::redis::call::{Call, Handled, Written, shown};
+use crate::redis::error::Error;
 
 /// How many UUIDs are made before other connections get a turn.
 const SLICE: u64 = 1024;

@@ -1,12 +1,13 @@
 //! What each command does. A [`Session`] turns one connection's bytes into replies, without
-//! touching a socket; `table/` lists the commands, and `family/` holds their handlers.
+//! touching a socket; `table/` lists the commands, and `handlers/` holds their handlers.
 
 mod call;
 mod clients;
+mod connection;
 mod error;
-mod family;
-mod passwords;
-mod scout;
+mod handlers;
+mod prefetcher;
+mod server;
 mod session;
 mod state;
 mod table;
@@ -17,12 +18,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 pub use clients::{Client, Clients, Order};
 pub use error::CAUSES;
-use family::scan::Cursors;
+use handlers::scan::Cursors;
 use metrics::Counter;
-pub use passwords::Passwords;
+pub use server::serve;
 pub use session::{Pause, Session};
 use unknown::UnknownCommands;
 
+use crate::access::Passwords;
 use crate::clock::Monotonic;
 use crate::node::Node;
 

@@ -1,22 +1,16 @@
 //! Accepts connections and moves their bytes. It is handed its listeners and its stop signal.
 
-mod buffers;
-mod connection;
-mod listener;
-mod tls;
-
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream::{StreamExt, select_all, unfold};
-pub use listener::{Address, Bound, Listener, Stream};
-pub use tls::{Tls, TlsFiles};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
-use crate::command::{Service, Session};
+use super::{Service, Session, connection};
+use crate::net::{Listener, Stream, Tls};
 
 /// How long clients have, once the server stops, to read the replies that they are owed.
 const DRAIN_TIME: Duration = Duration::from_secs(10);

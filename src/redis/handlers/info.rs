@@ -4,11 +4,11 @@ use std::fmt::Write;
 use std::sync::atomic::Ordering;
 
 use crate::clock::millis;
-use crate::command::Service;
-use crate::command::call::{Call, Handled, upper};
-use crate::command::error::Error;
 use crate::model::Glob;
 use crate::node::report::Peer;
+use crate::redis::Service;
+use crate::redis::call::{Call, Handled, upper};
+use crate::redis::error::Error;
 use crate::resp::Value;
 use crate::store::Health;
 

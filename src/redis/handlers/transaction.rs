@@ -3,9 +3,9 @@
 //! The queue is the requests' own bytes, which the session then runs like any other input. So a
 //! transaction is as quick as a pipeline, and its replies are made only as fast as they are read.
 
-use crate::command::call::{Call, Handled};
-use crate::command::error::{Cause, Error};
-use crate::command::state::Transaction;
+use crate::redis::call::{Call, Handled};
+use crate::redis::error::{Cause, Error};
+use crate::redis::state::Transaction;
 
 pub fn multi(call: &mut Call<'_>) -> Handled {
     if call.state.transaction.is_some() {

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::Ordering;
 
-use crate::command::call::{Call, Handled, integer, shown, upper};
-use crate::command::error::Error;
 use crate::model::Tag;
+use crate::redis::call::{Call, Handled, integer, shown, upper};
+use crate::redis::error::Error;
 use crate::resp::Value;
 use crate::segment::{Change, Presence};
 

@@ -2,8 +2,8 @@
 
 use super::client::check_label;
 use super::info::REDIS_VERSION;
-use crate::command::call::{Call, Handled, integer, shown, upper};
-use crate::command::error::{Cause, Error};
+use crate::redis::call::{Call, Handled, integer, shown, upper};
+use crate::redis::error::{Cause, Error};
 use crate::resp::{self, Protocol, Value};
 
 pub fn ping(call: &mut Call<'_>) -> Handled {

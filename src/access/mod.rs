@@ -1,0 +1,5 @@
+//! Who may use the node, whatever the protocol.
+
+mod passwords;
+
+pub use passwords::Passwords;

@@ -51,7 +51,7 @@ impl Lift {
                 .cloned()
                 .unwrap_or_else(|| settings.options_for(tag));
             settings.permit(&options)?;
-            return Ok(edit::create(options, floor, meta));
+            return Ok(edit::create_above(options, floor, meta.margin_for(tag)));
         };
         if let Self::Past { .. } = self {
             check_fit(&old.options, options)?;

@@ -1,6 +1,7 @@
 //! What the store knows about a tag.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -50,6 +51,10 @@ pub struct Options {
     pub max: u64,
     pub strict: bool,
     pub form: TagKind,
+    /// No user sets this. While an import's source serves beside the store, it is the lowest ID
+    /// that both could issue, which `idgen import --finish` checks and then removes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lowest_id: Option<NonZeroU64>,
 }
 
 /// How a counter's value becomes the ID that a client sees.
@@ -103,6 +108,7 @@ impl Default for Options {
             max: Self::MAX_ID,
             strict: false,
             form: TagKind::Plain,
+            lowest_id: None,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::edit::{self, LeaseRequest};
 use super::state::TagState;
 use super::{ChangeRequest, Outcome, SegmentError, Segments, Settings};
-use crate::model::{Options, Tag, TagRow};
+use crate::model::{Tag, TagRow};
 use crate::store::{StoreError, StoreMeta, TxState};
 
 /// Bounds how long a commit holds its locks, and its thread.
@@ -27,7 +27,7 @@ struct Work {
     /// What the latest run of the edit decided. It counts only if that run commits.
     outcomes: Vec<Result<Outcome, SegmentError>>,
     leased: Range<u64>,
-    /// Why the lease could not create the tag.
+    /// Why the tag could not be created, or may not be used.
     refusal: Option<SegmentError>,
 }
 
@@ -112,7 +112,7 @@ impl Batch {
     pub fn land(self, committed: &TxState, segments: &Segments) {
         let (site, now) = (segments.settings.site, segments.uptime());
         for ((tag, work), row) in self.0.into_iter().zip(&committed.rows) {
-            let Some(row) = row else {
+            let (Some(row), None) = (row, &work.refusal) else {
                 let error = work
                     .refusal
                     .clone()
@@ -181,6 +181,14 @@ impl Work {
         {
             edit::restore(slot, remembered);
         }
+        self.refusal = None;
+        if let Some(row) = slot
+            && let Err(exported) = edit::check_not_exported(tag, &row.options, meta)
+        {
+            self.outcomes.clear();
+            self.refusal = Some(exported.into());
+            return;
+        }
         self.outcomes = self
             .changes
             .iter()
@@ -226,14 +234,10 @@ fn create_for_lease(
     meta: &StoreMeta,
     settings: &Settings,
 ) -> Result<TagRow, SegmentError> {
-    let margin = edit::margin(request.parent.as_ref().unwrap_or(tag), meta)?;
-    match &request.inherited {
-        Some(options) => Ok(TagRow {
-            options: Options::default(),
-            ..edit::create_above(options.clone(), 0, margin)
-        }),
+    match request.parent.as_ref().zip(request.inherited.as_ref()) {
+        Some((parent, options)) => edit::create_period(parent, options.clone(), meta),
         None if settings.auto_creates(tag) => {
-            Ok(edit::create_above(settings.options_for(tag), 0, margin))
+            edit::create_tag(tag, settings.options_for(tag), 0, meta)
         }
         None => Err(SegmentError::Unknown(tag.clone())),
     }

@@ -79,14 +79,14 @@ impl Change {
                 Self::Create(ref options) => {
                     options.validate()?;
                     settings.permit(options)?;
-                    edit::create_above(options.clone(), 0, edit::margin(tag, meta)?)
+                    edit::create_tag(tag, options.clone(), 0, meta)?
                 }
                 Self::Set {
                     only_if: Some(Presence::Present),
                     ..
                 } => return Ok(Outcome::Skipped),
                 Self::Set { floor, .. } | Self::Raise { floor } => {
-                    edit::create_above(settings.options_for(tag), floor, edit::margin(tag, meta)?)
+                    edit::create_tag(tag, settings.options_for(tag), floor, meta)?
                 }
                 Self::Alter { .. } => return Err(SegmentError::Unknown(tag.clone())),
             });

@@ -4,34 +4,94 @@
 //! 2. `max_id` falls only by [`give_back`], over IDs that their one holder has surrendered.
 //! 3. `max_id` is never below the floor, and the floor never falls.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use super::{DrawRequest, SegmentError, step};
-use crate::model::{Options, Revision, Site, Tag, TagKind, TagRow};
+use crate::model::{Invalid, Options, Revision, Site, Tag, TagKind, TagRow, require};
 use crate::store::StoreMeta;
 
-/// A new row as an import makes it, which no import holds up. After a restore, the tag may have
-/// existed before, so it begins above the store's margin.
-pub fn create(options: Options, floor: u64, meta: &StoreMeta) -> TagRow {
-    create_above(options, floor, meta.margin)
-}
-
 /// A new row that begins `margin` IDs above both its start and its floor.
-pub(super) fn create_above(options: Options, floor: u64, margin: u64) -> TagRow {
+pub fn create_above(options: Options, floor: u64, margin: u64) -> TagRow {
     let mut row = TagRow::new(options);
     row.raise(floor);
     row.max_id = row.max_id.saturating_add(margin).min(Options::MAX_ID);
     row
 }
 
-/// How far above its start a node begins this tag, or a period of it, if it may create one now.
+/// A new tag as a node makes it, if it may now.
 ///
 /// The margins add up, since a tag that a restore forgot may have begun above an import's gap.
-pub(super) fn margin(tag: &Tag, meta: &StoreMeta) -> Result<u64, SegmentError> {
+pub(super) fn create_tag(
+    tag: &Tag,
+    options: Options,
+    floor: u64,
+    meta: &StoreMeta,
+) -> Result<TagRow, SegmentError> {
+    check_not_exported(tag, &options, meta)?;
     if let Some(import) = meta.imports.unfinished_for(tag) {
         return Err(SegmentError::Importing(import.refusal()));
     }
-    Ok(meta.margin.saturating_add(meta.imports.margin_for(tag)))
+    let mut row = create_after_restore(tag, options, floor, meta)?;
+    let gap = meta.imports.margin_for(tag);
+    // The systems that serve beside idgen have only plain counters.
+    if gap > 0 && row.options.form == TagKind::Plain {
+        row.max_id = row.max_id.saturating_add(gap);
+        require!(
+            row.max_id < row.options.last_id(),
+            "tag '{tag}' would have no IDs above the gap of {gap} that an import leaves to its \
+             source; end that with `idgen import SOURCE --finish`, or give the tag a higher MAX"
+        );
+        row.options.lowest_id = NonZeroU64::new(row.max_id + 1);
+    }
+    Ok(row)
+}
+
+/// A new period of the formatted tag `parent`, which has these options.
+pub(super) fn create_period(
+    parent: &Tag,
+    options: Options,
+    meta: &StoreMeta,
+) -> Result<TagRow, SegmentError> {
+    if let Some(import) = meta.imports.unfinished_for_workers() {
+        return Err(SegmentError::Importing(import.refusal()));
+    }
+    Ok(TagRow {
+        options: Options::default(),
+        ..create_after_restore(parent, options, 0, meta)?
+    })
+}
+
+/// After a restore, the tag may have existed before, so it begins above the store's margin. A row
+/// would outlast the margin, so none is made that the margin alone uses up.
+fn create_after_restore(
+    tag: &Tag,
+    options: Options,
+    floor: u64,
+    meta: &StoreMeta,
+) -> Result<TagRow, Invalid> {
+    let margin = meta.margin_for(tag);
+    let row = create_above(options, floor, margin);
+    require!(
+        margin == 0 || row.max_id < row.options.last_id(),
+        "tag '{tag}' would have no IDs above the margin of {margin} that follows a restore; give \
+         it a smaller one with `idgen raise --new-tags PATTERN=N`, or run `idgen raise --end`"
+    );
+    Ok(row)
+}
+
+/// Refuses a tag or period with these options, if Redis has taken it over.
+pub(super) fn check_not_exported(
+    tag: &Tag,
+    options: &Options,
+    meta: &StoreMeta,
+) -> Result<(), Invalid> {
+    require!(
+        !meta.exported || tag.is_period() || options.form != TagKind::Plain,
+        "this store's counters were exported to Redis, which issues them now; to come back, run \
+         `idgen import` from that Redis"
+    );
+    Ok(())
 }
 
 /// Marks the row as changed, so that every node rereads it. The header must be locked.
@@ -145,7 +205,7 @@ mod tests {
     }
 
     fn row(options: Options) -> TagRow {
-        create(options, 0, &StoreMeta::default())
+        create_above(options, 0, 0)
     }
 
     #[test]
@@ -277,19 +337,14 @@ mod tests {
             margin: 500,
             ..StoreMeta::default()
         };
-        assert_eq!(
-            create(
-                Options {
-                    start: 11,
-                    ..Options::default()
-                },
-                0,
-                &meta
-            )
-            .max_id,
-            510
-        );
-        assert_eq!(create(Options::default(), 70, &meta).max_id, 570);
+        let first = |start, floor| {
+            let options = Options {
+                start,
+                ..Options::default()
+            };
+            create_tag(&Tag::stored("a"), options, floor, &meta).map(|row| row.max_id + 1)
+        };
+        assert_eq!((first(11, 0), first(1, 70)), (Ok(511), Ok(571)));
     }
 
     #[test]

@@ -48,7 +48,7 @@ impl Rule {
             step: self.step.unwrap_or(default.step),
             max: self.max.unwrap_or(default.max),
             strict: self.strict.unwrap_or(default.strict),
-            form: default.form,
+            ..default
         }
     }
 }

@@ -17,9 +17,9 @@ pub struct Import {
     pub patterns: Vec<String>,
     /// The patterns of the tags that it leaves behind.
     pub skip: Vec<String>,
-    /// How many IDs above each counter are left to the source.
+    /// How many IDs above each counter are left to a source that still serves.
     pub gap: u64,
-    /// Whether the source has worker IDs, whose ceilings the import copies.
+    /// Whether the source is an idgen store, which alone has worker IDs and periods.
     pub has_workers: bool,
     /// Whether every counter of the source has been copied.
     pub scanned: bool,
@@ -33,14 +33,15 @@ impl Imports {
             .find(|import| !import.scanned && import.takes(tag))
     }
 
-    /// The import that may still bring ceilings. Until it has, nobody may claim a worker ID.
+    /// The import that may still bring ceilings and periods. Until it has, nobody may claim a
+    /// worker ID or begin a period.
     pub fn unfinished_for_workers(&self) -> Option<&Import> {
         self.0
             .iter()
             .find(|import| !import.scanned && import.has_workers)
     }
 
-    /// How far above its start a new tag begins, since a source may have created it too.
+    /// How far above its start a new plain tag begins, since a source may have created it too.
     pub fn margin_for(&self, tag: &Tag) -> u64 {
         let gaps = self.0.iter().filter(|import| import.takes(tag));
         gaps.map(|import| import.gap).max().unwrap_or(0)
@@ -52,7 +53,7 @@ impl Imports {
 }
 
 impl Import {
-    fn takes(&self, tag: &Tag) -> bool {
+    pub fn takes(&self, tag: &Tag) -> bool {
         let matches = |pattern: &String| Glob::new(pattern.as_bytes()).matches(tag.as_bytes());
         self.patterns.iter().any(matches) && !self.skip.iter().any(matches)
     }

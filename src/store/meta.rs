@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Imports, Trust};
-use crate::model::{Revision, Token};
+use super::{Imports, Margin, Trust};
+use crate::model::{Options, Revision, Tag, Token};
 
 /// The state of the whole store, which every transaction reads.
 ///
@@ -15,7 +15,8 @@ pub struct StoreMeta {
     /// Counts the changes made to the store's tags.
     #[serde(skip)]
     pub revision: Revision,
-    /// How far above their start new tags begin, after a restore from a backup.
+    /// How far above their start new tags begin, after a restore from a backup. It is the sum of
+    /// all raises, for a tag that matches none of their patterns. See [`Self::margin_for`].
     #[serde(skip)]
     pub margin: u64,
     /// The tags have moved to another store, and nothing may be issued from this one.
@@ -23,6 +24,10 @@ pub struct StoreMeta {
     pub sealed: bool,
     pub trust: Trust,
     pub imports: Imports,
+    /// The margins of those raises that had patterns.
+    pub pattern_margins: Vec<Margin>,
+    /// The plain tags have moved to Redis, and none of them may be leased, changed or created.
+    pub exported: bool,
     /// The keys of new scrambled tags come from this, so that a forgotten tag gets its key again.
     pub secret: Option<Token>,
 }
@@ -33,10 +38,48 @@ impl StoreMeta {
 
     /// The oldest format whose readers can safely lease from the store as it is now.
     pub fn format(&self) -> u64 {
-        if self.trust.doubt.is_some() || !self.imports.is_empty() {
-            2
-        } else {
-            1
+        let needs_new_readers = self.trust.doubt.is_some()
+            || !self.imports.is_empty()
+            || !self.pattern_margins.is_empty()
+            || self.exported;
+        if needs_new_readers { 2 } else { 1 }
+    }
+
+    /// How far above its start this tag, or a period of it, begins after a restore.
+    pub fn margin_for(&self, tag: &Tag) -> u64 {
+        let by_pattern = self
+            .pattern_margins
+            .iter()
+            .map(|margin| margin.for_tag(tag));
+        by_pattern.fold(self.margin_without_patterns(), u64::saturating_add)
+    }
+
+    /// Margins add up, since a forgotten tag began above the earlier ones.
+    pub fn add_margin(&mut self, margin: &Margin) {
+        self.margin = self
+            .margin
+            .saturating_add(margin.others)
+            .min(Options::MAX_ID);
+        if !margin.by_pattern.is_empty() {
+            self.pattern_margins.push(margin.clone());
         }
+    }
+
+    /// Gives the tags that match this margin, in place of what all raises so far gave them.
+    pub fn replace_margin(&mut self, pattern: &str, ids: u64) {
+        let rest = Margin {
+            by_pattern: vec![(pattern.into(), ids)],
+            others: self.margin_without_patterns(),
+        };
+        for margin in &mut self.pattern_margins {
+            margin.by_pattern.insert(0, (pattern.into(), 0));
+        }
+        self.pattern_margins.push(rest);
+    }
+
+    /// The sum of the raises that had no patterns.
+    fn margin_without_patterns(&self) -> u64 {
+        let others = self.pattern_margins.iter().map(|margin| margin.others);
+        others.fold(self.margin, u64::saturating_sub)
     }
 }

@@ -5,6 +5,7 @@
 pub mod etcd;
 mod health;
 mod imports;
+mod margin;
 mod meta;
 mod origin;
 mod snapshot;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 pub use health::{DEADLINE, Health};
 pub use imports::{Import, Imports};
+pub use margin::Margin;
 pub use meta::StoreMeta;
 pub use origin::Origin;
 pub use snapshot::Snapshot;

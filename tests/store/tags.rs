@@ -22,7 +22,7 @@ pub async fn every_part_of_a_row_is_kept(database: &Database) {
         step: Options::MAX_STEP,
         max: 99,
         strict: true,
-        form: TagKind::Plain,
+        ..Options::default()
     };
     let rows = vec![
         Some(TagRow::new(Options {

@@ -91,6 +91,7 @@ pub fn create(call: &mut Call<'_>) -> Handled {
         max: given.number("MAX")?.unwrap_or(default.max),
         strict: given.has("STRICT"),
         form,
+        ..default
     };
     options.validate()?;
     change(call, Change::Create(options))
@@ -134,6 +135,7 @@ pub fn info(call: &mut Call<'_>) -> Handled {
             max,
             strict,
             form,
+            ..
         } = row.options;
         let status = segments.status(&tag);
         let (digits, format) = match &form {

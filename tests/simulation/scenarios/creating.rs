@@ -35,7 +35,6 @@ fn nothing_that_an_unfinished_import_would_take_is_created() {
         let refusal = "the import from redis://old has not finished";
         for _ in 0..2 {
             assert_fails(node.incr("old:a").await, refusal);
-            assert_fails(node.take("old:invoice", 1).await, refusal);
             assert_fails(node.set("old:b", 5).await, refusal);
             let create = Change::Create(Options::default());
             assert_fails(node.change("old:c", create).await, refusal);
@@ -52,7 +51,23 @@ fn nothing_that_an_unfinished_import_would_take_is_created() {
 
         end_scan(cluster);
         assert_eq!(node.incr("old:a").await, Ok(501));
-        assert_eq!(node.take("old:invoice", 1).await, Ok(vec![501]));
+    });
+}
+
+#[test]
+fn only_an_import_from_an_idgen_store_holds_up_a_period() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        for name in ["old:invoice", "old:receipt"] {
+            node.change(name, hourly(10)).await.unwrap();
+        }
+        begin_import(cluster);
+        assert_eq!(node.take("old:invoice", 1).await, Ok(vec![1]));
+
+        cluster.store.lock().data().meta.imports.0[0].has_workers = true;
+        assert_fails(node.take("old:receipt", 1).await, "has not finished");
+        end_scan(cluster);
+        assert_eq!(node.take("old:receipt", 1).await, Ok(vec![1]));
     });
 }
 

@@ -47,6 +47,10 @@ impl FreeWorkers {
         site: Site,
         now: UnixMs,
     ) -> Result<Self, StoreError> {
+        let before_epoch = layout.start_of(Tick(-1));
+        let forgotten = snapshot
+            .get::<UnixMs>(record::FORGOTTEN_CEILING)?
+            .map_or(before_epoch, |ceiling| ceiling.plus(layout.borrow()));
         let mut recorded = BTreeMap::new();
         for entry in snapshot.under::<WorkerRecord>(&record::prefix(layout)) {
             let (name, record) = entry?;
@@ -57,14 +61,13 @@ impl FreeWorkers {
                 name.parse()
                     .ok()
                     .filter(ours)
-                    .map(|worker| (WorkerId(worker), record.ceiling)),
+                    .map(|worker| (WorkerId(worker), record.ceiling.max(forgotten))),
             );
         }
-        let before_epoch = layout.start_of(Tick(-1));
         let unrecorded = snapshot
             .get::<WorkerRecord>(record::UNRECORDED)?
             .map_or(before_epoch, |record| record.ceiling);
-        let unrecorded = unrecorded.max(before_epoch);
+        let unrecorded = unrecorded.max(forgotten).max(before_epoch);
         let is_free = |ceiling: &UnixMs| layout.tick_at(*ceiling) < layout.tick_at(now);
 
         let ordinals = ordinals(layout, site);

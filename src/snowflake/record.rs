@@ -14,11 +14,16 @@ pub const WORKER_PREFIX: &str = "worker/";
 /// such worker IDs may have been used since the backup.
 pub const UNRECORDED: &str = "worker/unrecorded";
 
+/// Holds the latest ceiling that a restore can have forgotten, for a layout that does not borrow.
+/// Each node adds its layouts' borrow, which `idgen raise` may not have been told.
+pub const FORGOTTEN_CEILING: &str = "restore/ceiling";
+
 /// Every key that begins so pins a layout's name to its shape.
 pub const LAYOUT_PREFIX: &str = "layout/";
 
 const FIRST_LEAD: Duration = Duration::from_secs(2);
-const LONGEST_LEAD: Duration = Duration::from_secs(15 * 60);
+/// The furthest that a ceiling runs ahead of the last tick used.
+pub const LONGEST_LEAD: Duration = Duration::from_secs(15 * 60);
 const LONGEST_RESERVE: Duration = Duration::from_secs(10 * 60);
 
 /// Ceilings are looked at about once a second, so one is extended that much early, and as much again.

@@ -58,16 +58,15 @@ fn nothing_that_an_unfinished_import_would_take_is_created() {
 fn only_an_import_from_an_idgen_store_holds_up_a_period() {
     simulate(Setup::default(), async |cluster| {
         let node = cluster.start(0).await;
-        for name in ["old:invoice", "old:receipt"] {
-            node.change(name, hourly(10)).await.unwrap();
-        }
+        node.change("old:invoice", hourly(10)).await.unwrap();
         begin_import(cluster);
         assert_eq!(node.take("old:invoice", 1).await, Ok(vec![1]));
 
         cluster.store.lock().data().meta.imports.0[0].has_workers = true;
-        assert_fails(node.take("old:receipt", 1).await, "has not finished");
+        sleep(secs(3600)).await;
+        assert_fails(node.take("old:invoice", 1).await, "has not finished");
         end_scan(cluster);
-        assert_eq!(node.take("old:receipt", 1).await, Ok(vec![1]));
+        assert_eq!(node.take("old:invoice", 1).await, Ok(vec![1]));
     });
 }
 

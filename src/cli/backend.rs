@@ -58,7 +58,7 @@ pub async fn create(config: &Config) -> anyhow::Result<Deployment> {
 pub async fn join(store: SqlStore, coordinator: Option<&EtcdUrl>) -> anyhow::Result<Deployment> {
     let store = Arc::new(store);
     let etcd = match coordinator {
-        Some(url) => Some(etcd::connect(url).await?),
+        Some(url) => Some(etcd::connect(url)?),
         None => None,
     };
     Ok(Deployment {

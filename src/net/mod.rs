@@ -1,6 +1,7 @@
-//! Listeners and TLS, which every protocol uses.
+//! Listeners, TLS and its files, which every protocol uses.
 
 mod listener;
+pub mod pem;
 mod tls;
 
 pub use listener::{Address, Bound, Listener, Stream};

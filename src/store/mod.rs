@@ -159,7 +159,8 @@ pub trait Store: Send + Sync {
 pub struct Entry {
     pub key: String,
     pub value: String,
-    /// By the coordinator's clock; `None` for a permanent entry.
+    /// What is left of the time that it was put for, by the coordinator's clock. `None` if it is
+    /// permanent, or if the coordinator cannot tell, as etcd cannot after a change of leader.
     pub expires_in: Option<Duration>,
 }
 

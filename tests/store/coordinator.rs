@@ -23,9 +23,7 @@ impl Subject for Database {
 
 impl Subject for Etcd {
     async fn connect(&self) -> Arc<dyn Coordinator> {
-        idgen::store::etcd::connect(&self.url("idgen").parse().unwrap())
-            .await
-            .unwrap()
+        idgen::store::etcd::connect(&self.url("idgen").parse().unwrap()).unwrap()
     }
 }
 

@@ -16,8 +16,8 @@ const SERVER: &SwapGuard = &SwapGuard {
     node: None,
 };
 
-async fn connect(url: &str) -> Arc<dyn Coordinator> {
-    etcd::connect(&url.parse().unwrap()).await.unwrap()
+fn connect(url: &str) -> Arc<dyn Coordinator> {
+    etcd::connect(&url.parse().unwrap()).unwrap()
 }
 
 #[tokio::test]
@@ -32,7 +32,7 @@ async fn calls_pass_over_a_silent_or_dead_member() {
         leader.endpoint(),
         last.endpoint()
     );
-    let (warm, cold) = (connect(&url).await, connect(&url).await);
+    let (warm, cold) = (connect(&url), connect(&url));
     warm.put("report", "value", MINUTE).await.unwrap();
     let expires_in = async || {
         patiently(async || warm.list("report").await).await.entries[0]
@@ -80,8 +80,7 @@ async fn a_swap_without_an_answer_is_unknown() {
         "etcd://127.0.0.1:{},{}/idgen",
         proxy.port(),
         member.endpoint()
-    ))
-    .await;
+    ));
     proxy.lose_replies_from("applied");
     unavailable(
         coordinator.swap(SERVER, "key", None, "applied").await,
@@ -97,10 +96,7 @@ async fn a_swap_without_an_answer_is_unknown() {
 async fn etcd_may_start_later_and_list_at_length() {
     let etcd = Etcd::start(1);
     etcd.members[0].kill();
-    let (coordinator, neighbour) = (
-        connect(&etcd.url("ids")).await,
-        connect(&etcd.url("ids2")).await,
-    );
+    let (coordinator, neighbour) = (connect(&etcd.url("ids")), connect(&etcd.url("ids2")));
     unavailable(coordinator.list("").await, "refused");
     etcd.members[0].restart();
     etcd.members[0].wait();
@@ -140,12 +136,11 @@ async fn a_login_is_checked_and_renewed() {
         ("ids:se%2Fcret@", "other"),
     ] {
         let outcome = connect(&format!("etcd://{login}{endpoint}/{prefix}"))
-            .await
             .list("")
             .await;
         assert!(!refused(outcome, &["user and password"]).contains("cret"));
     }
-    let coordinator = connect(&format!("etcd://ids:se%2Fcret@{endpoint}/idgen")).await;
+    let coordinator = connect(&format!("etcd://ids:se%2Fcret@{endpoint}/idgen"));
     coordinator.put("report", "value", MINUTE).await.unwrap();
     // Using the token would keep it alive, so its end cannot be polled for.
     tokio::time::sleep(MINUTE / 24).await;
@@ -179,29 +174,23 @@ async fn tls_checks_both_sides() {
 
     assert!(
         connect(&url(&ours.ca))
-            .await
             .swap(SERVER, "key", None, "value")
             .await
             .unwrap()
     );
-    unavailable(
-        connect(&url(&theirs.ca)).await.list("").await,
-        "certificate",
-    );
-    unavailable(
-        connect(&etcd.url("idgen")).await.list("").await,
-        "certificate",
-    );
+    unavailable(connect(&url(&theirs.ca)).list("").await, &theirs.ca);
+    unavailable(connect(&etcd.url("idgen")).list("").await, "certificate");
     unavailable(
         connect(&format!("{}?ca={}", etcd.url("idgen"), ours.ca))
-            .await
             .list("")
             .await,
         "etcd at",
     );
+    // A key where the authority should be, and another certificate's key.
+    let mismatched = url(&ours.ca).replace(&ours.key, &theirs.key);
+    for (url, file) in [(url(&ours.key), &ours.key), (mismatched, &theirs.key)] {
+        refused(etcd::connect(&url.parse().unwrap()), &[file]);
+    }
     let missing = format!("{}.missing", ours.ca);
-    refused(
-        etcd::connect(&url(&missing).parse().unwrap()).await,
-        &[&missing],
-    );
+    refused(etcd::connect(&url(&missing).parse().unwrap()), &[&missing]);
 }

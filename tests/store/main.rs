@@ -4,14 +4,19 @@ use testkit::services;
 
 mod common;
 mod coordinator;
+mod damage;
 #[cfg(feature = "services")]
 mod etcd;
+#[cfg(feature = "services")]
+mod etcd_members;
 #[cfg(feature = "services")]
 mod mysql;
 #[cfg(feature = "services")]
 mod network;
 #[cfg(feature = "services")]
 mod postgres;
+#[cfg(feature = "services")]
+mod providers;
 mod setup;
 mod sqlite;
 mod tags;
@@ -53,6 +58,10 @@ macro_rules! sql_contract {
             scans_and_changes_come_in_pages
             a_damaged_row_is_refused_by_name
             a_cancelled_transaction_leaves_nothing_behind
+        );
+        tests!($database, damage:
+            a_lost_table_is_not_made_anew
+            an_interrupted_init_can_be_finished
         );
         tests!($database, setup:
             only_init_creates_a_store

@@ -22,6 +22,10 @@ fn a_store_url_is_shown_without_its_password() {
             "postgres:///ids?host=/run/postgresql",
         ),
         (
+            "postgres://me:a,secret@a,[::1]:2/ids?connect_timeout=9",
+            "postgres://me:***@a,[::1]:2/ids?connect_timeout=9",
+        ),
+        (
             "MYSQL://me:secret@db:3307/ids",
             "mysql://me:***@db:3307/ids",
         ),
@@ -30,7 +34,7 @@ fn a_store_url_is_shown_without_its_password() {
             "mariadb://me@db/ids?password=***",
         ),
     ] {
-        let url: StoreUrl = serde_json::from_value(given.into()).unwrap();
+        let url: StoreUrl = given.parse().unwrap();
         assert_eq!(format!("{url} {url:?}"), format!("{shown} {shown}"));
         assert_eq!(url.is_networked(), !shown.starts_with("sqlite"));
     }
@@ -56,6 +60,21 @@ fn a_bad_store_url_is_refused_without_its_password() {
         ("postgres://me:12?secret@db/ids", "unknown option"),
         ("postgres://db/ids?PASSWORD=secret", "unknown option"),
         ("mysql://db/ids?password=x&secret", "unknown option"),
+        ("postgres://me:12,secret/x@db/ids", "percent-encode"),
+        (
+            "postgres://me:secret@db/ids?sslmod=require",
+            "unknown option \"sslmod\"",
+        ),
+        (
+            "postgres://db/ids?target_session_attrs=standby",
+            "counters lag",
+        ),
+        (
+            "postgres://db/ids?connect_timeout=secret",
+            "number of seconds",
+        ),
+        ("postgres://db/ids?gssencmode=require", "driver cannot"),
+        ("postgres:///ids?host=a,b", "user@a,b"),
     ] {
         let why = given.parse::<StoreUrl>().unwrap_err().0;
         assert!(
@@ -75,7 +94,7 @@ fn an_etcd_url_is_shown_without_its_password() {
             "etcds://a:1/x?ca=/c.pem&cert=c&key=k",
         ),
     ] {
-        let url: EtcdUrl = serde_json::from_value(given.into()).unwrap();
+        let url: EtcdUrl = given.parse().unwrap();
         assert_eq!(format!("{url} {url:?}"), format!("{shown} {shown}"));
     }
 }
@@ -103,8 +122,8 @@ fn a_bad_etcd_url_is_refused_without_its_password() {
 }
 
 #[cfg(not(feature = "etcd"))]
-#[tokio::test]
-async fn a_build_without_etcd_says_how_to_get_it() {
-    let connected = idgen::store::etcd::connect(&"etcd://127.0.0.1".parse().unwrap()).await;
+#[test]
+fn a_build_without_etcd_says_how_to_get_it() {
+    let connected = idgen::store::etcd::connect(&"etcd://127.0.0.1".parse().unwrap());
     crate::common::refused(connected, &["--features etcd", "protoc"]);
 }

@@ -1,6 +1,5 @@
 //! A client of Redis, on which every exchange has a deadline.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,11 +11,9 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+use tokio_rustls::rustls::pki_types::ServerName;
 
-use super::url::{RedisUrl, TlsFiles};
+use super::url::RedisUrl;
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const READ_BYTES: usize = 256 << 10;
@@ -132,44 +129,14 @@ async fn connect(url: &RedisUrl) -> anyhow::Result<Box<dyn Stream>> {
     Ok(match &url.tls {
         None => Box::new(socket),
         Some(files) => {
-            let handshake =
-                connector(files)?.connect(ServerName::try_from(host.to_string())?, socket);
-            Box::new(
-                handshake
-                    .await
-                    .context("TLS failed (a private authority is named by ?ca=FILE)")?,
-            )
+            let connector = TlsConnector::from(Arc::new(files.load()?));
+            match connector
+                .connect(ServerName::try_from(host.to_string())?, socket)
+                .await
+            {
+                Ok(stream) => Box::new(stream),
+                Err(why) => bail!("TLS failed: {}", files.explain(&why.to_string(), "ca")),
+            }
         }
     })
-}
-
-fn connector(files: &TlsFiles) -> anyhow::Result<TlsConnector> {
-    let certificates = |path: &Path| {
-        let found =
-            CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        found.with_context(|| format!("cannot read PEM certificates from {}", path.display()))
-    };
-    let mut roots = RootCertStore::empty();
-    match &files.ca {
-        Some(path) => drop(roots.add_parsable_certificates(certificates(path)?)),
-        None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
-    }
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but needs only a C compiler"
-    )]
-    let provider = Arc::new(tokio_rustls::rustls::crypto::ring::default_provider());
-    let config =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let config = config.with_root_certificates(roots);
-    let config = match files.cert.as_ref().zip(files.key.as_ref()) {
-        None => config.with_no_client_auth(),
-        Some((cert, path)) => {
-            let key = PrivateKeyDer::from_pem_file(path).with_context(|| {
-                format!("cannot read a PEM private key from {}", path.display())
-            })?;
-            config.with_client_auth_cert(certificates(cert)?, key)?
-        }
-    };
-    Ok(Arc::new(config).into())
 }

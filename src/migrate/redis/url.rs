@@ -1,30 +1,23 @@
 //! Where a Redis is. No text made here holds a password.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::model::{Invalid, require};
+use crate::net::pem::ClientFiles;
 
-const FORM: &str = "a Redis URL is redis://[user:password@]host:6379, or rediss:// for TLS with the options \
-                    ca, cert and key; percent-encode any of / ? # @ in its password";
+const FORM: &str = "a Redis URL is redis://[user:password@]host:6379, or rediss:// for TLS with \
+    the options ca, cert and key; percent-encode any of / ? # @ in its password";
 
 pub struct RedisUrl {
     pub(super) host: String,
     pub(super) port: u16,
     /// The arguments of `AUTH`, if there are any.
     pub(super) login: Vec<Vec<u8>>,
-    pub(super) tls: Option<TlsFiles>,
-}
-
-#[derive(Default)]
-pub(super) struct TlsFiles {
-    pub ca: Option<PathBuf>,
-    pub cert: Option<PathBuf>,
-    pub key: Option<PathBuf>,
+    pub(super) tls: Option<ClientFiles>,
 }
 
 impl FromStr for RedisUrl {
@@ -39,19 +32,8 @@ impl FromStr for RedisUrl {
             url.fragment().is_none() && database.bytes().all(|byte| byte.is_ascii_digit()),
             "{FORM}"
         );
-        let mut files = TlsFiles::default();
-        for (option, path) in url.query_pairs() {
-            *match &*option {
-                "ca" => &mut files.ca,
-                "cert" => &mut files.cert,
-                "key" => &mut files.key,
-                _ => return Err(malformed()),
-            } = Some(PathBuf::from(&*path));
-        }
-        require!(
-            files.cert.is_some() == files.key.is_some(),
-            "a Redis URL has both of cert and key, or neither"
-        );
+        let files = ClientFiles::from_query(url.query().unwrap_or_default())
+            .map_err(|why| Invalid(format!("a Redis URL {why}")))?;
         let tls = match url.scheme() {
             "redis" if url.query().is_none() => None,
             "rediss" => Some(files),

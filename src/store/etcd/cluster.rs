@@ -11,8 +11,23 @@ use etcd_client::{Certificate, Client, ConnectOptions, Error, GetOptions, Identi
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::url::{EtcdUrl, Tls};
+use super::url::EtcdUrl;
+use crate::net::pem::ClientFiles;
 use crate::store::{StoreError, TIMEOUT};
+
+// etcd gives these the same gRPC codes as other errors, so only their words tell them apart.
+const AUTH_IS_OFF: &str = "authentication is not enabled";
+const NO_LOGIN: &str = "user name is empty";
+const STALE_TOKEN: [&str; 3] = [
+    "invalid auth token",
+    "revision of auth store is old",
+    NO_LOGIN,
+];
+
+// The codes of gRPC.
+const INVALID_ARGUMENT: i32 = 3;
+const PERMISSION_DENIED: i32 = 7;
+const FAILED_PRECONDITION: i32 = 9;
 
 /// Whether a call may be sent again after an unknown outcome.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,8 +36,10 @@ pub enum Repeat {
     Never,
 }
 
+/// The endpoints of one etcd, and the connection to the one in use.
 pub struct Cluster {
     url: EtcdUrl,
+    /// Without the login.
     options: ConnectOptions,
     link: Mutex<Arc<Link>>,
 }
@@ -36,6 +53,8 @@ struct Link {
 enum Failure {
     /// The login has to be renewed, and the call had no effect.
     StaleToken(String),
+    /// The member does not serve this call, as a learner does not, and the call had no effect.
+    Declined(String),
     Unavailable(String),
     Rejected(String),
 }
@@ -46,9 +65,6 @@ impl Cluster {
         let mut options = ConnectOptions::new()
             .with_require_leader(true)
             .with_connect_timeout(TIMEOUT);
-        if let Some((user, password)) = &url.login {
-            options = options.with_user(user, password);
-        }
         if let Some(tls) = &url.tls {
             options = options.with_tls(tls_options(tls)?);
         }
@@ -70,7 +86,8 @@ impl Cluster {
         let endpoints = self.url.endpoints.len();
         // A silent endpoint leaves time to ask another.
         let patience = if endpoints > 1 { TIMEOUT / 2 } else { TIMEOUT };
-        let (mut tried, mut renewed) = (0, false);
+        let mut tried = 0;
+        let mut renewed = false;
         loop {
             let link = self.link.lock().clone();
             let (failure, may_repeat) = match self.client(&link, patience).await {
@@ -83,17 +100,22 @@ impl Cluster {
                     };
                     match within(patience, call(client)).await {
                         Ok(answer) => return Ok(answer),
+                        Err(failure @ Failure::Declined(_)) => (failure, true),
                         Err(failure) => (failure, repeat == Repeat::Freely),
                     }
                 }
             };
-            let explain = |why| format!("etcd at {}: {why}", self.url.endpoints[link.endpoint]);
+            let explain = |why| self.explain(&link, why);
             match failure {
                 Failure::StaleToken(_) if !renewed => {
                     self.replace(&link, link.endpoint);
                     renewed = true;
                 }
-                Failure::StaleToken(why) | Failure::Unavailable(why) => {
+                Failure::StaleToken(why) if why.contains(NO_LOGIN) => {
+                    self.replace(&link, link.endpoint);
+                    return Err(StoreError::Rejected(explain(check_login(&why))));
+                }
+                Failure::StaleToken(why) | Failure::Declined(why) | Failure::Unavailable(why) => {
                     self.replace(&link, (link.endpoint + 1) % endpoints);
                     tried += 1;
                     if !may_repeat || tried == endpoints {
@@ -112,8 +134,7 @@ impl Cluster {
     /// endpoint works. A call that cannot be repeated is thus not spent on a dead one.
     async fn client(&self, link: &Link, patience: Duration) -> Result<Client, Failure> {
         let connect = || async {
-            let endpoint = &self.url.endpoints[link.endpoint];
-            let mut client = Client::connect([endpoint], Some(self.options.clone())).await?;
+            let mut client = self.log_in(&self.url.endpoints[link.endpoint]).await?;
             client
                 .get(
                     self.url.prefix.as_str(),
@@ -131,6 +152,26 @@ impl Cluster {
         within(patience, link.client.get_or_try_init(connect))
             .await
             .cloned()
+    }
+
+    /// A login is kept for later while authentication is off, so that it can be turned on under
+    /// running nodes.
+    async fn log_in(&self, endpoint: &str) -> Result<Client, Error> {
+        if let Some((user, password)) = &self.url.login {
+            let options = self.options.clone().with_user(user, password);
+            match Client::connect([endpoint], Some(options)).await {
+                Err(Error::GRpcStatus(status)) if status.message().contains(AUTH_IS_OFF) => {}
+                outcome => return outcome,
+            }
+        }
+        Client::connect([endpoint], Some(self.options.clone())).await
+    }
+
+    fn explain(&self, link: &Link, mut why: String) -> String {
+        if let Some(files) = &self.url.tls {
+            why = files.explain(&why, "ca");
+        }
+        format!("etcd at {}: {why}", self.url.endpoints[link.endpoint])
     }
 
     /// Of the calls that fail together, only the first moves on.
@@ -176,32 +217,36 @@ fn classify(error: Error) -> Failure {
     };
     let cause = std::iter::successors(status.source(), |&cause| cause.source()).last();
     let why = cause.map_or_else(|| status.message().into(), ToString::to_string);
-    if why.contains("invalid auth token") || why.contains("revision of auth store is old") {
+    if STALE_TOKEN.iter().any(|words| why.contains(words)) {
         return Failure::StaleToken(why);
     }
     match i32::from(status.code()) {
-        // gRPC's INVALID_ARGUMENT, PERMISSION_DENIED and FAILED_PRECONDITION
-        3 | 7 | 9 => Failure::Rejected(format!(
-            "{why}; check the URL's user and password, and that user's right to read and write the prefix"
-        )),
+        PERMISSION_DENIED => Failure::Rejected(check_login(&why)),
+        INVALID_ARGUMENT if why.contains("authentication") => Failure::Rejected(check_login(&why)),
+        INVALID_ARGUMENT => Failure::Rejected(why),
+        FAILED_PRECONDITION => Failure::Declined(why),
         _ => Failure::Unavailable(why),
     }
 }
 
-fn tls_options(tls: &Tls) -> Result<TlsOptions, StoreError> {
+fn check_login(why: &str) -> String {
+    format!(
+        "{why}; check the URL's user and password, and that user's right to read and write the \
+         prefix"
+    )
+}
+
+fn tls_options(files: &ClientFiles) -> Result<TlsOptions, StoreError> {
+    let refuse = |why: String| StoreError::Rejected(format!("{why}; correct the etcd URL"));
+    files.load().map_err(|why| refuse(why.0))?;
     let read = |path: &Path| {
-        std::fs::read(path).map_err(|why| {
-            StoreError::Rejected(format!(
-                "cannot read {} ({why}); correct the etcd URL",
-                path.display()
-            ))
-        })
+        std::fs::read(path).map_err(|why| refuse(format!("cannot read {}: {why}", path.display())))
     };
-    let options = match &tls.ca {
+    let options = match &files.ca {
         Some(ca) => TlsOptions::new().ca_certificate(Certificate::from_pem(read(ca)?)),
         None => TlsOptions::new().with_webpki_roots(),
     };
-    Ok(match (&tls.cert, &tls.key) {
+    Ok(match (&files.cert, &files.key) {
         (Some(cert), Some(key)) => options.identity(Identity::from_pem(read(cert)?, read(key)?)),
         _ => options,
     })

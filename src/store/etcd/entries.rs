@@ -1,4 +1,4 @@
-//! The [`Coordinator`], as etcd's keys under a prefix. An entry that expires has a lease of its own.
+//! The [`Coordinator`], as etcd's keys under a prefix.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -11,19 +11,15 @@ use tokio::time::Instant;
 
 use super::EtcdUrl;
 use super::cluster::{Cluster, Repeat};
+use super::lease::Lease;
 use crate::store::{Coordinator, Entry, Listing, ServerId, StoreError, SwapGuard};
 
+/// The keys under one prefix of an etcd. An entry that expires has a lease of its own.
 pub struct Etcd {
     cluster: Cluster,
     prefix: String,
-    /// By key. A lease is asked about once: it is never renewed here, but a new leader restarts it.
+    /// By key. A lease is asked about once, since a new leader would restart it.
     leases: Mutex<HashMap<Vec<u8>, Lease>>,
-}
-
-#[derive(Clone, Copy)]
-struct Lease {
-    id: i64,
-    ends: Instant,
 }
 
 #[async_trait]
@@ -36,7 +32,7 @@ impl Coordinator for Etcd {
                 .await
         };
         let pairs = self.cluster.call(Repeat::Freely, get).await?.take_kvs();
-        let ends = try_join_all(pairs.iter().map(|pair| self.end(pair))).await?;
+        let leases = try_join_all(pairs.iter().map(|pair| self.lease(pair))).await?;
         // etcd lists in the order of the keys.
         let listed = |key: &[u8]| pairs.binary_search_by(|pair| pair.key().cmp(key)).is_ok();
         self.leases
@@ -46,9 +42,10 @@ impl Coordinator for Etcd {
         let now = Instant::now();
         let live = pairs
             .iter()
-            .zip(ends)
-            .filter(|(_, end)| end.is_none_or(|end| end > now));
-        let entries = live.map(|(pair, end)| self.entry(pair, end.map(|end| end - now)));
+            .zip(leases)
+            .filter(|(_, lease)| lease.is_none_or(|lease| lease.is_live(now)));
+        let entries = live
+            .map(|(pair, lease)| self.entry(pair, lease.and_then(|lease| lease.remaining(now))));
         Ok(Listing {
             server: ServerId::default(),
             entries: entries.collect::<Result<_, _>>()?,
@@ -80,12 +77,11 @@ impl Coordinator for Etcd {
 
     async fn put(&self, key: &str, value: &str, ttl: Duration) -> Result<(), StoreError> {
         let key = &self.full(key);
-        let seconds = ttl.as_secs_f64().ceil() as i64;
         let send = |mut client: Client| async move {
             if ttl.is_zero() {
                 return client.delete(key.as_str(), None).await.map(drop);
             }
-            let lease = client.lease_grant(seconds, None).await?.id();
+            let lease = Lease::grant(&mut client, key, ttl).await?;
             client
                 .put(
                     key.as_str(),
@@ -112,29 +108,21 @@ impl Etcd {
         format!("{}{key}", self.prefix)
     }
 
-    /// When the pair's lease ends, if it has one.
-    async fn end(&self, pair: &KeyValue) -> Result<Option<Instant>, StoreError> {
+    async fn lease(&self, pair: &KeyValue) -> Result<Option<Lease>, StoreError> {
         let id = pair.lease();
         if id == 0 {
             return Ok(None);
         }
-        if let Some(known) = self
-            .leases
-            .lock()
-            .get(pair.key())
-            .filter(|known| known.id == id)
-        {
-            return Ok(Some(known.ends));
+        let known = self.leases.lock().get(pair.key()).copied();
+        if let Some(known) = known.filter(|known| known.id == id) {
+            return Ok(Some(known));
         }
-        let ask = |mut client: Client| async move { client.lease_time_to_live(id, None).await };
-        let lease = self.cluster.call(Repeat::Freely, ask).await?;
-        // etcd rounds down, and says -1 once the lease has ended. Rounding up drops no entry early.
-        let seconds = lease.ttl().saturating_add(1).min(lease.granted_ttl());
-        let ends = Instant::now() + Duration::from_secs(seconds.try_into().unwrap_or(0));
-        self.leases
-            .lock()
-            .insert(pair.key().into(), Lease { id, ends });
-        Ok(Some(ends))
+        let lease = self
+            .cluster
+            .call(Repeat::Freely, |client| Lease::ask(client, id))
+            .await?;
+        self.leases.lock().insert(pair.key().into(), lease);
+        Ok(Some(lease))
     }
 
     fn entry(&self, pair: &KeyValue, expires_in: Option<Duration>) -> Result<Entry, StoreError> {

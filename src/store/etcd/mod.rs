@@ -4,6 +4,8 @@
 mod cluster;
 #[cfg(feature = "etcd")]
 mod entries;
+#[cfg(feature = "etcd")]
+mod lease;
 mod url;
 
 use std::sync::Arc;
@@ -13,14 +15,14 @@ use super::{Coordinator, StoreError};
 
 /// Succeeds even while etcd cannot be reached: the first call makes the connection.
 #[cfg(feature = "etcd")]
-pub async fn connect(url: &EtcdUrl) -> Result<Arc<dyn Coordinator>, StoreError> {
+pub fn connect(url: &EtcdUrl) -> Result<Arc<dyn Coordinator>, StoreError> {
     Ok(Arc::new(entries::Etcd::new(url)?))
 }
 
 #[cfg(not(feature = "etcd"))]
-pub async fn connect(url: &EtcdUrl) -> Result<Arc<dyn Coordinator>, StoreError> {
+pub fn connect(url: &EtcdUrl) -> Result<Arc<dyn Coordinator>, StoreError> {
     Err(StoreError::Rejected(format!(
-        "this build of idgen cannot use {url}; install protoc (Debian's protobuf-compiler and libprotobuf-dev), and run \
-         cargo install again with --features etcd"
+        "this build of idgen cannot use {url}; install protoc (Debian's protobuf-compiler and \
+         libprotobuf-dev), and run cargo install again with --features etcd"
     )))
 }

@@ -1,21 +1,19 @@
 //! Where etcd is. No text made here holds a password.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
-use url::{Url, form_urlencoded};
+use url::Url;
 
 use crate::model::{Invalid, require};
+use crate::net::pem::ClientFiles;
 
-const FORM: &str = "an etcd URL is etcd://[user:password@]host:2379,host:2379/prefix, or etcds:// for TLS \
-                    with the options ca, cert and key; percent-encode any of / ? # @ in its password";
+const FORM: &str = "an etcd URL is etcd://[user:password@]host:2379,host:2379/prefix, or etcds:// \
+    for TLS with the options ca, cert and key; percent-encode any of / ? # @ in its password";
 
 /// `etcd://[user:password@]h1:2379,h2:2379/prefix`, or `etcds://..[?ca=FILE&cert=FILE&key=FILE]`.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, PartialEq, Eq)]
 pub struct EtcdUrl {
     /// The user and the password.
     pub(super) login: Option<(String, String)>,
@@ -23,14 +21,7 @@ pub struct EtcdUrl {
     pub(super) endpoints: Vec<String>,
     /// Begins and ends with a slash, so that `/idgen` does not take in the keys of `/idgen2`.
     pub(super) prefix: String,
-    pub(super) tls: Option<Tls>,
-}
-
-#[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Tls {
-    pub ca: Option<PathBuf>,
-    pub cert: Option<PathBuf>,
-    pub key: Option<PathBuf>,
+    pub(super) tls: Option<ClientFiles>,
 }
 
 impl FromStr for EtcdUrl {
@@ -56,7 +47,10 @@ impl FromStr for EtcdUrl {
             .ok_or_else(malformed)?;
         let tls = match scheme.to_ascii_lowercase().as_str() {
             "etcd" if query.is_empty() => None,
-            "etcds" => Some(tls(query)?),
+            "etcds" => Some(
+                ClientFiles::from_query(query)
+                    .map_err(|why| Invalid(format!("an etcd URL {why}")))?,
+            ),
             _ => return Err(malformed()),
         };
         let prefix = match path.trim_matches('/') {
@@ -96,32 +90,6 @@ fn endpoint(host: &str) -> Option<String> {
     ))
 }
 
-fn tls(query: &str) -> Result<Tls, Invalid> {
-    let mut tls = Tls::default();
-    for (option, path) in form_urlencoded::parse(query.as_bytes()) {
-        let file = match &*option {
-            "ca" => &mut tls.ca,
-            "cert" => &mut tls.cert,
-            "key" => &mut tls.key,
-            _ => return Err(malformed()),
-        };
-        *file = Some(PathBuf::from(&*path));
-    }
-    require!(
-        tls.cert.is_some() == tls.key.is_some(),
-        "an etcd URL has both of cert and key, or neither"
-    );
-    Ok(tls)
-}
-
-impl TryFrom<String> for EtcdUrl {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        text.parse()
-    }
-}
-
 impl fmt::Display for EtcdUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.tls.is_some() {
@@ -138,20 +106,13 @@ impl fmt::Display for EtcdUrl {
             self.endpoints.join(","),
             self.prefix.trim_end_matches('/')
         )?;
-        let files = self
+        let query = self
             .tls
-            .iter()
-            .flat_map(|tls| [("ca", &tls.ca), ("cert", &tls.cert), ("key", &tls.key)]);
-        for (at, (option, path)) in files
-            .filter_map(|(option, path)| Some((option, path.as_ref()?)))
-            .enumerate()
-        {
-            write!(
-                f,
-                "{}{option}={}",
-                if at == 0 { '?' } else { '&' },
-                path.display()
-            )?;
+            .as_ref()
+            .map(ClientFiles::to_query)
+            .unwrap_or_default();
+        if !query.is_empty() {
+            write!(f, "?{query}")?;
         }
         Ok(())
     }

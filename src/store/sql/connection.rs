@@ -1,44 +1,43 @@
 //! One connection to any of the databases, on which every exchange has a deadline.
 
+mod open;
+
 use std::fmt::Write;
-use std::time::Duration;
 
-use sqlx::mysql::{MySqlConnectOptions, MySqlRow};
-use sqlx::postgres::{PgConnectOptions, PgRow};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteRow, SqliteSynchronous};
-use sqlx::{AssertSqlSafe, ConnectOptions, Executor, Row as _};
+use sqlx::mysql::MySqlRow;
+use sqlx::postgres::PgRow;
+use sqlx::sqlite::SqliteRow;
+use sqlx::{AssertSqlSafe, Executor, Row as _};
 
-use super::StoreUrl;
-use super::dialect::MYSQL_SESSION;
 use super::failure::Failure;
-use super::url::Location;
 use crate::store::TIMEOUT;
-
-/// How long SQLite waits for another process's transaction.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Statements with more parameters come in too many sizes to be worth keeping prepared.
 const MAX_CACHED_PARAMS: usize = 32;
 
+/// A value that is sent apart from its statement.
 #[derive(Clone, Copy)]
 pub enum Param<'a> {
     Int(i64),
     Text(&'a str),
 }
 
+/// An open connection, in its driver's type.
 pub enum Connection {
     Sqlite(sqlx::SqliteConnection),
     Postgres(sqlx::PgConnection),
     MySql(sqlx::MySqlConnection),
 }
 
+/// One row of an answer, in its driver's type.
 pub enum Row {
     Sqlite(SqliteRow),
     Postgres(PgRow),
     MySql(MySqlRow),
 }
 
-/// Sends a statement. One without parameters goes as plain text: one round trip, and it may be several.
+/// Sends a statement. Without parameters it goes as plain text, which takes one round trip and may
+/// hold several statements.
 macro_rules! send {
     ($connection:ident.$method:ident($sql:expr, $params:ident)) => {{
         let sql = AssertSqlSafe($sql);
@@ -58,51 +57,6 @@ macro_rules! send {
 }
 
 impl Connection {
-    pub async fn open(url: &StoreUrl) -> Result<Self, Failure> {
-        in_time(Self::connect(url))
-            .await?
-            .map_err(Failure::connecting)
-    }
-
-    async fn connect(url: &StoreUrl) -> sqlx::Result<Self> {
-        Ok(match &url.0 {
-            Location::Sqlite(path) => {
-                let options = SqliteConnectOptions::new()
-                    // SQLite gives some relative names, such as `file:x`, a meaning of their own.
-                    .filename(std::path::absolute(path)?)
-                    .synchronous(SqliteSynchronous::Full)
-                    .pragma("fullfsync", "ON")
-                    .busy_timeout(BUSY_TIMEOUT)
-                    .row_buffer_size(1024);
-                Self::Sqlite(options.disable_statement_logging().connect().await?)
-            }
-            Location::Postgres(url) => {
-                // PgBouncer refuses `extra_float_digits`, and mixes up its clients' prepared statements.
-                let mut options = PgConnectOptions::from_url(url)?.extra_float_digits(None);
-                if !url
-                    .query_pairs()
-                    .any(|(key, _)| key == "statement-cache-capacity")
-                {
-                    options = options.statement_cache_capacity(0);
-                }
-                Self::Postgres(options.disable_statement_logging().connect().await?)
-            }
-            Location::MySql(url) => {
-                let mut options = MySqlConnectOptions::from_url(url)?;
-                for (key, value) in url.query_pairs() {
-                    match &*key {
-                        "user" => options = options.username(&value),
-                        "password" => options = options.password(&value),
-                        _ => {}
-                    }
-                }
-                let mut connection = options.disable_statement_logging().connect().await?;
-                connection.execute(MYSQL_SESSION).await?;
-                Self::MySql(connection)
-            }
-        })
-    }
-
     /// Each `?` in `sql` stands for a parameter.
     pub async fn fetch(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>, Failure> {
         fn wrap<R>(rows: Vec<R>, variant: fn(R) -> Row) -> Vec<Row> {

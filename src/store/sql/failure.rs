@@ -10,6 +10,7 @@ use crate::store::{StoreError, TIMEOUT};
 /// How often a transaction is tried while it loses races.
 pub const ATTEMPTS: usize = 10;
 
+/// Why an exchange with a database failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// A key exists already. The transaction did not commit.
@@ -37,7 +38,8 @@ impl Failure {
                 StoreError::Rejected(format!("cannot use the store {url}: {why}"))
             }
             _ => StoreError::Unavailable(format!(
-                "the store {url} is unavailable: {self}; check the URL, and that the database is up and writable"
+                "the store {url} is unavailable: {self}; check the URL, and that the database is \
+                 up and writable"
             )),
         }
     }
@@ -101,6 +103,10 @@ fn classify(error: &dyn DatabaseError) -> Failure {
             }
             // Limits on a user's connections, which have the SQLSTATE of a missing right.
             1203 | 1226 => Failure::Unavailable(why),
+            // So has the limit on prepared statements, which all of the server's clients share.
+            1461 => Failure::Unavailable(format!(
+                "{why}; raise that setting, or find the client that leaves statements open"
+            )),
             _ => by_sqlstate(&code, why),
         }
     } else if error.try_downcast_ref::<PgDatabaseError>().is_some() {

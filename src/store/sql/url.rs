@@ -1,34 +1,25 @@
 //! Where a store is. No text made here holds a password.
 
+mod server;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use serde::Deserialize;
-use url::Url;
-
+pub(super) use self::server::{CertificateCheck, ServerUrl, address};
 use super::Dialect;
 use crate::model::{Invalid, require};
 
-#[derive(Clone, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+/// A SQLite file, or a database on a server.
+#[derive(Clone, PartialEq, Eq)]
 pub struct StoreUrl(pub(super) Location);
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Location {
     Sqlite(PathBuf),
-    Postgres(Url),
-    MySql(Url),
+    Postgres(ServerUrl),
+    MySql(ServerUrl),
 }
-
-// The drivers ignore other options, so a mistyped `sslmode` would go unnoticed. One of them also
-// logs the value, which may be a password.
-const POSTGRES_OPTIONS: &str = "sslmode sslrootcert sslcert sslkey host hostaddr port dbname user password \
-                                application_name options statement-cache-capacity";
-const MYSQL_OPTIONS: &str =
-    "ssl-mode ssl-ca ssl-cert ssl-key socket user password statement-cache-capacity";
-
-const ENCODE: &str = "percent-encode any of / ? # @ & in its password";
 
 impl StoreUrl {
     pub fn sqlite(path: &Path) -> Self {
@@ -56,11 +47,13 @@ impl FromStr for StoreUrl {
         let (scheme, rest) = text.split_once("://").unwrap_or_default();
         let location = match scheme.to_ascii_lowercase().as_str() {
             "sqlite" => Location::Sqlite(file(rest)?),
-            "postgres" | "postgresql" => Location::Postgres(server(text, POSTGRES_OPTIONS)?),
+            "postgres" | "postgresql" => {
+                Location::Postgres(ServerUrl::parse(text, Dialect::Postgres)?)
+            }
             "mysql" | "mariadb" => {
-                let url = server(text, MYSQL_OPTIONS)?;
+                let url = ServerUrl::parse(text, Dialect::MySql)?;
                 require!(
-                    url.path().len() > 1,
+                    url.hosts[0].path().len() > 1,
                     "the store's URL needs a database, as in mysql://user@host/ids"
                 );
                 Location::MySql(url)
@@ -87,50 +80,12 @@ fn file(path: &str) -> Result<PathBuf, Invalid> {
     Ok(path.into())
 }
 
-fn server(text: &str, options: &str) -> Result<Url, Invalid> {
-    let url = Url::parse(text)
-        .map_err(|why| Invalid(format!("the store's URL is wrong ({why}); {ENCODE}")))?;
-    // In these cases part of a password was taken for something else, and would be shown.
-    require!(
-        url.fragment().is_none() && !url.path().contains('@'),
-        "the store's URL is wrong; {ENCODE}"
-    );
-    require!(
-        url.query_pairs()
-            .all(|(key, _)| options.split(' ').any(|known| known == key)),
-        "the store's URL has an unknown option; it takes {}",
-        options.replace(' ', ", ")
-    );
-    Ok(url)
-}
-
-impl TryFrom<String> for StoreUrl {
-    type Error = Invalid;
-
-    fn try_from(text: String) -> Result<Self, Invalid> {
-        text.parse()
-    }
-}
-
 impl fmt::Display for StoreUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let url = match &self.0 {
-            Location::Sqlite(path) => return write!(f, "sqlite://{}", path.display()),
-            Location::Postgres(url) | Location::MySql(url) => url,
-        };
-        let mut shown = url.clone();
-        if url.password().is_some() {
-            shown.set_password(Some("***")).map_err(|()| fmt::Error)?;
+        match &self.0 {
+            Location::Sqlite(path) => write!(f, "sqlite://{}", path.display()),
+            Location::Postgres(server) | Location::MySql(server) => f.write_str(&server.shown),
         }
-        if url.query_pairs().any(|(key, _)| key == "password") {
-            let others = url.query_pairs().filter(|(key, _)| key != "password");
-            shown
-                .query_pairs_mut()
-                .clear()
-                .extend_pairs(others)
-                .append_pair("password", "***");
-        }
-        f.write_str(shown.as_str())
     }
 }
 

@@ -20,6 +20,10 @@ impl Origin {
         self
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     /// The names of the facts that both origins have, with different values.
     pub fn changed_facts(&self, other: &Self) -> Vec<&str> {
         self.0

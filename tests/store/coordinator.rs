@@ -195,7 +195,7 @@ pub async fn expired_rows_are_purged(database: &Database) {
     );
     coordinator.put("d", "new", MINUTE).await.unwrap();
     assert_eq!(
-        database.sql("SELECT value FROM idgen_entry"),
+        database.sql("SELECT value FROM idgen_entry WHERE value IN ('old', 'new')"),
         [["new"], ["new"]]
     );
 }

@@ -1,5 +1,7 @@
 //! The traps of MySQL and MariaDB.
 
+use std::time::{Duration, Instant};
+
 use idgen::store::sql::{Hazard, SqlStore};
 use idgen::store::{Coordinator, Store};
 
@@ -129,4 +131,86 @@ async fn tls_checks_the_server() {
         .await
         .unwrap();
     assert_eq!(lease(&store, &["a"], 1).await.unwrap(), [1]);
+}
+
+#[tokio::test]
+async fn settings_that_can_tear_a_page_are_refused() {
+    let options = ["innodb-doublewrite=0", "innodb-flush-method=nosync"];
+    let hazards = [
+        (
+            Hazard::InnodbDoublewrite,
+            "innodb_doublewrite",
+            "innodb-doublewrite",
+        ),
+        (Hazard::InnodbFlushMethod, "nosync", "innodb-flush-method"),
+    ];
+    network::assert_hazards(&SqlServer::mysql(&options).database(), &hazards).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_setting_that_turns_unsafe_stops_leases_and_claims_until_it_is_put_right() {
+    let server = SqlServer::mysql(&["log-bin=binlog", "server-id=1", "sync-binlog=1"]);
+    let database = server.database();
+    let mut semi_sync = "rpl_semi_sync_master_enabled";
+    if !server.sql("SELECT version()")[0][0].contains("MariaDB") {
+        server.sql("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'");
+        semi_sync = "rpl_semi_sync_source_enabled";
+    }
+    let store = init(&database).await;
+    let guard = store.list("").await.unwrap().server.into();
+    let changes = [
+        ("innodb_flush_log_at_trx_commit", 0, 1, "innodb-flush-log"),
+        ("sync_binlog", 0, 1, "sync-binlog"),
+        (semi_sync, 1, 0, "semi-sync"),
+    ];
+    for (leased, (variable, bad, good, hazard)) in (1..).zip(changes) {
+        server.sql(&format!("SET GLOBAL {variable} = {bad}"));
+        let remedy = format!("--allow-unsafe {hazard}");
+        unavailable(lease(&store, &["a"], 1).await, &remedy);
+        unavailable(store.swap(&guard, "claim", None, "1").await, &remedy);
+        server.sql(&format!("SET GLOBAL {variable} = {good}"));
+        assert_eq!(lease(&store, &["a"], 1).await.unwrap(), [leased]);
+    }
+
+    let held = Held::start(&store, "a", |tx| row(&mut tx.rows[0]).max_id += 1).await;
+    server.sql("SET GLOBAL innodb_flush_log_at_trx_commit = 0");
+    unavailable(held.finish().await, "innodb_flush_log_at_trx_commit");
+    server.sql("SET GLOBAL innodb_flush_log_at_trx_commit = 1");
+
+    let timeout = semi_sync.replace("enabled", "timeout");
+    server.sql(&format!(
+        "SET GLOBAL {timeout} = 4294967295, GLOBAL {semi_sync} = 1"
+    ));
+    open(&database.url()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_binary_log_of_statements_is_refused_at_the_start() {
+    let server = SqlServer::mysql(&["log-bin=binlog", "server-id=1", "sync-binlog=1"]);
+    let database = server.database();
+    init(&database).await;
+    server.sql("SET GLOBAL binlog_format = STATEMENT");
+    refused(
+        open(&database.url()).await,
+        &["binlog_format=STATEMENT", "set binlog_format=ROW"],
+    );
+}
+
+#[tokio::test]
+async fn the_servers_name_outlasts_any_number_of_short_uuids() {
+    let server = SqlServer::mysql(&["server-id=300"]);
+    let database = server.database();
+    // Version 0.1 names the server so, and compares that with its peers' reports.
+    let by_uuid = || server.sql("SELECT CONCAT(@@hostname, ':', @@port, '/', UUID_SHORT() >> 24)");
+    let name = by_uuid().remove(0).remove(0);
+    init(&database).await;
+    server.sql("SELECT BENCHMARK(1 << 24, UUID_SHORT())");
+    assert_ne!(by_uuid(), [[name.as_str()]]);
+
+    // The connections are spread over more than a second.
+    let began = Instant::now();
+    while began.elapsed() < Duration::from_millis(1200) {
+        let store = open(&database.url()).await.unwrap();
+        assert_eq!(store.list("").await.unwrap().server.0, name);
+    }
 }

@@ -226,10 +226,7 @@ pub async fn assert_hazards(database: &Database, hazards: &[(Hazard, &str, &str)
             SqlStore::open(&allowing(others)).await,
             &[cause, &format!("--allow-unsafe {name}")],
         );
-        assert_eq!(
-            serde_json::from_value::<Hazard>((*name).into()).unwrap(),
-            *hazard
-        );
+        assert_eq!(name.parse::<Hazard>().unwrap(), *hazard);
     }
     store
 }

@@ -66,9 +66,6 @@ async fn a_cancelled_wait_for_a_standby_is_no_commit() {
     .await
     .unwrap();
 
-    // The program always has a logger besides the store's listener. With the listener alone, tracing
-    // would let whichever test first meets a warning decide that nobody wants them.
-    let _logger = tracing::Dispatch::new(tracing_subscriber::registry());
     let waiting = tokio::spawn(async move { lease(&store, &["a"], 1).await });
     let cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
     wait_until("the commit waits", || !database.sql(cancel).is_empty());

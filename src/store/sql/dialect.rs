@@ -1,5 +1,6 @@
 //! The SQL in which the databases differ, apart from their schemas.
 
+/// A kind of database. MariaDB counts as MySQL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Sqlite,
@@ -7,6 +8,7 @@ pub enum Dialect {
     MySql,
 }
 
+/// Whether a transaction may write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     /// Every statement sees the same snapshot.
@@ -30,17 +32,18 @@ const POSTGRES_GUARDS: &str = "SET LOCAL lock_timeout = 2000; \
 
 /// `wait_timeout` ends the session of a paused node, and with it the locks.
 const MYSQL_GUARDS: &str = "SET wait_timeout = 5; START TRANSACTION; \
-    SELECT IF(CAST(@@read_only AS CHAR) IN ('0', 'OFF') AND NOT @@innodb_read_only, 'off', 'on'), @idgen_server";
+    SELECT IF(CAST(@@read_only AS CHAR) IN ('0', 'OFF') AND NOT @@innodb_read_only, 'off', 'on'), \
+        @idgen_server, IF(@@log_bin AND @@sql_log_bin, @@binlog_format, NULL)";
 
-/// Overrides every server-wide default that would change what a statement does. The high bits of
-/// `UUID_SHORT()` hold the time at which the server started.
-pub const MYSQL_SESSION: &str = "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', autocommit = 1, \
-    completion_type = 'NO_CHAIN', sql_safe_updates = 0, sql_select_limit = 18446744073709551615, \
-    innodb_lock_wait_timeout = 2, lock_wait_timeout = 2, net_read_timeout = 5, net_write_timeout = 5, \
-    @idgen_server = CONCAT(@@hostname, ':', @@port, '/', UUID_SHORT() >> 24)";
+/// Overrides every server-wide default that would change what a statement does.
+pub const MYSQL_SESSION: &str = "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', \
+    autocommit = 1, completion_type = 'NO_CHAIN', sql_safe_updates = 0, \
+    sql_select_limit = 18446744073709551615, innodb_lock_wait_timeout = 2, lock_wait_timeout = 2, \
+    net_read_timeout = 5, net_write_timeout = 5";
 
 impl Dialect {
-    /// Begins a transaction, and selects whether the server is read-only, and its identity.
+    /// Begins a transaction, and selects whether the server is read-only, its identity, and on
+    /// MySQL the format of its binary log.
     pub fn begin(self, access: Access) -> String {
         let level = if access == Access::Read {
             "REPEATABLE READ"
@@ -56,12 +59,8 @@ impl Dialect {
     }
 
     /// Follows `COMMIT` or `ROLLBACK`.
-    pub fn after_end(self) -> &'static str {
-        if self == Self::MySql {
-            "; SET wait_timeout = DEFAULT"
-        } else {
-            ""
-        }
+    pub fn after_end(self) -> Option<&'static str> {
+        (self == Self::MySql).then_some("SET wait_timeout = DEFAULT")
     }
 
     /// SQLite's writers hold the whole file.

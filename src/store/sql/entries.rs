@@ -8,6 +8,7 @@ use super::SqlStore;
 use super::connection::Param::{Int, Text};
 use super::connection::Row;
 use super::failure::{Failure, retry};
+use super::file::History;
 use super::pool::{Lane, Transaction};
 use crate::store::{Coordinator, Entry, Listing, StoreError, SwapGuard};
 
@@ -20,7 +21,9 @@ impl Coordinator for SqlStore {
         let (key, now, length) = (self.key_column(), self.dialect().now(), prefix.len());
         let sql = format!(
             "SELECT {key}, value, expires - {now} FROM idgen_entry \
-             WHERE {key} >= ? AND substr({key}, 1, {length}) = ? AND {} ORDER BY {key}",
+             WHERE {key} >= ? AND substr({key}, 1, {length}) = ? AND {key} <> '{}' AND {} \
+             ORDER BY {key}",
+            History::KEY,
             self.unexpired()
         );
         let mut transaction = self.pool.begin(Lane::ReadEntries).await?;
@@ -68,26 +71,30 @@ impl SqlStore {
         new: &str,
     ) -> Result<bool, Failure> {
         let column = self.key_column();
-        let mut transaction = self.pool.begin(Lane::WriteEntries).await?;
-        let written = if !self.guard_holds(&mut transaction, guard).await? {
+        let mut durable = self.pool.begin_durable(Lane::WriteEntries).await?;
+        let transaction = &mut durable.transaction;
+        let written = if !self.guard_holds(transaction, guard).await? {
             0
         } else if let Some(old) = old {
             let sql = format!(
-                "UPDATE idgen_entry SET value = ?, expires = NULL WHERE {column} = ? AND value = ? AND {}",
+                "UPDATE idgen_entry SET value = ?, expires = NULL \
+                 WHERE {column} = ? AND value = ? AND {}",
                 self.unexpired()
             );
             transaction
                 .execute(&sql, &[Text(new), Text(key), Text(old)])
                 .await?
         } else {
-            self.remove_if_expired(&mut transaction, key).await?;
+            self.remove_if_expired(transaction, key).await?;
             let sql = format!("INSERT INTO idgen_entry ({column}, value) VALUES (?, ?)");
             transaction.execute(&sql, &[Text(key), Text(new)]).await?
         };
-        match written {
-            0 => transaction.release().await.map(|()| false),
-            _ => transaction.commit("").await.map(|()| true),
+        if written == 0 {
+            durable.release().await?;
+            return Ok(false);
         }
+        durable.commit("", None).await?;
+        Ok(true)
     }
 
     /// The node's row is locked, so that the node cannot be retired before this commits.
@@ -112,7 +119,8 @@ impl SqlStore {
         let mut transaction = self.pool.begin(Lane::WriteEntries).await?;
         // One DELETE of them all would, in MySQL, wait for the lock on every row that it passes.
         let sql = format!(
-            "SELECT {column} FROM idgen_entry WHERE expires <= {now} ORDER BY 1 LIMIT {PURGED_PER_PUT}"
+            "SELECT {column} FROM idgen_entry WHERE expires <= {now} \
+             ORDER BY 1 LIMIT {PURGED_PER_PUT}"
         );
         for row in transaction.fetch(&sql, &[]).await? {
             self.remove_if_expired(&mut transaction, row.text(0).unwrap_or_default())
@@ -128,7 +136,8 @@ impl SqlStore {
         } else {
             let or_update = self.dialect().or_update(&column, &["value", "expires"]);
             let sql = format!(
-                "INSERT INTO idgen_entry ({column}, value, expires) VALUES (?, ?, {now} + ?) {or_update}"
+                "INSERT INTO idgen_entry ({column}, value, expires) \
+                 VALUES (?, ?, {now} + ?) {or_update}"
             );
             let millis = ttl.as_millis().min(i64::MAX as u128 / 2) as i64;
             transaction

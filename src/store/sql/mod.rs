@@ -5,27 +5,34 @@
 
 mod connection;
 mod dialect;
+mod durable;
 mod entries;
 mod failure;
+mod file;
 pub mod foreign;
 mod hazard;
 mod load;
+mod origin;
 mod pool;
 mod rows;
 mod save;
 mod schema;
+mod session;
 mod setup;
+mod survey;
 mod tags;
 mod url;
 mod warning;
 
 use self::dialect::Dialect;
+use self::failure::Failure;
 pub use self::hazard::Hazard;
-use self::pool::Pool;
+use self::pool::{Lane, Pool};
 use self::rows::CounterTable;
 pub use self::url::StoreUrl;
 use super::{StoreError, Table};
 
+/// Which store to open, and what to accept of it.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub url: StoreUrl,
@@ -33,6 +40,7 @@ pub struct Settings {
     pub allow_unsafe: Vec<Hazard>,
 }
 
+/// A [`Store`](super::Store) and a [`Coordinator`](super::Coordinator) in one SQL database.
 pub struct SqlStore {
     pool: Pool,
     counters: CounterTable,
@@ -49,12 +57,51 @@ impl SqlStore {
 
     /// Creates nothing, and refuses a store that is not fit to serve from.
     pub async fn open(settings: &Settings) -> Result<Self, StoreError> {
-        setup::open(settings)
+        let opening = async {
+            let mut store = setup::open(settings).await?;
+            store.pool.allow_unsafe = settings.allow_unsafe.clone();
+            let durable = store.pool.begin_durable(Lane::WriteTags).await?;
+            durable.release().await?;
+            if store.dialect() == Dialect::Postgres {
+                warning::check_hearing(&store.pool).await?;
+            }
+            Ok(store)
+        };
+        opening
             .await
-            .map_err(|failure| failure.at_start(&settings.url))
+            .map_err(|failure: Failure| failure.at_start(&settings.url))
+    }
+
+    /// The ways of losing commits that leave this store's origin as it is, in words for operators.
+    pub async fn blind_spots(&self) -> Result<Vec<&'static str>, StoreError> {
+        let durable = self.pool.begin_durable(Lane::WriteTags).await?;
+        let origin = durable.origin();
+        durable.release().await?;
+        Ok(origin::blind_spots(self.dialect(), &origin))
     }
 
     fn dialect(&self) -> Dialect {
         self.counters.dialect
+    }
+}
+
+/// A SQLite file must be closed on every way out of the program, errors included: otherwise its
+/// latest commits stay in its log, and it looks as it does after a crash. So this waits for that.
+/// It uses a thread and a runtime of its own, since the caller's may be shutting down.
+impl Drop for SqlStore {
+    fn drop(&mut self) {
+        if self.dialect() != Dialect::Sqlite {
+            return;
+        }
+        let close = async {
+            if let Err(cause) = self.pool.close_history().await {
+                tracing::warn!(%cause, "the store could not be closed cleanly");
+            }
+            self.pool.close().await;
+        };
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        std::thread::scope(|scope| {
+            scope.spawn(|| Some(runtime.enable_time().build().ok()?.block_on(close)));
+        });
     }
 }

@@ -9,10 +9,13 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
-use super::connection::{Connection, Param, Row, in_time};
+use super::connection::{Param, Row, in_time};
 use super::dialect::Access;
 use super::failure::Failure;
-use super::{Dialect, StoreUrl, warning};
+use super::file::{History, OpenFile};
+use super::session::Session;
+use super::survey::Findings;
+use super::{Hazard, StoreUrl};
 use crate::store::ServerId;
 
 /// A firewall may have forgotten a connection that was idle for longer.
@@ -27,25 +30,34 @@ pub enum Lane {
     WriteEntries,
 }
 
+/// The connections to one database.
 pub struct Pool {
+    pub allow_unsafe: Vec<Hazard>,
+    /// Only SQLite uses this.
+    pub history: History,
     url: StoreUrl,
     /// Each with the time of its last use, the latest last.
-    idle: Mutex<Vec<(Connection, Instant)>>,
+    idle: Mutex<Vec<(Session, Instant)>>,
     tag_readers: Semaphore,
     tag_writers: Semaphore,
     coordinators: Semaphore,
 }
 
+/// An open transaction, which is rolled back if it is dropped.
 pub struct Transaction<'a> {
     pub server: ServerId,
-    connection: Connection,
+    /// As they were when the transaction began.
+    pub findings: Findings,
+    session: Session,
     pool: &'a Pool,
-    _turn: SemaphorePermit<'a>,
+    _permit: SemaphorePermit<'a>,
 }
 
 impl Pool {
     pub fn new(url: &StoreUrl) -> Self {
         Self {
+            allow_unsafe: Vec::new(),
+            history: History::default(),
             url: url.clone(),
             idle: Mutex::default(),
             tag_readers: Semaphore::new(3),
@@ -63,60 +75,76 @@ impl Pool {
             Lane::WriteEntries if self.url.is_networked() => (&self.coordinators, Access::Write),
             Lane::WriteEntries => (&self.tag_writers, Access::Write),
         };
-        let _turn = in_time(queue.acquire())
+        let permit = in_time(queue.acquire())
             .await?
             .expect("the queue is never closed");
-        if let Some(mut connection) = self.take_idle() {
-            match self.start(&mut connection, access).await {
-                Ok(server) => {
-                    return Ok(Transaction {
-                        server,
-                        connection,
-                        pool: self,
-                        _turn,
-                    });
-                }
-                // The server may have restarted, or its name may lead to another by now.
-                Err(Failure::Unavailable(_)) if self.url.is_networked() => {}
-                Err(failure) => return Err(failure),
-            }
-        }
-        let mut connection = Connection::open(&self.url).await?;
-        let server = self.start(&mut connection, access).await?;
+        let (session, (server, findings)) = self.begin_on_any(access).await?;
         Ok(Transaction {
             server,
-            connection,
+            findings,
+            session,
             pool: self,
-            _turn,
+            _permit: permit,
         })
     }
 
-    fn take_idle(&self) -> Option<Connection> {
-        let mut idle = self.idle.lock();
-        idle.retain(|(_, used)| used.elapsed() < MAX_IDLE);
-        idle.pop().map(|(connection, _)| connection)
+    /// Runs a statement that cannot be part of a transaction.
+    pub async fn fetch_between_transactions(&self, sql: &str) -> Result<Vec<Row>, Failure> {
+        let mut session = match self.take_idle().await {
+            Some(session) => session,
+            None => Session::open(&self.url).await?,
+        };
+        let rows = self.drop_idle_on_error(session.connection.fetch(sql, &[]).await)?;
+        self.give_back(session);
+        Ok(rows)
     }
 
-    async fn start(
+    /// Closes the idle connections.
+    pub async fn close(&self) {
+        let idle = std::mem::take(&mut *self.idle.lock());
+        for (session, _) in idle {
+            session.close().await;
+        }
+    }
+
+    async fn begin_on_any(
         &self,
-        connection: &mut Connection,
         access: Access,
-    ) -> Result<ServerId, Failure> {
-        let rows = connection
-            .fetch(&self.url.dialect().begin(access), &[])
-            .await;
-        self.watch(rows.and_then(
-            |rows| match rows.first().map(|row| (row.text(0), row.text(1))) {
-                Some((Some("off"), Some(server))) => Ok(ServerId(server.into())),
-                _ => Err(Failure::Unavailable(
-                    "the database server is read-only".into(),
-                )),
-            },
-        ))
+    ) -> Result<(Session, (ServerId, Findings)), Failure> {
+        if let Some(mut session) = self.take_idle().await {
+            match self.drop_idle_on_error(session.begin(access).await) {
+                Ok(begun) => return Ok((session, begun)),
+                // The server may have restarted, its name may lead to another by now, or it may no
+                // longer answer all of this connection's survey.
+                Err(Failure::Unavailable(_) | Failure::Rejected(_)) if self.url.is_networked() => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+        let mut session = Session::open(&self.url).await?;
+        let begun = self.drop_idle_on_error(session.begin(access).await)?;
+        Ok((session, begun))
+    }
+
+    async fn take_idle(&self) -> Option<Session> {
+        let (session, _) = {
+            let mut idle = self.idle.lock();
+            idle.retain(|(_, used)| used.elapsed() < MAX_IDLE);
+            idle.pop()?
+        };
+        if session.has_lost_its_file() {
+            session.close().await;
+            self.close().await;
+            return None;
+        }
+        Some(session)
+    }
+
+    fn give_back(&self, session: Session) {
+        self.idle.lock().push((session, Instant::now()));
     }
 
     /// What broke one connection has probably broken the idle ones too.
-    fn watch<T>(&self, outcome: Result<T, Failure>) -> Result<T, Failure> {
+    fn drop_idle_on_error<T>(&self, outcome: Result<T, Failure>) -> Result<T, Failure> {
         if let Err(Failure::Timeout | Failure::Unavailable(_) | Failure::Setup(_)) = outcome {
             self.idle.lock().clear();
         }
@@ -124,57 +152,50 @@ impl Pool {
     }
 }
 
-/// SQLite moves its log into the main file as the last connection closes. Left to their threads,
-/// the closes would race the process's exit, and a copy of that file would lack the latest leases.
-impl Drop for Pool {
-    fn drop(&mut self) {
-        for (connection, _) in self.idle.get_mut().drain(..) {
-            if let Connection::Sqlite(connection) = connection {
-                let _ = futures_executor::block_on(sqlx::Connection::close(connection));
-            }
-        }
+impl<'a> Transaction<'a> {
+    pub fn pool(&self) -> &'a Pool {
+        self.pool
     }
-}
 
-impl Transaction<'_> {
+    /// The SQLite file that the transaction is on.
+    pub fn file(&self) -> Option<&OpenFile> {
+        self.session.file.as_ref()
+    }
+
     pub async fn fetch(&mut self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>, Failure> {
-        self.pool.watch(self.connection.fetch(sql, params).await)
+        let outcome = self.session.connection.fetch(sql, params).await;
+        self.pool.drop_idle_on_error(outcome)
     }
 
     pub async fn execute(&mut self, sql: &str, params: &[Param<'_>]) -> Result<u64, Failure> {
-        self.pool.watch(self.connection.execute(sql, params).await)
+        let outcome = self.session.connection.execute(sql, params).await;
+        self.pool.drop_idle_on_error(outcome)
     }
 
-    /// Commits, in the same round trip as the `last` statements, which each end in a semicolon.
-    /// If one of them fails, the rest do not run.
-    pub async fn commit(self, last: &str) -> Result<(), Failure> {
-        let sql = format!("{last}COMMIT");
-        if self.pool.url.dialect() != Dialect::Postgres {
-            return self.end(&sql).await;
+    /// Commits, in the same round trip as the `last` statements, which each end in their only
+    /// semicolon. If one of them fails, the rest do not run.
+    ///
+    /// A commit counts only if the database is still as it was found when the transaction began.
+    pub async fn commit(mut self, last: &str) -> Result<(), Failure> {
+        let before = &self.findings;
+        let outcome = self.session.commit(last, before).await;
+        let after = self.pool.drop_idle_on_error(outcome)?;
+        let is_replaced =
+            self.session.has_lost_its_file() || after.origin.differs_from(&before.origin);
+        self.pool.give_back(self.session);
+        if is_replaced {
+            return Err(Failure::Unavailable(
+                "the store was replaced during a commit".into(),
+            ));
         }
-        match warning::listen(self.end(&sql)).await {
-            (Ok(()), true) => Err(Failure::Unavailable(
-                "PostgreSQL warned that the commit may not be replicated".into(),
-            )),
-            (outcome, _) => outcome,
-        }
+        after.refuse_hazards(&before.hazards)
     }
 
     /// Ends a transaction that wrote nothing. To commit its row locks would cost an fsync.
-    pub async fn release(self) -> Result<(), Failure> {
-        self.end("ROLLBACK").await
-    }
-
-    async fn end(mut self, sql: &str) -> Result<(), Failure> {
-        self.execute(
-            &format!("{sql}{}", self.pool.url.dialect().after_end()),
-            &[],
-        )
-        .await?;
+    pub async fn release(mut self) -> Result<(), Failure> {
         self.pool
-            .idle
-            .lock()
-            .push((self.connection, Instant::now()));
+            .drop_idle_on_error(self.session.roll_back().await)?;
+        self.pool.give_back(self.session);
         Ok(())
     }
 }

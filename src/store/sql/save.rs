@@ -2,19 +2,19 @@
 
 use super::connection::Param::{self, Int, Text};
 use super::dialect::{CHUNK, Dialect, list};
+use super::durable::Durable;
 use super::failure::Failure;
 use super::load::Loaded;
-use super::pool::Transaction;
 use super::rows::{Counter, CounterTable, bigint};
 use crate::model::{TagRow, Token};
 use crate::store::StoreMeta;
 
-/// Each list is in tag order.
+/// What a transaction has to write. Each list is in tag order.
 #[derive(Default)]
 pub struct Changes<'a> {
     created: Vec<[Param<'a>; 3]>,
     updated: Vec<Update<'a>>,
-    sides: Vec<(&'a str, i64, i64, String)>,
+    tag_metas: Vec<(&'a str, i64, i64, String)>,
     meta_entry: Option<String>,
     removed_peers: Vec<String>,
     /// Statements on locked rows that hold no user's text, and so can travel with the `COMMIT`.
@@ -55,9 +55,12 @@ impl<'a> Changes<'a> {
             }
             if side != stored.side {
                 let options = serde_json::to_string(&side.options).expect("options are plain data");
-                changes
-                    .sides
-                    .push((tag, bigint(side.floor)?, bigint(side.revision.0)?, options));
+                changes.tag_metas.push((
+                    tag,
+                    bigint(side.floor)?,
+                    bigint(side.revision.0)?,
+                    options,
+                ));
             }
         }
         Ok(changes)
@@ -95,17 +98,19 @@ impl<'a> Changes<'a> {
 
     pub async fn commit(
         self,
-        mut transaction: Transaction<'_>,
+        mut durable: Durable<'_>,
         table: &CounterTable,
+        meta: &StoreMeta,
     ) -> Result<(), Failure> {
         if self.created.is_empty()
             && self.updated.is_empty()
-            && self.sides.is_empty()
+            && self.tag_metas.is_empty()
             && self.removed_peers.is_empty()
             && self.last.is_empty()
         {
-            return transaction.release().await;
+            return durable.release().await;
         }
+        let transaction = &mut durable.transaction;
         for chunk in self.created.chunks(CHUNK) {
             let (name, tag, values) = (
                 &table.name,
@@ -122,7 +127,7 @@ impl<'a> Changes<'a> {
             let (sql, params) = update(table, chunk);
             hit_all(transaction.execute(&sql, &params).await?, chunk.len())?;
         }
-        for chunk in self.sides.chunks(CHUNK) {
+        for chunk in self.tag_metas.chunks(CHUNK) {
             let values = list("(?, ?, ?, ?)", chunk.len());
             let or_update = table
                 .dialect
@@ -149,7 +154,7 @@ impl<'a> Changes<'a> {
                 .execute(&sql, &[Text(StoreMeta::KEY), Text(json)])
                 .await?;
         }
-        transaction.commit(&self.last).await
+        durable.commit(&self.last, meta.trust.origin.as_ref()).await
     }
 }
 
@@ -169,7 +174,8 @@ fn update<'a>(table: &CounterTable, rows: &[Update<'a>]) -> (String, Vec<Param<'
         let case = format!("CASE {tag}{} END", " WHEN ? THEN ?".repeat(rows.len()));
         let tags = list("?", rows.len());
         let sql = format!(
-            "UPDATE {name} SET max_id = {case}, step = {case} WHERE max_id = {case} AND {tag} IN ({tags})"
+            "UPDATE {name} SET max_id = {case}, step = {case} \
+             WHERE max_id = {case} AND {tag} IN ({tags})"
         );
         let cases: [fn(&Update) -> i64; 3] = [
             |row| row.new.max_id,

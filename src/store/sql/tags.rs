@@ -29,8 +29,8 @@ impl Store for SqlStore {
                 edit(tx);
             };
             match self.attempt(scope, &mut edit).await {
-                // Whoever wins a race leaves a row for the next attempt to find. If that found none,
-                // the row in the way goes by another name.
+                // Whoever wins a race leaves a row for the next attempt to find. If that found
+                // none, the row in the way goes by another name.
                 Err(Failure::Duplicate) if absent_at_last_clash == Some(absent) => {
                     return Err(confused(&self.counters, "another").into());
                 }
@@ -90,9 +90,10 @@ impl Store for SqlStore {
 
 impl SqlStore {
     async fn attempt(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<TxState, Failure> {
-        let mut transaction = self.pool.begin(Lane::WriteTags).await?;
+        let mut durable = self.pool.begin_durable(Lane::WriteTags).await?;
+        let transaction = &mut durable.transaction;
         let mut loaded =
-            Loaded::counters(&mut transaction, &self.counters, scope.tags, Access::Write).await?;
+            Loaded::counters(transaction, &self.counters, scope.tags, Access::Write).await?;
         if scope.lock_meta {
             transaction
                 .fetch(
@@ -103,10 +104,11 @@ impl SqlStore {
         }
         // A statement that waited for a lock sees other tables as they were before the wait. So
         // the rest is read by one that begins with the locks held.
-        let mut tx = loaded.load_state(&mut transaction, scope.node).await?;
+        let mut tx = loaded.load_state(transaction, scope.node).await?;
         if scope.all_nodes {
-            tx.peers = load::peers(&mut transaction, scope.node).await?;
+            tx.peers = load::peers(transaction, scope.node).await?;
         }
+        tx.origin = durable.origin();
         let (meta, commit_number, peers) = (tx.meta.clone(), tx.commit_number, tx.peers.clone());
 
         edit(&mut tx);
@@ -130,7 +132,7 @@ impl SqlStore {
                 changes.remove_peer(peer, number);
             }
         }
-        changes.commit(transaction, &self.counters).await?;
+        changes.commit(durable, &self.counters, &tx.meta).await?;
         Ok(tx)
     }
 
@@ -166,7 +168,8 @@ impl SqlStore {
         let sql = format!("{sql} LIMIT ? OFFSET ?");
         let mut transaction = self.pool.begin(Lane::ReadTags).await?;
         let mut page = Vec::new();
-        // A short page would pass for the last, so side rows that lost their counter are made up for.
+        // A short page would pass for the last, so more is read for each row of `idgen_tag`
+        // whose counter has been deleted.
         while page.len() < limit {
             let wanted = limit - page.len();
             let names = transaction
@@ -192,7 +195,7 @@ impl SqlStore {
     }
 }
 
-/// No table is as long, and no stamp as high, as a bigint's limit.
+/// No table is as long, and no revision as high, as a bigint's limit.
 fn clamp(number: impl TryInto<i64>) -> Param<'static> {
     Int(number.try_into().unwrap_or(i64::MAX))
 }

@@ -53,24 +53,39 @@ pub fn key(node: Token) -> String {
     format!("{PREFIX}{node}")
 }
 
-/// The live nodes in a view that has just been listed.
+/// The live nodes in a snapshot that has just been listed.
 pub fn live(snapshot: &Snapshot) -> Result<Vec<Peer>, StoreError> {
-    let monotonic = Monotonic::now();
-    let peer = |(_, report): (&str, Report)| {
-        let age =
-            LIFETIME.saturating_sub(snapshot.expires_in(&key(report.node)).unwrap_or(LIFETIME));
-        Peer {
-            clock: Now {
-                wall: report.clock.plus(age),
-                monotonic,
-            },
-            report,
+    let (monotonic, mut peers) = (Monotonic::now(), Vec::new());
+    for entry in snapshot.under::<Report>(PREFIX) {
+        let (_, report) = entry?;
+        if let Some(age) = age(snapshot, report.node) {
+            let wall = report.clock.plus(age);
+            let clock = Now { wall, monotonic };
+            peers.push(Peer { report, clock });
         }
-    };
-    snapshot
-        .under(PREFIX)
-        .map(|entry| entry.map(peer))
-        .collect()
+    }
+    Ok(peers)
+}
+
+/// Removes the reports that are dated far in the future. A living node writes its own again.
+pub async fn remove_misdated(snapshot: &mut Snapshot) -> Result<(), StoreError> {
+    let reports: Vec<_> = snapshot.under::<Report>(PREFIX).collect::<Result<_, _>>()?;
+    let nodes: Vec<_> = reports.into_iter().map(|(_, report)| report.node).collect();
+    for node in nodes {
+        if age(snapshot, node).is_none() {
+            snapshot.remove(&key(node)).await?;
+        }
+    }
+    Ok(())
+}
+
+/// How old a node's report is, or `None` if it is dated more than a lifetime ahead.
+///
+/// That happens when the clock that dates reports is set back, which in SQLite is the nodes' own.
+/// Such a report would otherwise keep a dead node live for as long as that clock had been wrong.
+fn age(snapshot: &Snapshot, node: Token) -> Option<Duration> {
+    let left = snapshot.expires_in(&key(node)).unwrap_or(LIFETIME);
+    (left <= 2 * LIFETIME).then(|| LIFETIME.saturating_sub(left))
 }
 
 pub async fn list_live(coordinator: &Arc<dyn Coordinator>) -> Result<Vec<Peer>, StoreError> {

@@ -24,6 +24,7 @@ pub use origin::Origin;
 pub use snapshot::Snapshot;
 pub use trust::{Departures, Doubt, Trust};
 
+use crate::clock::UnixMs;
 use crate::model::{Revision, Tag, TagRow, Token};
 
 /// The highest format of a store that this idgen reads. See [`StoreMeta::format`].
@@ -167,6 +168,8 @@ pub struct Entry {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing {
     pub server: ServerId,
+    /// The database server's wall time. etcd tells none, and SQLite's is the reader's own.
+    pub clock: Option<UnixMs>,
     /// Sorted by key, without those that have expired.
     pub entries: Vec<Entry>,
 }

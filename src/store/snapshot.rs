@@ -9,12 +9,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Coordinator, Entry, ServerId, StoreError, SwapGuard};
+use crate::clock::{Monotonic, Now};
 use crate::model::Token;
 
 pub struct Snapshot {
     coordinator: Arc<dyn Coordinator>,
     guard: SwapGuard,
     entries: BTreeMap<String, Entry>,
+    clock: Option<Now>,
     stale: bool,
 }
 
@@ -33,8 +35,17 @@ impl Snapshot {
             coordinator: coordinator.clone(),
             guard: listing.server.into(),
             entries,
+            clock: listing.clock.map(|wall| Now {
+                wall,
+                monotonic: Monotonic::now(),
+            }),
             stale: false,
         })
+    }
+
+    /// The database server's clock, where there is such a server.
+    pub fn clock(&self) -> Option<Now> {
+        self.clock
     }
 
     pub fn server(&self) -> &ServerId {

@@ -129,10 +129,16 @@ fn tags_add_no_series() {
 #[cfg(feature = "services")]
 #[test]
 fn a_clock_that_steps_back_shows() {
+    use crate::support::cluster::{Backend, Deployment};
+
     let mut clock = crate::support::FakeClock::new();
-    let server = idgen().clock(&clock).start();
-    let true_clock = crate::support::FakeClock::new();
-    let _peer = server.idgen.clone().clock(&true_clock).start();
+    let deployment = Deployment::start(Backend::Postgres);
+    let _peer = deployment.idgen().start();
+    let server = deployment
+        .idgen()
+        .flags("--http 127.0.0.1:0")
+        .clock(&clock)
+        .start();
     server.client().call("IDGEN.SNOW").id();
     clock.step(-100);
     eventually("the offset shows", || {

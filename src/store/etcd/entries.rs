@@ -48,6 +48,7 @@ impl Coordinator for Etcd {
             .map(|(pair, lease)| self.entry(pair, lease.and_then(|lease| lease.remaining(now))));
         Ok(Listing {
             server: ServerId::default(),
+            clock: None,
             entries: entries.collect::<Result<_, _>>()?,
         })
     }

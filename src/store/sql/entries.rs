@@ -7,9 +7,11 @@ use async_trait::async_trait;
 use super::SqlStore;
 use super::connection::Param::{Int, Text};
 use super::connection::Row;
+use super::dialect::Dialect;
 use super::failure::{Failure, retry};
 use super::file::History;
 use super::pool::{Lane, Transaction};
+use crate::clock::UnixMs;
 use crate::store::{Coordinator, Entry, Listing, StoreError, SwapGuard};
 
 /// Expired entries that each `put` removes. It adds at most one, so they cannot pile up.
@@ -20,7 +22,7 @@ impl Coordinator for SqlStore {
     async fn list(&self, prefix: &str) -> Result<Listing, StoreError> {
         let (key, now, length) = (self.key_column(), self.dialect().now(), prefix.len());
         let sql = format!(
-            "SELECT {key}, value, expires - {now} FROM idgen_entry \
+            "SELECT {key}, value, expires - {now}, {now} FROM idgen_entry \
              WHERE {key} >= ? AND substr({key}, 1, {length}) = ? AND {key} <> '{}' AND {} \
              ORDER BY {key}",
             History::KEY,
@@ -41,7 +43,16 @@ impl Coordinator for SqlStore {
                     "a row of idgen_entry is not UTF-8 text; restore it from a backup".into(),
                 )
             })?;
-        Ok(Listing { server, entries })
+        let clock = rows
+            .first()
+            .filter(|_| self.dialect() != Dialect::Sqlite)
+            .and_then(|row| row.unsigned(3))
+            .map(|unix_ms| UnixMs(unix_ms as i64));
+        Ok(Listing {
+            server,
+            clock,
+            entries,
+        })
     }
 
     async fn swap(

@@ -7,6 +7,8 @@ use idgen::model::{Tag, TagRow, Token};
 use idgen::store::{Entry, Listing, Scope, ServerId, StoreMeta, TxState};
 use tokio::time::Instant;
 
+use super::START;
+
 #[derive(Clone, Default)]
 pub struct Data {
     pub meta: StoreMeta,
@@ -43,6 +45,8 @@ pub struct Database {
     replica: Option<Data>,
     /// `None` for a server that nodes do not watch, such as SQLite or etcd.
     generation: Option<u32>,
+    /// When its clock said [`START`]; `None` if it tells no time.
+    clock_began: Option<Instant>,
     /// In order of arrival.
     in_transit: Vec<(Instant, Write)>,
     /// Since when, and until when, each expiring key has been kept up. No failover alters this.
@@ -58,6 +62,7 @@ impl Database {
     pub fn new(watched: bool) -> Self {
         Self {
             generation: watched.then_some(1),
+            clock_began: watched.then(Instant::now),
             ..Self::default()
         }
     }
@@ -120,6 +125,7 @@ impl Database {
 
     pub fn list(&mut self, prefix: &str) -> Listing {
         let (server, now) = (self.server(), Instant::now());
+        let clock = self.clock_began.map(|began| START.plus(now - began));
         let entries = (self.data().entries.iter())
             .filter(|(key, (_, expiry))| {
                 key.starts_with(prefix) && expiry.is_none_or(|expiry| expiry > now)
@@ -131,6 +137,7 @@ impl Database {
             });
         Listing {
             server,
+            clock,
             entries: entries.collect(),
         }
     }

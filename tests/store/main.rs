@@ -7,18 +7,21 @@ mod coordinator;
 mod damage;
 #[cfg(feature = "services")]
 mod etcd;
+mod meta;
 #[cfg(feature = "services")]
 mod etcd_members;
 #[cfg(feature = "services")]
 mod mysql;
 #[cfg(feature = "services")]
 mod network;
+mod origin;
 #[cfg(feature = "services")]
 mod postgres;
 #[cfg(feature = "services")]
 mod providers;
 mod setup;
 mod sqlite;
+mod sqlite_origin;
 mod tags;
 mod urls;
 
@@ -63,6 +66,14 @@ macro_rules! sql_contract {
             a_lost_table_is_not_made_anew
             an_interrupted_init_can_be_finished
         );
+        tests!($database, origin: every_process_reads_the_same_origin);
+        tests!($database, meta:
+            the_meta_is_kept_whole_and_sets_the_format
+            a_damaged_meta_is_not_taken_for_an_empty_one
+            a_transaction_reads_the_identity
+            peers_are_read_on_request_and_can_be_removed
+            a_swap_can_require_a_nodes_row
+        );
         tests!($database, setup:
             only_init_creates_a_store
             inits_can_race_and_repeat
@@ -78,6 +89,7 @@ macro_rules! sql_contract {
 #[cfg(feature = "services")]
 macro_rules! network_contract {
     ($database:expr) => {
+        tests!($database, meta: a_removed_peer_that_commits_meanwhile_reruns_the_edit);
         tests!($database, network:
             a_paused_node_loses_its_locks
             a_commit_without_an_answer_is_not_tried_again

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum, value_parser};
 use jiff::SignedDuration;
 
@@ -38,6 +39,7 @@ pub struct Flags {
     pub site: Site,
     /// Accept a database setting with which it can forget a commit, and so repeat IDs
     #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = STORE_HEADING)]
+    #[arg(value_parser = hazards())]
     pub allow_unsafe: Vec<Hazard>,
 
     /// Where to serve the Redis protocol: HOST:PORT or unix:PATH; may be repeated
@@ -172,4 +174,8 @@ impl Flags {
                 .global(true)
         })
     }
+}
+
+fn hazards() -> impl TypedValueParser<Value = Hazard> {
+    PossibleValuesParser::new(Hazard::ALL.map(Hazard::name)).try_map(|name| name.parse::<Hazard>())
 }

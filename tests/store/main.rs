@@ -7,9 +7,11 @@ mod coordinator;
 mod damage;
 #[cfg(feature = "services")]
 mod etcd;
-mod meta;
 #[cfg(feature = "services")]
 mod etcd_members;
+#[cfg(feature = "services")]
+mod galera;
+mod meta;
 #[cfg(feature = "services")]
 mod mysql;
 #[cfg(feature = "services")]

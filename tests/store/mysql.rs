@@ -7,6 +7,7 @@ use idgen::store::{Coordinator, Store};
 
 use crate::common::*;
 use crate::network;
+use crate::origin::{changed_facts, record_origin};
 use crate::services::{Certificates, Database, SqlServer};
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -213,4 +214,15 @@ async fn the_servers_name_outlasts_any_number_of_short_uuids() {
         let store = open(&database.url()).await.unwrap();
         assert_eq!(store.list("").await.unwrap().server.0, name);
     }
+}
+
+#[tokio::test]
+async fn rebuilding_the_tables_leaves_the_origin_alone() {
+    let database = Database::mysql();
+    let store = init(&database).await;
+    record_origin(&store).await;
+    for table in database.sql("SHOW TABLES") {
+        database.sql(&format!("OPTIMIZE TABLE {}", table[0]));
+    }
+    assert!(changed_facts(&*init(&database).await).await.is_empty());
 }

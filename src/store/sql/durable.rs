@@ -2,8 +2,8 @@
 
 use super::failure::Failure;
 use super::file::{History, Step};
-use super::origin;
-use super::pool::{Lane, Pool, Transaction};
+use super::pool::{Lane, Transaction};
+use super::{SqlStore, origin};
 use crate::store::Origin;
 
 /// A transaction on a database that has no hazard but those allowed, and whose origin is known.
@@ -14,9 +14,9 @@ pub struct Durable<'a> {
     step: Option<Step>,
 }
 
-impl Pool {
-    pub async fn begin_durable(&self, lane: Lane) -> Result<Durable<'_>, Failure> {
-        let mut transaction = self.begin(lane).await?;
+impl SqlStore {
+    pub(super) async fn begin_durable(&self, lane: Lane) -> Result<Durable<'_>, Failure> {
+        let mut transaction = self.pool.begin(lane).await?;
         if let Err(refusal) = transaction.findings.refuse_hazards(&self.allow_unsafe) {
             transaction.release().await?;
             return Err(refusal);
@@ -33,7 +33,7 @@ impl Pool {
     }
 
     /// Leaves a SQLite file whole by itself, and marked as such.
-    pub async fn close_history(&self) -> Result<(), Failure> {
+    pub(super) async fn close_history(&self) -> Result<(), Failure> {
         if !self.history.has_written() {
             return Ok(());
         }

@@ -82,7 +82,7 @@ impl SqlStore {
         new: &str,
     ) -> Result<bool, Failure> {
         let column = self.key_column();
-        let mut durable = self.pool.begin_durable(Lane::WriteEntries).await?;
+        let mut durable = self.begin_durable(Lane::WriteEntries).await?;
         let transaction = &mut durable.transaction;
         let written = if !self.guard_holds(transaction, guard).await? {
             0

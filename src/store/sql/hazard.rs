@@ -115,18 +115,8 @@ impl Hazard {
         }
     }
 
-    /// Those that every server of the dialect can be asked about, each with its condition.
-    pub(super) fn of_server(
-        dialect: Dialect,
-    ) -> impl Iterator<Item = (&'static Self, &'static str)> {
-        let conditions = Self::conditions(dialect).iter();
-        conditions
-            .filter(|it| !matches!(it.hazard, Self::SemiSync | Self::Galera))
-            .map(|it| (&it.hazard, it.sql))
-    }
-
     /// Those of the server as a whole.
-    pub(super) fn conditions(dialect: Dialect) -> &'static [Condition] {
+    pub(super) fn of_server(dialect: Dialect) -> &'static [Condition] {
         match dialect {
             Dialect::Sqlite => &[],
             Dialect::Postgres => POSTGRES_CONDITIONS,

@@ -25,7 +25,7 @@ mod url;
 mod warning;
 
 use self::dialect::Dialect;
-use self::failure::Failure;
+use self::file::History;
 pub use self::hazard::Hazard;
 use self::pool::{Lane, Pool};
 use self::rows::CounterTable;
@@ -44,6 +44,9 @@ pub struct Settings {
 pub struct SqlStore {
     pool: Pool,
     counters: CounterTable,
+    allow_unsafe: Vec<Hazard>,
+    /// Only SQLite uses this.
+    history: History,
 }
 
 impl SqlStore {
@@ -57,24 +60,14 @@ impl SqlStore {
 
     /// Creates nothing, and refuses a store that is not fit to serve from.
     pub async fn open(settings: &Settings) -> Result<Self, StoreError> {
-        let opening = async {
-            let mut store = setup::open(settings).await?;
-            store.pool.allow_unsafe = settings.allow_unsafe.clone();
-            let durable = store.pool.begin_durable(Lane::WriteTags).await?;
-            durable.release().await?;
-            if store.dialect() == Dialect::Postgres {
-                warning::check_hearing(&store.pool).await?;
-            }
-            Ok(store)
-        };
-        opening
+        setup::open(settings)
             .await
-            .map_err(|failure: Failure| failure.at_start(&settings.url))
+            .map_err(|failure| failure.at_start(&settings.url))
     }
 
     /// The ways of losing commits that leave this store's origin as it is, in words for operators.
     pub async fn blind_spots(&self) -> Result<Vec<&'static str>, StoreError> {
-        let durable = self.pool.begin_durable(Lane::WriteTags).await?;
+        let durable = self.begin_durable(Lane::WriteTags).await?;
         let origin = durable.origin();
         durable.release().await?;
         Ok(origin::blind_spots(self.dialect(), &origin))
@@ -94,7 +87,7 @@ impl Drop for SqlStore {
             return;
         }
         let close = async {
-            if let Err(cause) = self.pool.close_history().await {
+            if let Err(cause) = self.close_history().await {
                 tracing::warn!(%cause, "the store could not be closed cleanly");
             }
             self.pool.close().await;

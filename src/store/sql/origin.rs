@@ -1,6 +1,8 @@
 //! The facts that make up each database's [`Origin`], and what goes unnoticed without them.
 
 use super::Dialect;
+use super::failure::Failure;
+use super::pool::Pool;
 use crate::store::Origin;
 
 // The names of the facts are stored, and shown to operators.
@@ -10,6 +12,7 @@ const INSTALLATION: &str = "installation";
 const DATABASE: &str = "database";
 const META_TABLE: &str = "table idgen_meta";
 const COUNTER_TABLE: &str = "table IdGen";
+const MARKER_TABLE: &str = "table idgen_origin";
 
 /// A fact's name, and the SQL that gives its text, or null.
 pub type Fact = (&'static str, &'static str);
@@ -44,8 +47,30 @@ pub fn server_facts(dialect: Dialect) -> &'static [Fact] {
         Dialect::MySql => &[
             (Origin::PRIMARY, "@@server_uuid"),
             (Origin::PRIMARY, "CAST(@@server_id AS CHAR)"),
+            (
+                MARKER_TABLE,
+                "(SELECT CAST(UNIX_TIMESTAMP(MIN(row_start)) AS CHAR) FROM idgen_origin)",
+            ),
         ],
     }
+}
+
+/// Creates the optional table `idgen_origin`, if the server is MariaDB and this user may.
+///
+/// Nothing else tells a restored dump there, since every server's ID is 1 by default. The table's
+/// one row has a hidden time of birth, which replication and `OPTIMIZE` keep and a dump leaves out.
+pub async fn create_marker(pool: &Pool) -> Result<(), Failure> {
+    // Only MariaDB 10.3.4 and later run what is in these comments.
+    let create = "/*M!100304 CREATE TABLE IF NOT EXISTS idgen_origin (id INTEGER PRIMARY KEY) \
+               ENGINE=InnoDB WITH SYSTEM VERSIONING */";
+    let insert = "/*M!100304 INSERT IGNORE INTO idgen_origin (id) VALUES (1) */";
+    for sql in [create, insert] {
+        match pool.fetch_between_transactions(sql).await {
+            Ok(_) | Err(Failure::Rejected(_)) => {}
+            Err(failure) => return Err(failure),
+        }
+    }
+    Ok(())
 }
 
 /// What can make a store with this origin forget commits, and leave the origin as it is.
@@ -73,9 +98,9 @@ pub fn blind_spots(dialect: Dialect, origin: &Origin) -> Vec<&'static str> {
             ),
         ],
         Dialect::MySql => &[(
-            META_TABLE,
-            "a dump that is restored on this server, or on one with the same server_uuid (on \
-             MariaDB, server_id)",
+            MARKER_TABLE,
+            "a dump that is restored on this server, or on one with the same server_uuid or \
+             server_id (on MariaDB, run idgen init and let this user read the table idgen_origin)",
         )],
     };
     let missing = if_missing.iter().filter(|(fact, _)| !origin.has(fact));

@@ -9,13 +9,13 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
+use super::StoreUrl;
 use super::connection::{Param, Row, in_time};
 use super::dialect::Access;
 use super::failure::Failure;
-use super::file::{History, OpenFile};
+use super::file::OpenFile;
 use super::session::Session;
 use super::survey::Findings;
-use super::{Hazard, StoreUrl};
 use crate::store::ServerId;
 
 /// A firewall may have forgotten a connection that was idle for longer.
@@ -32,9 +32,6 @@ pub enum Lane {
 
 /// The connections to one database.
 pub struct Pool {
-    pub allow_unsafe: Vec<Hazard>,
-    /// Only SQLite uses this.
-    pub history: History,
     url: StoreUrl,
     /// Each with the time of its last use, the latest last.
     idle: Mutex<Vec<(Session, Instant)>>,
@@ -56,8 +53,6 @@ pub struct Transaction<'a> {
 impl Pool {
     pub fn new(url: &StoreUrl) -> Self {
         Self {
-            allow_unsafe: Vec::new(),
-            history: History::default(),
             url: url.clone(),
             idle: Mutex::default(),
             tag_readers: Semaphore::new(3),

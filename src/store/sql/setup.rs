@@ -13,11 +13,12 @@ use self::existing::ExistingSchema;
 use super::connection::Connection;
 use super::connection::Param::Text;
 use super::failure::{Failure, retry};
+use super::file::History;
 use super::pool::{Lane, Pool, Transaction};
 use super::rows::CounterTable;
 use super::schema::{OWN_TABLES, counters_name};
 use super::url::Location;
-use super::{Hazard, Settings, SqlStore, StoreUrl};
+use super::{Dialect, Hazard, Settings, SqlStore, StoreUrl, origin, warning};
 use crate::store::Table;
 
 pub async fn create(settings: &Settings) -> Result<(), Failure> {
@@ -29,7 +30,11 @@ pub async fn create(settings: &Settings) -> Result<(), Failure> {
         })?;
     }
     let pool = Pool::new(&settings.url);
-    retry(|| create_tables(&pool, settings)).await
+    retry(|| create_tables(&pool, settings)).await?;
+    if settings.url.dialect() == Dialect::MySql {
+        origin::create_marker(&pool).await?;
+    }
+    Ok(())
 }
 
 /// Only for its owner, as it will hold scramble keys. SQLite gives its other files the same mode.
@@ -58,7 +63,7 @@ async fn create_tables(pool: &Pool, settings: &Settings) -> Result<(), Failure> 
         transaction.fetch(lock, &[]).await?;
     }
     let schema = ExistingSchema::read(&mut transaction, settings).await?;
-    check_hazards(&mut transaction, &schema, settings).await?;
+    check_hazards(&transaction, &schema, settings)?;
     for table in tables(settings) {
         if schema.find(table)?.is_none() {
             transaction.execute(&dialect.create(table), &[]).await?;
@@ -81,7 +86,7 @@ pub async fn open(settings: &Settings) -> Result<SqlStore, Failure> {
     let pool = Pool::new(url);
     let mut transaction = pool.begin(Lane::WriteTags).await?;
     let schema = ExistingSchema::read(&mut transaction, settings).await?;
-    check_hazards(&mut transaction, &schema, settings).await?;
+    check_hazards(&transaction, &schema, settings)?;
     if !schema.is_initialised {
         return Err(uninitialised(settings, "it has not been initialised"));
     }
@@ -101,10 +106,17 @@ pub async fn open(settings: &Settings) -> Result<SqlStore, Failure> {
     check_counters(&mut transaction, &counters, name).await?;
     web_roles::warn_of_grants(&mut transaction, settings).await?;
     transaction.release().await?;
-    if !url.is_networked() {
-        use_wal(url).await?;
+    match url.dialect() {
+        Dialect::Sqlite => use_wal(url).await?,
+        Dialect::Postgres => warning::check_hearing(&pool).await?,
+        Dialect::MySql => {}
     }
-    Ok(SqlStore { pool, counters })
+    Ok(SqlStore {
+        pool,
+        counters,
+        allow_unsafe: settings.allow_unsafe.clone(),
+        history: History::default(),
+    })
 }
 
 fn tables(settings: &Settings) -> impl Iterator<Item = &'static str> + use<> {
@@ -113,29 +125,20 @@ fn tables(settings: &Settings) -> impl Iterator<Item = &'static str> + use<> {
         .chain(OWN_TABLES)
 }
 
-async fn check_hazards(
-    transaction: &mut Transaction<'_>,
+fn check_hazards(
+    transaction: &Transaction<'_>,
     schema: &ExistingSchema,
     settings: &Settings,
 ) -> Result<(), Failure> {
-    let dialect = settings.url.dialect();
-    let refuse = |hazard: Hazard, subject: &str| match settings.allow_unsafe.contains(&hazard) {
-        true => Ok(()),
-        false => Err(Failure::Setup(hazard.refusal(subject))),
-    };
+    let hazard = Hazard::of_table(settings.url.dialect());
     for table in &schema.tables {
         let name = &table.name;
-        if !table.is_durable && tables(settings).any(|used| used.eq_ignore_ascii_case(name)) {
-            refuse(Hazard::of_table(dialect), &format!("the table {name}"))?;
+        let is_used = tables(settings).any(|used| used.eq_ignore_ascii_case(name));
+        if is_used && !table.is_durable && !settings.allow_unsafe.contains(&hazard) {
+            return Err(Failure::Setup(hazard.refusal(&format!("the table {name}"))));
         }
     }
-    for (hazard, present) in Hazard::of_server(dialect) {
-        let sql = format!("SELECT 1 FROM (SELECT 1) AS one WHERE {present}");
-        if !transaction.fetch(&sql, &[]).await?.is_empty() {
-            refuse(*hazard, "the server")?;
-        }
-    }
-    Ok(())
+    transaction.findings.refuse_hazards(&settings.allow_unsafe)
 }
 
 async fn check_counters(

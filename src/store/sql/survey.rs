@@ -43,7 +43,7 @@ impl Survey {
                 facts.push((name, sql));
             }
         }
-        let mut conditions = Hazard::conditions(dialect).to_vec();
+        let mut conditions = Hazard::of_server(dialect).to_vec();
         if dialect == Dialect::MySql {
             let names = conditions.iter().map(|it| format!("'{}'", it.variable));
             let sql = format!(

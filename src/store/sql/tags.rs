@@ -90,7 +90,7 @@ impl Store for SqlStore {
 
 impl SqlStore {
     async fn attempt(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<TxState, Failure> {
-        let mut durable = self.pool.begin_durable(Lane::WriteTags).await?;
+        let mut durable = self.begin_durable(Lane::WriteTags).await?;
         let transaction = &mut durable.transaction;
         let mut loaded =
             Loaded::counters(transaction, &self.counters, scope.tags, Access::Write).await?;

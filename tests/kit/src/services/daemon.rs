@@ -42,6 +42,12 @@ impl Daemon {
         self.process.lock().kill();
     }
 
+    /// Sends a signal, and waits until the server has ended.
+    pub fn stop(&self, signal: Signal) {
+        self.signal(signal);
+        self.process.lock().wait();
+    }
+
     pub fn signal(&self, signal: Signal) {
         self.process.lock().signal(signal);
     }

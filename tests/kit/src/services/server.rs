@@ -69,6 +69,32 @@ impl SqlServer {
         })
     }
 
+    /// A point-in-time restore of this PostgreSQL, which needs a `wal_keep_size`. It has all that
+    /// was done until `kept` returned, and nothing that `lost` did.
+    pub fn restored(&self, kept: impl FnOnce(), lost: impl FnOnce()) -> Arc<Self> {
+        let source = self.sql("SHOW data_directory").remove(0).remove(0);
+        let options = [
+            &format!("restore_command=cp {source}/pg_wal/%f %p"),
+            "recovery_target_name=target",
+            "recovery_target_action=promote",
+        ];
+        let server = Self::start_postgres(&options, |data| {
+            run(as_postgres("pg_basebackup")
+                .args(["--no-sync", "--checkpoint=fast", "--dbname"])
+                .arg(self.url("postgres"))
+                .arg("--pgdata")
+                .arg(data));
+            fs::write(data.join("recovery.signal"), "").unwrap();
+            kept();
+            self.sql("SELECT pg_create_restore_point('target')");
+            lost();
+            self.sql("SELECT pg_switch_wal()");
+        });
+        let is_promoted = || server.sql("SELECT pg_is_in_recovery()") == [["f"]];
+        server.daemon.wait_until(is_promoted);
+        server
+    }
+
     /// Makes a standby the primary.
     pub fn promote(&self) {
         assert_eq!(self.sql("SELECT pg_promote()"), [["t"]]);
@@ -106,6 +132,35 @@ impl SqlServer {
     pub fn mysql(options: &[&str]) -> Arc<Self> {
         let mysqld =
             std::env::var_os("TEST_MYSQLD").map_or_else(|| program("mysqld"), PathBuf::from);
+        Self::start_mysql(&mysqld, options)
+    }
+
+    /// Two members of a new Galera cluster of MariaDB.
+    pub fn galera() -> [Arc<Self>; 2] {
+        let ports = [(); 2].map(|()| [Port::reserve(), Port::reserve()]);
+        let peers = [String::new(), ports[0][0].address().to_string()];
+        [0, 1].map(|member| {
+            let [group, transfer] = ports[member].each_ref().map(Port::address);
+            let options = [
+                "wsrep-on=ON",
+                "wsrep-provider=/usr/lib/galera/libgalera_smm.so",
+                "binlog-format=ROW",
+                "wsrep-sst-method=copy",
+                &format!("wsrep-cluster-address=gcomm://{}", peers[member]),
+                &format!("wsrep-node-address={group}"),
+                &format!(
+                    "wsrep-provider-options=gmcast.listen_addr=tcp://{group};\
+                     ist.recv_addr={transfer};gcache.size=8M"
+                ),
+            ];
+            let server = Self::start_mysql(&program("mariadbd"), &options);
+            let is_ready = || server.log().contains("Synchronized with group");
+            server.daemon.wait_until(is_ready);
+            server
+        })
+    }
+
+    fn start_mysql(mysqld: &Path, options: &[&str]) -> Arc<Self> {
         let (folder, port) = (TempDir::new().unwrap(), Port::reserve());
         let data = folder.path().join("data");
         let command = |program: &Path| {
@@ -119,15 +174,15 @@ impl SqlServer {
             command.args(geteuid().is_root().then_some("--user=root"));
             command
         };
-        from_template(&mysqld, &data, || {
-            if run(Command::new(&mysqld).arg("--version")).contains("MariaDB") {
+        from_template(mysqld, &data, || {
+            if run(Command::new(mysqld).arg("--version")).contains("MariaDB") {
                 let flags = ["--auth-root-authentication-method=normal", "--skip-test-db"];
                 run(command(&program("mariadb-install-db")).args(flags));
             } else {
-                run(command(&mysqld).arg("--initialize-insecure"));
+                run(command(mysqld).arg("--initialize-insecure"));
             }
         });
-        let mut command = command(&mysqld);
+        let mut command = command(mysqld);
         command
             .args(["--bind-address=127.0.0.1", "--loose-mysqlx=OFF"])
             .arg(format!("--port={}", port.number()));
@@ -136,6 +191,9 @@ impl SqlServer {
             folder.path().join("socket").display()
         ));
         command.args(options.iter().map(|option| format!("--{option}")));
+        // Galera looks for its script of state transfer there.
+        let path = std::env::var("PATH").unwrap_or_default();
+        command.env("PATH", format!("{path}:{}/bin", env!("CARGO_MANIFEST_DIR")));
         Self::ready(
             Engine::MySql,
             Daemon::spawn(command, Signal::KILL, folder),
@@ -155,6 +213,14 @@ impl SqlServer {
 
     fn wait(&self) {
         self.daemon.wait_until(|| self.session().is_ok());
+    }
+
+    /// Stops the server cleanly. PostgreSQL first sends its standbys all that they lack.
+    pub fn shut_down(&self) {
+        self.daemon.stop(match self.engine {
+            Engine::Postgres => Signal::INT,
+            _ => Signal::TERM,
+        });
     }
 
     /// Crashes the server.

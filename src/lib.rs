@@ -8,6 +8,7 @@ pub mod access;
 pub mod cli;
 pub mod clock;
 pub mod config;
+pub mod failover;
 pub mod http;
 pub mod migrate;
 pub mod model;

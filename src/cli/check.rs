@@ -3,6 +3,7 @@
 use super::backend;
 use crate::clock::Clock;
 use crate::config::Config;
+use crate::failover;
 use crate::net::Tls;
 use crate::node::report;
 use crate::snowflake::WorkerClaims;
@@ -13,8 +14,8 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
     config.passwords.read()?;
     config.tls.clone().map(Tls::load).transpose()?;
     let (claims, _) = WorkerClaims::new(
-        config.snowflakes.clone(),
-        config.segments.site,
+        config.node.snowflakes.clone(),
+        config.node.segments.site,
         Clock::system(),
         &mut rand::rng(),
     )?;
@@ -28,7 +29,7 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
         return Ok(claims.check_layouts(None).map(drop)?);
     }
     let deployment = backend::open(config).await?;
-    deployment.read_meta().await?;
+    failover::check(&deployment.read_meta().await?)?;
     println!("store: ok, {}", config.store.url);
 
     let snapshot = match deployment.coordinator().await? {

@@ -19,7 +19,7 @@ pub struct Arguments {
 
 /// An ID that cannot be read is named on standard error, and the rest are still shown.
 pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<ExitCode> {
-    let (catalog, clock) = (&config.snowflakes.catalog, Clock::system());
+    let (catalog, clock) = (&config.node.snowflakes.catalog, Clock::system());
     let layout = arguments.layout.as_ref().map(String::as_bytes);
     layout.map(|name| catalog.find(name)).transpose()?;
     let lines: Box<dyn Iterator<Item = io::Result<Vec<u8>>>> = match &arguments.ids[..] {

@@ -95,7 +95,7 @@ async fn from_redis(arguments: &Arguments, config: &Config) -> anyhow::Result<Su
     import::run(
         &mut RedisSource::open(url, patterns, *shard).await?,
         &target,
-        &config.segments,
+        &config.node.segments,
         &plan,
     )
     .await
@@ -110,7 +110,7 @@ async fn from_database(arguments: &Arguments, config: &Config) -> anyhow::Result
         arguments.patterns.is_empty() && !arguments.shard,
         "--match and --shard are only for Redis"
     );
-    let (database, settings) = (ForeignDatabase::new(&url), &config.segments);
+    let (database, settings) = (ForeignDatabase::new(&url), &config.node.segments);
     let system = match arguments.from {
         Some(system) => system,
         None => only_system(&database).await?,
@@ -175,16 +175,14 @@ async fn open_store(store: sql::Settings, arguments: &Arguments) -> anyhow::Resu
         .map(str::parse)
         .transpose()
         .context("--source-coordinator")?;
-    let table = backend::join(SqlStore::open(&store).await?, None)
-        .await?
+    let table = Deployment::of(SqlStore::open(&store).await?, None)?
         .identity()
         .await?
         .table;
-    backend::join(
+    Ok(Deployment::of(
         SqlStore::open(&sql::Settings { table, ..store }).await?,
         etcd.as_ref(),
-    )
-    .await
+    )?)
 }
 
 impl Arguments {

@@ -65,7 +65,7 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
         snowflakes_resume: [first, all],
     } = raise::run(
         &target,
-        &config.segments,
+        &config.node.segments,
         &Margins { ids, time },
         Clock::system().wall(),
         mode,

@@ -1,8 +1,10 @@
 //! Starts a node, serves from it, and stops it on a signal.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::Context;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
@@ -11,9 +13,10 @@ use super::signals::{Request, Signals};
 use crate::access::Passwords;
 use crate::clock::Clock;
 use crate::config::{Config, PasswordSource};
+use crate::failover;
 use crate::http::{self, Metrics};
 use crate::net::{Address, Bound, Listener, Tls};
-use crate::node::{Node, Parts};
+use crate::node::{Driver, Node, NodeError, Parts};
 use crate::redis::{self, Service};
 
 /// Descriptors that clients may not use up, so that the store and HTTP always have theirs.
@@ -41,19 +44,20 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     } else {
         backend::open(&config).await?
     };
-    let (node, driver) = Node::start(Parts {
-        store: deployment.store.clone(),
-        coordinator: deployment.pair().await?,
+    let start = Node::start(Parts {
+        deployment,
+        settings: config.node,
         clock: Clock::system(),
         rng: rand::make_rng(),
         host: gethostname::gethostname().to_string_lossy().into_owned(),
         address: bound[0].address()?.to_string(),
-        segments: config.segments,
-        snowflakes: config.snowflakes,
-    })
-    .await?;
+    });
+    let (node, driver) = match until_stopped(start, &mut signals).await? {
+        Some(started) => started,
+        None => return Ok(()),
+    };
     let (stop_server, stop_node) = (CancellationToken::new(), CancellationToken::new());
-    let driver = tokio::spawn(driver.run(stop_node.clone()));
+    let mut driver = tokio::spawn(driver.run(stop_node.clone()));
     info!(version = env!("CARGO_PKG_VERSION"), store = %config.store.url, node = %node.token(), "started");
 
     let max_connections = fit_descriptors(config.commands.max_connections)?;
@@ -93,8 +97,14 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
         stop_server.clone(),
     ));
 
-    while signals.next().await == Request::Reload {
-        reload(&config.passwords, &service.passwords, tls.as_deref());
+    loop {
+        tokio::select! {
+            request = signals.next() => match request {
+                Request::Reload => reload(&config.passwords, &service.passwords, tls.as_deref()),
+                Request::Stop => break,
+            },
+            ended = &mut driver => return Ok(ended??),
+        }
     }
     draining.cancel();
     info!("stopping");
@@ -106,13 +116,33 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
         driver.await
     };
     tokio::select! {
-        stopped = stop => stopped?,
-        () = async { while signals.next().await == Request::Reload {} } => {
+        stopped = stop => stopped??,
+        () = signals.stop() => {
             anyhow::bail!("stopped at once by a second signal, so the unissued IDs are skipped")
         }
     }
     info!("stopped");
     Ok(())
+}
+
+/// Starts the node, unless a signal stops it first.
+async fn until_stopped(
+    start: impl Future<Output = Result<(Arc<Node>, Driver), NodeError>>,
+    signals: &mut Signals,
+) -> Result<Option<(Arc<Node>, Driver)>, NodeError> {
+    let mut start = pin!(start);
+    tokio::select! {
+        started = &mut start => return started.map(Some),
+        () = signals.stop() => {}
+    }
+    // A node that is only pausing can still leave cleanly. One that waits out a doubt cannot.
+    if let Ok(started) = timeout(2 * failover::PAUSE, start).await {
+        let stop = CancellationToken::new();
+        stop.cancel();
+        started?.1.run(stop).await?;
+    }
+    info!("stopped");
+    Ok(None)
 }
 
 fn bind(address: &Address, flag: &str) -> anyhow::Result<Bound> {

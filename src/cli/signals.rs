@@ -25,6 +25,11 @@ impl Signals {
         })
     }
 
+    /// Waits for a request to stop, and passes over any other.
+    pub async fn stop(&mut self) {
+        while self.next().await != Request::Stop {}
+    }
+
     pub async fn next(&mut self) -> Request {
         tokio::select! {
             _ = self.terminate.recv() => Request::Stop,

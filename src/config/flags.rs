@@ -4,11 +4,11 @@
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
-use clap::builder::BoolishValueParser;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum, value_parser};
 use jiff::SignedDuration;
 
+use crate::failover::Replication;
 use crate::model::Site;
 use crate::net::Address;
 use crate::snowflake::OnRollback;
@@ -41,6 +41,11 @@ pub struct Flags {
     #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = STORE_HEADING)]
     #[arg(value_parser = hazards())]
     pub allow_unsafe: Vec<Hazard>,
+
+    /// Whether a promoted replica of the database has every commit. If it is synchronous, a node
+    /// that is silent after a failover does not put the store in doubt
+    #[arg(long, value_name = "KIND", default_value = "asynchronous", value_parser = replication(), help_heading = STORE_HEADING)]
+    pub replication: Replication,
 
     /// Where to serve the Redis protocol: HOST:PORT or unix:PATH; may be repeated
     #[arg(
@@ -160,6 +165,16 @@ pub enum LogLevel {
 pub enum LogFormat {
     Text,
     Json,
+}
+
+fn replication() -> impl TypedValueParser<Value = Replication> {
+    PossibleValuesParser::new(["asynchronous", "synchronous"]).map(|name| {
+        if name.eq_ignore_ascii_case("synchronous") {
+            Replication::Synchronous
+        } else {
+            Replication::Asynchronous
+        }
+    })
 }
 
 impl Flags {

@@ -14,12 +14,11 @@ pub use file::File;
 pub use flags::{Flags, LogFormat, LogLevel, STORE_HEADING};
 pub use passwords::PasswordSource;
 
-use crate::model::{Catalog, Site};
+use crate::model::Catalog;
 use crate::net::{Address, TlsFiles};
-use crate::store::Table;
 use crate::store::etcd::EtcdUrl;
 use crate::store::sql::{self, StoreUrl};
-use crate::{redis, segment, snowflake};
+use crate::{node, redis, segment, snowflake};
 
 /// The settings that `CONFIG GET` leaves out, since they may hold a password.
 const SECRET: [&str; 3] = ["password", "store", "coordinator"];
@@ -29,8 +28,7 @@ pub struct Config {
     /// Set if no store was named: the one file that is created unasked.
     default_store: Option<PathBuf>,
     pub coordinator: Option<EtcdUrl>,
-    pub segments: segment::Settings,
-    pub snowflakes: snowflake::Settings,
+    pub node: node::Settings,
     pub commands: redis::Settings,
     pub listen: Vec<Address>,
     pub http: Option<Address>,
@@ -77,16 +75,15 @@ impl Config {
             site: flags.site,
             table: flags.table,
         };
-        for (number, options) in (1..).zip(segments.rules.iter().map(segment::Rule::options)) {
-            options
-                .validate()
-                .and_then(|()| segments.permit(&options))
-                .with_context(|| format!("[[tags]] rule {number}"))?;
-        }
-        ensure!(
-            flags.table != Table::Leaf || flags.site == Site::ONLY,
-            "Leaf servers would ignore --site, and issue other sites' IDs; use one or the other"
-        );
+        let node = node::Settings {
+            segments,
+            snowflakes: snowflake::Settings {
+                catalog: Catalog::new(&file.layouts, &flags.default_layout)?,
+                on_rollback: flags.on_clock_rollback,
+            },
+            replication: flags.replication,
+        };
+        node.validate()?;
         let tls = match (flags.tls_cert, flags.tls_key, flags.tls_client_ca) {
             (Some(certificate), Some(key), client_authority) => Some(TlsFiles {
                 certificate,
@@ -118,11 +115,7 @@ impl Config {
                 .map(|url| url.parse())
                 .transpose()
                 .context("--coordinator")?,
-            segments,
-            snowflakes: snowflake::Settings {
-                catalog: Catalog::new(&file.layouts, &flags.default_layout)?,
-                on_rollback: flags.on_clock_rollback,
-            },
+            node,
             commands: redis::Settings {
                 max_count: flags.max_count.into(),
                 max_connections: flags.max_connections as usize,

@@ -8,10 +8,10 @@
 use anyhow::{Context, ensure};
 
 use crate::clock::UnixMs;
+use crate::failover::Progress;
 use crate::model::Tag;
 use crate::node::Deployment;
 use crate::node::report::{self, Unconfirmed};
-use crate::segment::Progress;
 use crate::store::{Scope, StoreError, StoreMeta, TxState};
 
 /// One run of a tool against one store.
@@ -98,7 +98,7 @@ impl<'a> Job<'a> {
             server: tx.server,
             revision: tx.meta.revision,
         };
-        Ok(report::confirm(coordinator.coordinator(), &stored, None).await)
+        Ok(report::confirm(&coordinator, &stored, None).await)
     }
 
     async fn transact(

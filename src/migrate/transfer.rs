@@ -81,7 +81,7 @@ impl Transfer<'_> {
         );
 
         self.check_stopped().await?;
-        let coordinator = target.pair().await?;
+        let coordinator = target.pair(Token::fresh()).await?;
         let margin = self.seal().await?;
         heirs::add(source, &to).await?;
         let lifter = Lifter::start(target, settings, Mode::Write).await?;

@@ -1,84 +1,89 @@
-//! A node's dealings with its coordinator, about once a second: compare clocks, repair, decide
-//! whether the store is trusted, tend worker IDs, report.
+//! A node's dealings with its coordinator, about once a second: compare clocks, write back lost
+//! ceilings, renew worker IDs, and report.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use super::Node;
 use super::report::{self, Peer, Report};
-use super::settling::FailoverWait;
-use crate::clock::{Monotonic, Now};
-use crate::segment::{POLL_INTERVAL, Progress};
-use crate::snowflake::{ClaimPermit, WorkerClaims};
+use super::reporter::Reporter;
+use crate::clock::Monotonic;
+use crate::failover::{
+    self, Advice, FailoverWait, Observed, Progress, Silence, Standing, StoreStatus,
+};
+use crate::segment::POLL_INTERVAL;
+use crate::snowflake::WorkerClaims;
 use crate::store::{Snapshot, StoreError};
 
 /// Between beats that something asks for early.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
-/// A clock that has stepped this far is reported at once.
-const CLOCK_STEP_MS: i64 = 1000;
-
+/// The task that reads and writes the coordinator for one node.
 pub struct Heartbeat {
     node: Arc<Node>,
     claims: WorkerClaims,
-    settling: FailoverWait,
-    /// The last progress at which both the tags and the ceilings were repaired.
-    repaired: Progress,
-    reported_at: Option<Monotonic>,
+    reporter: Reporter,
+    status: watch::Receiver<StoreStatus>,
+    wait: FailoverWait,
+    silence: Silence,
+    /// The last progress at which both the tags and the ceilings were whole.
+    checked: Progress,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Current,
+    /// Another node wrote first, so the next beat is due at once.
+    Stale,
 }
 
 impl Heartbeat {
+    /// For a node that has just registered.
     pub fn new(node: Arc<Node>, claims: WorkerClaims) -> Self {
-        let repaired = node.segments.progress();
-        let settling = FailoverWait::at_start(repaired.server.clone(), Monotonic::now());
+        let status = node.failover.status.subscribe();
+        let checked = status.borrow().progress.clone();
         Self {
+            wait: FailoverWait::at_start(checked.server.clone(), Monotonic::now()),
+            reporter: Reporter::new(node.clone()),
+            silence: Silence::default(),
             node,
             claims,
-            settling,
-            repaired,
-            reported_at: None,
+            status,
+            checked,
         }
     }
 
-    /// Beats until the store is trusted. A coordinator that cannot be reached does not stop the
+    /// Beats until the node may serve. A coordinator that cannot be reached does not stop the
     /// start, since tags do not need it; one that refuses this node does.
     pub async fn join(&mut self) -> Result<(), StoreError> {
         loop {
             let started = Monotonic::now();
-            match self.beat().await {
+            let outcome = self.beat().await;
+            let is_trusted = self.status.borrow().standing == Standing::Trusted;
+            match outcome {
                 Err(refusal @ StoreError::Rejected(_)) => return Err(refusal),
-                Ok(Beat::Stale) => continue,
-                _ if started >= self.settling.pause_ends() => return Ok(()),
-                _ => sleep_until(self.settling.pause_ends()).await,
+                Ok(Outcome::Stale) => sleep(SHORTEST_INTERVAL).await,
+                _ if is_trusted && started >= self.wait.pause_ends() => return Ok(()),
+                _ => self.until_due(started, &outcome).await,
             }
         }
     }
 
     pub async fn run(&mut self, stop: &CancellationToken) {
-        let mut outcome = Ok(Beat::Current);
+        let (mut started, mut outcome) = (Monotonic::now(), Ok(Outcome::Current));
         loop {
-            let next = Monotonic::now() + POLL_INTERVAL;
-            let pause_ends = self.settling.pause_ends();
-            sleep(if outcome.is_ok() {
-                SHORTEST_INTERVAL
-            } else {
-                RETRY_PAUSE
-            })
-            .await;
             tokio::select! {
                 biased;
                 () = stop.cancelled() => return,
-                () = async {}, if outcome != Ok(Beat::Current) => {}
-                () = self.node.snowflakes.renewal_wanted() => {}
-                () = self.node.segments.progressed() => {}
-                () = sleep_until(pause_ends), if pause_ends + POLL_INTERVAL > next => {}
-                () = sleep_until(next) => {}
+                () = self.until_due(started, &outcome) => {}
             }
+            started = Monotonic::now();
             outcome = self.beat().await;
         }
     }
@@ -86,131 +91,141 @@ impl Heartbeat {
     /// Frees the worker IDs and withdraws the report.
     pub async fn leave(mut self) {
         let leave = async {
+            let status = self.status.borrow().clone();
             let mut snapshot = self.node.coordinator.snapshot().await?;
-            self.claims.repair(&mut snapshot).await?;
+            self.check_ceilings(&status, &mut snapshot).await?;
             self.claims.release(&mut snapshot).await?;
-            snapshot.remove(&report::key(self.node.token)).await
+            self.reporter.withdraw(&mut snapshot).await
         };
         if let Err(error) = leave.await {
-            warn!(cause = ?error.to_string(), "could not free the worker IDs; they lapse within 15 minutes");
+            warn!(
+                cause = ?error.to_string(),
+                "could not free the worker IDs; they lapse within 15 minutes"
+            );
         }
     }
 
-    async fn beat(&mut self) -> Result<Beat, StoreError> {
+    /// Waits until the beat after the one that began at `started` is due.
+    async fn until_due(&mut self, started: Monotonic, outcome: &Result<Outcome, StoreError>) {
+        let mut due = Monotonic::now() + POLL_INTERVAL;
+        if started < self.wait.pause_ends() {
+            due = due.min(self.wait.pause_ends());
+        }
+        match outcome {
+            Err(_) => return sleep(RETRY_PAUSE).await,
+            Ok(Outcome::Stale) => return sleep(SHORTEST_INTERVAL).await,
+            Ok(Outcome::Current) => sleep(SHORTEST_INTERVAL).await,
+        }
+        tokio::select! {
+            biased;
+            () = self.node.snowflakes.renewal_wanted() => {}
+            _ = self.status.changed() => {}
+            () = sleep_until(due) => {}
+        }
+    }
+
+    async fn beat(&mut self) -> Result<Outcome, StoreError> {
         let started = Monotonic::now();
-        let outcome = self.exchange().await;
+        // Read first, so that the listing is never older than the progress that it vouches for.
+        let status = self.status.borrow_and_update().clone();
+        self.wait.see_server(&status.progress.server, started);
+        let outcome = self.sync(&status).await;
         if let Err(error) = &outcome {
             self.node.snowflakes.health().failed(started, error);
-            self.settle(&self.node.segments.progress(), None);
+            self.advise(|advice| advice.silent_nodes.clear());
+            if status.standing != Standing::Unchecked {
+                self.reporter.report_to_store(status.progress).await;
+            }
         }
         outcome
     }
 
-    async fn exchange(&mut self) -> Result<Beat, StoreError> {
-        // Read first, so that the view is never older than the progress that it vouches for.
-        let progress = self.node.segments.progress();
+    async fn sync(&mut self, status: &StoreStatus) -> Result<Outcome, StoreError> {
         let mut snapshot = self.node.coordinator.snapshot().await?;
         if !self.claims.pin(&mut snapshot).await? {
-            return Ok(Beat::Stale);
+            return Ok(Outcome::Stale);
         }
-        let peers = self.read_peers(&mut snapshot).await?;
-        let clocks: Vec<_> = peers
-            .iter()
-            .filter(|peer| peer.report.clock_ok)
-            .map(|peer| peer.clock)
-            .collect();
-        self.claims.compare_clocks(&clocks);
+        let peers = self.reporter.read_peers(&mut snapshot).await?;
+        let sound_clocks = peers.iter().filter(|peer| peer.report.clock_ok);
+        self.claims
+            .compare_clocks(&sound_clocks.map(|peer| peer.clock).collect::<Vec<_>>());
+        self.follow_peers(status, &peers).await;
 
-        let repaired = self.claims.repair(&mut snapshot).await?;
-        let in_step = !snapshot.server().can_fail_over() || *snapshot.server() == progress.server;
-        let trusted = self.settle(&progress, Some(&peers));
-        if repaired && in_step {
-            self.repaired = progress;
+        let permit = self.check_ceilings(status, &mut snapshot).await?;
+        if let Some(permit) = &permit {
+            self.claims.renew(&mut snapshot, permit).await?;
         }
-        let tends = repaired && in_step && (trusted || !snapshot.server().can_fail_over());
-        if tends {
-            self.claims
-                .renew(&mut snapshot, &ClaimPermit::ClaimAndExtend)
-                .await?;
-        }
-        self.report(&snapshot).await?;
+        self.reporter
+            .report(&snapshot, self.checked.clone())
+            .await?;
         *self.node.peers.lock() = peers;
-        if tends {
+        if permit.is_some() {
             self.node.snowflakes.health().succeeded();
         }
         Ok(if snapshot.is_stale() {
-            Beat::Stale
+            Outcome::Stale
         } else {
-            Beat::Current
+            Outcome::Current
         })
     }
 
-    /// The other live nodes. A starting node deletes reports with its own host and address, which
-    /// a crashed predecessor left; a living twin writes its report again.
-    async fn read_peers(&self, snapshot: &mut Snapshot) -> Result<Vec<Peer>, StoreError> {
-        let (node, mut peers) = (&self.node, Vec::new());
-        for peer in report::live(snapshot)?
-            .into_iter()
-            .filter(|peer| peer.report.node != node.token)
-        {
-            if self.reported_at.is_none()
-                && (&peer.report.host, &peer.report.address) == (&node.host, &node.address)
-            {
-                snapshot.remove(&report::key(peer.report.node)).await?;
-            } else {
-                peers.push(peer);
+    /// Writes back lost ceilings, and returns what may then be done about worker IDs.
+    async fn check_ceilings(
+        &mut self,
+        status: &StoreStatus,
+        snapshot: &mut Snapshot,
+    ) -> Result<Option<failover::ClaimPermit>, StoreError> {
+        let ceilings_are_whole = self.claims.repair(snapshot).await?;
+        let ceilings = self.node.coordinator.ceilings();
+        let decision = failover::decide(&Observed {
+            store: status,
+            ceilings,
+            listed_on: snapshot.server(),
+            ceilings_are_whole,
+            settled: self.wait.settled(Monotonic::now()).as_ref(),
+        });
+        if decision.has_checked {
+            self.checked = status.progress.clone();
+            self.advise(|advice| advice.ceilings_repaired = Some(status.generation));
+        }
+        if ceilings == failover::Ceilings::InStore {
+            snapshot.require(self.node.token, status.origin.clone());
+        }
+        Ok(decision.permit)
+    }
+
+    /// Notes which registered nodes have checked the database server, and which are silent.
+    async fn follow_peers(&mut self, status: &StoreStatus, peers: &[Peer]) {
+        let mut reports: Vec<Report> = peers.iter().map(|peer| peer.report.clone()).collect();
+        let unreported = |reports: &[Report]| {
+            let mut nodes = status.peers.clone();
+            for report in reports {
+                // The row of a node of format 1 is not named after its report, so it may be any.
+                if report.format == report::FIRST_FORMAT {
+                    nodes.clear();
+                }
+                nodes.remove(&report.node);
             }
-        }
-        Ok(peers)
-    }
-
-    fn settle(&mut self, progress: &Progress, peers: Option<&[Peer]>) -> bool {
-        let reported = peers.map(|peers| peers.iter().map(|peer| &peer.report.progress.server));
-        let trusted = self
-            .settling
-            .trusts(&progress.server, reported, Monotonic::now());
-        self.node
-            .segments
-            .trust(trusted.then_some(&progress.server));
-        trusted
-    }
-
-    async fn report(&mut self, snapshot: &Snapshot) -> Result<(), StoreError> {
-        let (key, now) = (report::key(self.node.token), self.node.clock.now());
-        let report = Report {
-            progress: self.repaired.clone(),
-            ..self.node.report()
+            nodes
         };
-        let still_true = |(stored, at): (Report, Monotonic)| {
-            let (age, stepped) = (
-                now.monotonic - at,
-                now.ahead_of(Now {
-                    wall: stored.clock,
-                    monotonic: at,
-                }),
-            );
-            age < report::INTERVAL
-                && stepped.abs() < CLOCK_STEP_MS
-                && Report {
-                    clock: report.clock,
-                    ..stored
-                } == report
-        };
-        if !snapshot
-            .get(&key)?
-            .zip(self.reported_at)
-            .is_some_and(still_true)
-        {
-            snapshot.put(&key, &report, report::LIFETIME).await?;
-            self.reported_at = Some(now.monotonic);
+        if !unreported(&reports).is_empty() {
+            reports.extend(self.reporter.reports_in_store().await);
         }
-        Ok(())
-    }
-}
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Beat {
-    Current,
-    /// Another node wrote first, so the next beat is due at once.
-    Stale,
+        let (unreported, now) = (unreported(&reports), Monotonic::now());
+        let has_checked = |report: &Report| report.progress.server == status.progress.server;
+        if unreported.is_empty() && reports.iter().all(has_checked) {
+            self.wait.peers_have_checked(now);
+        }
+        let silent_nodes = self.silence.update(&unreported, now);
+        self.advise(|advice| advice.silent_nodes = silent_nodes);
+    }
+
+    /// Tells the leaser what `edit` says, and which server has settled by now.
+    fn advise(&self, edit: impl FnOnce(&mut Advice)) {
+        let mut advice = self.node.failover.advice.borrow().clone();
+        advice.settled = self.wait.settled(Monotonic::now());
+        edit(&mut advice);
+        self.node.failover.advise(advice);
+    }
 }

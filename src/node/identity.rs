@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::failover::Ceilings;
 use crate::model::{Site, Token};
 use crate::store::{Coordinator, IDENTITY_KEY, Snapshot, StoreError, Table};
 
@@ -47,6 +48,7 @@ struct EtcdIdentity {
 #[derive(Clone)]
 pub struct VerifiedCoordinator {
     coordinator: Arc<dyn Coordinator>,
+    sql_coordinator: Arc<dyn Coordinator>,
     store: StoreIdentity,
     choice: CoordinatorKind,
 }
@@ -125,6 +127,7 @@ impl VerifiedCoordinator {
             )),
             (Some(choice), _) => Ok(Some(Self {
                 coordinator: etcd.unwrap_or(store).clone(),
+                sql_coordinator: store.clone(),
                 store: identity,
                 choice,
             })),
@@ -172,6 +175,18 @@ impl VerifiedCoordinator {
         &self.coordinator
     }
 
+    pub fn ceilings(&self) -> Ceilings {
+        match self.choice {
+            CoordinatorKind::Store => Ceilings::InStore,
+            CoordinatorKind::Etcd(_) => Ceilings::InEtcd,
+        }
+    }
+
+    /// The store's own entries, if etcd coordinates. Nodes that cannot reach etcd report there.
+    pub fn store_beside_etcd(&self) -> Option<&Arc<dyn Coordinator>> {
+        (self.ceilings() == Ceilings::InEtcd).then_some(&self.sql_coordinator)
+    }
+
     /// Lists the whole coordinator, provided that it is the one paired and is not sealed.
     pub async fn snapshot(&self) -> Result<Snapshot, StoreError> {
         let snapshot = self.snapshot_even_if_sealed().await?;
@@ -188,6 +203,8 @@ impl VerifiedCoordinator {
                 refuse("this etcd does not hold the store's ceilings; check the endpoints and the prefix in --coordinator, or if it was lost run `idgen raise --new-etcd`")
             })?;
             check_etcd(&found, &self.store)?;
+        } else if snapshot.get(IDENTITY_KEY)? != Some(self.store) {
+            return Err(StoreError::replaced());
         }
         Ok(snapshot)
     }

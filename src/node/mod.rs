@@ -3,47 +3,40 @@
 //! Nodes never talk to each other. What one knows of the rest, it reads from the coordinator.
 
 mod deployment;
+mod driver;
 mod heartbeat;
 pub mod identity;
 pub mod report;
-mod settling;
+mod reporter;
+mod settings;
 mod uuids;
 
 use std::sync::Arc;
 
 pub use deployment::Deployment;
-use heartbeat::Heartbeat;
+pub use driver::{Driver, NodeError, Parts};
 use identity::VerifiedCoordinator;
 use parking_lot::Mutex;
-use rand::rngs::StdRng;
 use report::{Peer, Report, Unconfirmed};
-use tokio_util::sync::CancellationToken;
+pub use settings::Settings;
 pub use uuids::{UuidVersion, Uuids};
 
 use crate::clock::Clock;
-use crate::model::{Invalid, Tag, Token};
-use crate::segment::{self, Change, Leaser, Outcome, Progress, SegmentError, Segments};
-use crate::snowflake::{self, Snowflakes, WorkerClaims};
-use crate::store::{Store, StoreError};
+use crate::failover::{Failover, Progress};
+use crate::model::{Tag, Token};
+use crate::segment::{Change, Outcome, SegmentError, Segments};
+use crate::snowflake::Snowflakes;
+use crate::store::{FORMAT_VERSION, StoreError};
 
-/// What a node is made from. Whoever starts it chooses each part, a test included.
-pub struct Parts {
-    pub store: Arc<dyn Store>,
-    pub coordinator: VerifiedCoordinator,
-    pub clock: Clock,
-    pub rng: StdRng,
-    pub host: String,
-    pub address: String,
-    pub segments: segment::Settings,
-    pub snowflakes: snowflake::Settings,
-}
-
+/// One running member of a deployment, with everything that it can issue IDs from.
 pub struct Node {
     pub segments: Arc<Segments>,
     pub snowflakes: Snowflakes,
     pub uuids: Uuids,
     pub clock: Clock,
     coordinator: VerifiedCoordinator,
+    failover: Arc<Failover>,
+    /// Names both the node's report and its row in the store.
     token: Token,
     host: String,
     address: String,
@@ -51,20 +44,7 @@ pub struct Node {
     peers: Mutex<Vec<Peer>>,
 }
 
-/// A node's background work. Dropping it, or its future, is a crash.
-pub struct Driver {
-    leaser: Leaser,
-    heartbeat: Heartbeat,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error(transparent)]
-    Invalid(#[from] Invalid),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-}
-
+/// Why a change to a tag failed, or may not have reached every node.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ChangeError {
     #[error(transparent)]
@@ -74,35 +54,9 @@ pub enum ChangeError {
 }
 
 impl Node {
-    /// Returns once the node may serve. It serves only while its driver runs.
-    pub async fn start(parts: Parts) -> Result<(Arc<Self>, Driver), StartError> {
-        let Parts {
-            store,
-            coordinator,
-            clock,
-            mut rng,
-            host,
-            address,
-            segments,
-            snowflakes,
-        } = parts;
-        let (claims, snowflakes) =
-            WorkerClaims::new(snowflakes, segments.site, clock.clone(), &mut rng)?;
-        let leaser = Leaser::open(store, segments, clock.clone(), &mut rng).await?;
-        let node = Arc::new(Self {
-            segments: leaser.segments().clone(),
-            snowflakes,
-            uuids: Uuids::new(clock.clone()),
-            clock,
-            coordinator,
-            token: Token::random(&mut rng),
-            host,
-            address,
-            peers: Mutex::default(),
-        });
-        let mut heartbeat = Heartbeat::new(node.clone(), claims);
-        heartbeat.join().await?;
-        Ok((node, Driver { leaser, heartbeat }))
+    /// Why the store is in doubt, with the remedy, if it is.
+    pub fn doubt(&self) -> Option<StoreError> {
+        self.failover.doubt()
     }
 
     pub fn token(&self) -> Token {
@@ -111,7 +65,7 @@ impl Node {
 
     /// Stores a change, and waits until every live node follows it. Returns whether its condition held.
     pub async fn change(&self, tag: Tag, change: Change) -> Result<bool, ChangeError> {
-        let server = self.segments.progress().server;
+        let server = self.progress().server;
         let outcome = self.segments.change(tag, change).await?;
         if let Outcome::Stamped(revision) = outcome {
             self.snowflakes
@@ -119,7 +73,7 @@ impl Node {
                 .check()
                 .map_err(Unconfirmed::ReportsUnreadable)?;
             report::confirm(
-                self.coordinator.coordinator(),
+                &self.coordinator,
                 &Progress { server, revision },
                 Some(self.token),
             )
@@ -131,7 +85,7 @@ impl Node {
     /// This node, and then its peers as of the last heartbeat.
     pub fn nodes(&self) -> Vec<Peer> {
         let this = Peer {
-            report: self.report(),
+            report: self.report(self.progress()),
             clock: self.clock.now(),
         };
         std::iter::once(this)
@@ -150,7 +104,16 @@ impl Node {
         self.nodes()
     }
 
-    fn report(&self) -> Report {
+    fn progress(&self) -> Progress {
+        self.failover.status.borrow().progress.clone()
+    }
+
+    /// Whether the report is of this node's predecessor, or of a twin with the same name.
+    fn has_address_of(&self, report: &Report) -> bool {
+        report.host == self.host && report.address == self.address
+    }
+
+    fn report(&self, progress: Progress) -> Report {
         let generators = self.snowflakes.generators().iter();
         let workers = generators
             .filter_map(|generator| Some((generator.layout().name().into(), generator.worker()?)));
@@ -161,24 +124,8 @@ impl Node {
             clock: self.clock.wall(),
             clock_ok: self.snowflakes.clock_ok(),
             workers: workers.collect(),
-            progress: self.segments.progress(),
+            progress,
+            format: FORMAT_VERSION,
         }
-    }
-}
-
-impl Driver {
-    /// Runs until `stop`, then gives back what the node holds and leaves.
-    pub async fn run(self, stop: CancellationToken) {
-        let Self {
-            leaser,
-            mut heartbeat,
-        } = self;
-        let leaser_done = CancellationToken::new();
-        let lease = async {
-            leaser.run(&stop).await;
-            leaser_done.cancel();
-        };
-        tokio::join!(biased; lease, heartbeat.run(&leaser_done));
-        heartbeat.leave().await;
     }
 }

@@ -7,9 +7,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
+use super::identity::VerifiedCoordinator;
 use crate::clock::{Monotonic, Now, UnixMs};
+use crate::failover::Progress;
 use crate::model::{Token, WorkerId};
-use crate::segment::Progress;
 use crate::store::{Coordinator, DEADLINE, Snapshot, StoreError};
 
 const PREFIX: &str = "node/";
@@ -31,6 +32,16 @@ pub struct Report {
     pub workers: BTreeMap<String, WorkerId>,
     /// The node has repaired this database server, and follows the changes up to this revision.
     pub progress: Progress,
+    /// The highest format of a store that the node reads.
+    #[serde(default = "first_format")]
+    pub format: u64,
+}
+
+/// The format of the nodes whose reports name none.
+pub const FIRST_FORMAT: u64 = 1;
+
+fn first_format() -> u64 {
+    FIRST_FORMAT
 }
 
 /// A live node.
@@ -92,9 +103,14 @@ pub async fn list_live(coordinator: &Arc<dyn Coordinator>) -> Result<Vec<Peer>, 
     live(&Snapshot::list(coordinator, PREFIX).await?)
 }
 
+pub async fn put(coordinator: &Arc<dyn Coordinator>, report: &Report) -> Result<(), StoreError> {
+    let json = serde_json::to_string(report).expect("a report is plain data");
+    coordinator.put(&key(report.node), &json, LIFETIME).await
+}
+
 /// Waits until every live node but `except` has reported `change`.
 pub async fn confirm(
-    coordinator: &Arc<dyn Coordinator>,
+    coordinator: &VerifiedCoordinator,
     change: &Progress,
     except: Option<Token>,
 ) -> Result<(), Unconfirmed> {
@@ -106,7 +122,7 @@ pub async fn confirm(
     let mut obstacle = Unconfirmed::ReportsUnreadable(StoreError::Unavailable("no answer".into()));
     let wait = async {
         loop {
-            obstacle = match witnesses(coordinator, change).await {
+            obstacle = match live_peers(coordinator, change).await {
                 Ok(peers) => match peers.into_iter().map(|peer| peer.report).find(lags) {
                     Some(report) => Unconfirmed::NodeLagging(report.into()),
                     None => return,
@@ -119,16 +135,24 @@ pub async fn confirm(
     timeout(DEADLINE, wait).await.map_err(|_| obstacle)
 }
 
-/// The live nodes, unless the server that took `change` was replaced by one that may not know them all.
-async fn witnesses(
-    coordinator: &Arc<dyn Coordinator>,
+/// The live nodes, those that cannot reach etcd included.
+///
+/// Fails if the server that took `change` was replaced by one that may not know them all.
+async fn live_peers(
+    coordinator: &VerifiedCoordinator,
     change: &Progress,
 ) -> Result<Vec<Peer>, StoreError> {
-    let snapshot = Snapshot::list(coordinator, PREFIX).await?;
-    if snapshot.server().can_fail_over() && *snapshot.server() != change.server {
-        return Err(StoreError::Unavailable(
-            "the database server has changed".into(),
-        ));
+    let mut peers = Vec::new();
+    // A node writes to etcd before it withdraws from the store, so this order misses none.
+    let store = coordinator.store_beside_etcd();
+    for place in store.into_iter().chain([coordinator.coordinator()]) {
+        let snapshot = Snapshot::list(place, PREFIX).await?;
+        if snapshot.server().can_fail_over() && *snapshot.server() != change.server {
+            return Err(StoreError::Unavailable(
+                "the database server has changed".into(),
+            ));
+        }
+        peers.extend(live(&snapshot)?);
     }
-    live(&snapshot)
+    Ok(peers)
 }

@@ -2,7 +2,7 @@
 
 use super::{SegmentError, Settings, edit};
 use crate::model::{Invalid, Options, Revision, Tag, TagKind, TagRow, require};
-use crate::store::{ServerId, StoreMeta};
+use crate::store::StoreMeta;
 
 #[derive(Clone, Debug)]
 pub enum Change {
@@ -36,13 +36,6 @@ pub enum Outcome {
     Done,
     /// Stored, but other nodes' buffers follow it only once they have read this revision.
     Stamped(Revision),
-}
-
-/// How far a node has read its store.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Progress {
-    pub server: ServerId,
-    pub revision: Revision,
 }
 
 /// What `GET` answers, given the last ID that this node issued.

@@ -8,7 +8,6 @@ mod buffer;
 mod change;
 pub mod edit;
 mod error;
-mod fence;
 mod inspect;
 mod leaser;
 mod registry;
@@ -21,7 +20,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-pub use change::{Change, Outcome, Presence, Progress};
+pub use change::{Change, Outcome, Presence};
 pub use error::SegmentError;
 pub use inspect::{TagStats, TagStatus};
 pub use leaser::{Leaser, POLL_INTERVAL};
@@ -36,7 +35,7 @@ pub use want::{Counters, DrawRequest, Fill, Redeemed, Render};
 
 use crate::clock::{Clock, Monotonic};
 use crate::model::{Run, Tag, TagKind, TagRow};
-use crate::store::{DEADLINE, Health, ServerId, Store};
+use crate::store::{DEADLINE, Health, Store};
 
 pub struct Segments {
     store: Arc<dyn Store>,
@@ -48,8 +47,6 @@ pub struct Segments {
     uptime: AtomicU32,
     inbox: Mutex<Inbox>,
     inbox_filled: Notify,
-    progress: Mutex<Progress>,
-    progressed: Notify,
 }
 
 /// The leaser's work.
@@ -57,8 +54,6 @@ pub struct Segments {
 struct Inbox {
     leases: VecDeque<Tag>,
     changes: VecDeque<ChangeRequest>,
-    /// Nothing but a repair is written to any other database server.
-    trusted: Option<ServerId>,
 }
 
 struct ChangeRequest {
@@ -181,24 +176,6 @@ impl Segments {
             Ok(Ok(outcome)) => outcome,
             _ => Err(self.health.record_timeout().into()),
         }
-    }
-
-    /// Allows leases from this database server, and from no other.
-    pub fn trust(&self, server: Option<&ServerId>) {
-        let mut inbox = self.inbox.lock();
-        if inbox.trusted.as_ref() != server {
-            inbox.trusted = server.cloned();
-            self.inbox_filled.notify_one();
-        }
-    }
-
-    pub fn progress(&self) -> Progress {
-        self.progress.lock().clone()
-    }
-
-    /// Completes when [`Self::progress`] has changed. For one listener.
-    pub async fn progressed(&self) {
-        self.progressed.notified().await;
     }
 
     fn draw_from(

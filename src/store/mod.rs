@@ -48,6 +48,14 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    pub fn replaced() -> Self {
+        Self::Rejected(
+            "the store is not the one that this node started on, and could repeat its IDs; bring \
+             that one back, or run `idgen raise --ids N` on the new one and restart this node"
+                .into(),
+        )
+    }
+
     pub fn sealed() -> Self {
         Self::Rejected(
             "this store was imported into another and is sealed; point --store at the new one"
@@ -180,11 +188,16 @@ pub struct SwapGuard {
     pub server: ServerId,
     /// A node whose row must exist. Only a coordinator that is also the store has such rows.
     pub node: Option<Token>,
+    /// The origin that the store must still have. An empty one matches any.
+    pub origin: Origin,
 }
 
 impl From<ServerId> for SwapGuard {
     fn from(server: ServerId) -> Self {
-        Self { server, node: None }
+        Self {
+            server,
+            ..Self::default()
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Coordinator, Entry, ServerId, StoreError, SwapGuard};
+use super::{Coordinator, Entry, Origin, ServerId, StoreError, SwapGuard};
 use crate::clock::{Monotonic, Now};
 use crate::model::Token;
 
@@ -52,9 +52,10 @@ impl Snapshot {
         &self.guard.server
     }
 
-    /// Makes every later swap fail unless the store still has this node's row.
-    pub fn require_node(&mut self, node: Token) {
+    /// Makes every later swap fail unless the store still has this node's row, and this origin.
+    pub fn require(&mut self, node: Token, origin: Origin) {
         self.guard.node = Some(node);
+        self.guard.origin = origin;
     }
 
     /// Whether a swap found that somebody else had written first.

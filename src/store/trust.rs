@@ -38,6 +38,8 @@ impl Trust {
 /// The store may have forgotten commits, and grants nothing until this is removed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Doubt {
+    /// Rises whenever every node must vouch again.
+    pub round: u64,
     /// The origin at which the nodes are vouching.
     pub origin: Origin,
     /// What was noticed, in words for the operator.

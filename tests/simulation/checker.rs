@@ -11,6 +11,8 @@ pub struct Moment(u64);
 pub struct History {
     pub replies: Vec<Reply>,
     rulings: Vec<Ruling>,
+    /// How many of the first rulings are the options that tags are born with.
+    declared: usize,
     /// From here on every node has read the store, so none is excused for having been silent.
     all_heard: Option<Moment>,
     now: Moment,
@@ -52,6 +54,8 @@ pub struct Ruling {
     rule: Rule,
     asked: Moment,
     confirmed: Option<Moment>,
+    /// When the store may have lost it for good.
+    void_from: Option<Moment>,
     /// The processes that were not live, and so were not waited for.
     silent: Vec<usize>,
 }
@@ -63,6 +67,7 @@ impl Ruling {
             rule,
             asked,
             confirmed: None,
+            void_from: None,
             silent: Vec::new(),
         }
     }
@@ -90,6 +95,7 @@ impl History {
             self.moment(),
         );
         let entered = self.propose(rules.map(|rule| Ruling::new(name, rule, asked)));
+        self.declared = entered.end;
         self.confirm(entered, Vec::new());
     }
 
@@ -103,6 +109,15 @@ impl History {
         let now = self.moment();
         for ruling in &mut self.rulings[proposed] {
             (ruling.confirmed, ruling.silent) = (Some(now), silent.clone());
+        }
+    }
+
+    /// After a raise, the operator repeats the changes that the store may have lost. Until then,
+    /// each change so far counts as one whose outcome is unknown, but for tags' first options.
+    pub fn forget_changes(&mut self) {
+        let now = self.moment();
+        for ruling in &mut self.rulings[self.declared..] {
+            ruling.void_from.get_or_insert(now);
         }
     }
 
@@ -156,6 +171,7 @@ impl History {
                 && !before(other.confirmed, ruling.asked)
         };
         before(ruling.confirmed, reply.asked)
+            && !before(ruling.void_from, reply.answered)
             && (!ruling.silent.contains(&reply.process) || before(self.all_heard, reply.asked))
             && !self.rulings.iter().any(may_undo)
     }

@@ -1,20 +1,18 @@
 //! The traps of etcd.
 
 use std::sync::Arc;
+use std::sync::LazyLock;
 
 use etcd_client::{Client, Permission};
 use idgen::store::etcd;
-use idgen::store::{Coordinator, ServerId, SwapGuard};
+use idgen::store::{Coordinator, SwapGuard};
 
 use crate::common::{refused, unavailable};
 use crate::coordinator::{MINUTE, keys};
 use crate::network::patiently;
 use crate::services::{Certificates, Etcd, Proxy};
 
-const SERVER: &SwapGuard = &SwapGuard {
-    server: ServerId(String::new()),
-    node: None,
-};
+static SERVER: LazyLock<SwapGuard> = LazyLock::new(SwapGuard::default);
 
 fn connect(url: &str) -> Arc<dyn Coordinator> {
     etcd::connect(&url.parse().unwrap()).unwrap()
@@ -42,12 +40,12 @@ async fn calls_pass_over_a_silent_or_dead_member() {
     expires_in().await;
 
     follower.pause();
-    let (listed, swapped) = tokio::join!(warm.list(""), cold.swap(SERVER, "key", None, "0"));
+    let (listed, swapped) = tokio::join!(warm.list(""), cold.swap(&SERVER, "key", None, "0"));
     assert_eq!((listed.map(drop), swapped), (Ok(()), Ok(true)));
     for count in 0..20 {
         assert!(
             warm.swap(
-                SERVER,
+                &SERVER,
                 "key",
                 Some(&count.to_string()),
                 &(count + 1).to_string()
@@ -83,7 +81,7 @@ async fn a_swap_without_an_answer_is_unknown() {
     ));
     proxy.lose_replies_from("applied");
     unavailable(
-        coordinator.swap(SERVER, "key", None, "applied").await,
+        coordinator.swap(&SERVER, "key", None, "applied").await,
         "no answer",
     );
     assert_eq!(
@@ -105,7 +103,7 @@ async fn etcd_may_start_later_and_list_at_length() {
     for key in ["1", "2", "3", "4", "5"] {
         assert!(
             coordinator
-                .swap(SERVER, key, None, &"v".repeat(1 << 20))
+                .swap(&SERVER, key, None, &"v".repeat(1 << 20))
                 .await
                 .unwrap()
         );
@@ -146,7 +144,7 @@ async fn a_login_is_checked_and_renewed() {
     tokio::time::sleep(MINUTE / 24).await;
     assert!(
         coordinator
-            .swap(SERVER, "key", None, "value")
+            .swap(&SERVER, "key", None, "value")
             .await
             .unwrap()
     );
@@ -174,7 +172,7 @@ async fn tls_checks_both_sides() {
 
     assert!(
         connect(&url(&ours.ca))
-            .swap(SERVER, "key", None, "value")
+            .swap(&SERVER, "key", None, "value")
             .await
             .unwrap()
     );

@@ -121,6 +121,7 @@ pub async fn a_removed_peer_that_commits_meanwhile_reruns_the_edit(database: &Da
 pub async fn a_swap_can_require_a_nodes_row(database: &Database) {
     let (store, node) = (init(database).await, Token::fresh());
     let guard = SwapGuard {
+        origin: Default::default(),
         server: store.list("").await.unwrap().server,
         node: Some(node),
     };

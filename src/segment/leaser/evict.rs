@@ -24,6 +24,7 @@ impl Leaser {
             .split_off(self.victims.len().saturating_sub(batch::MAX_TAGS))
         {
             if let Some(mut state) = self.segments.registry.remove_if(&tag, condition) {
+                self.guard.witness_mut().forget_tags();
                 batch.give_back(&mut state, &self.segments.settings);
             }
         }

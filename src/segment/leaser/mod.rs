@@ -8,50 +8,56 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rand::{Rng, RngExt};
+use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
 use super::batch::Batch;
-use super::fence::{CommitError, CommitGuard};
 use super::registry::Registry;
 use super::state::TagState;
-use super::{Progress, Segments, Settings};
+use super::{Segments, Settings};
 use crate::clock::{Clock, Monotonic};
-use crate::model::{Tag, Token};
-use crate::store::{Health, Scope, Store, StoreError};
+use crate::failover::{Advice, CommitError, CommitGuard, Failover, Standing};
+use crate::model::{Revision, Tag};
+use crate::store::{Health, Scope, StoreError};
 
 pub const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
+/// The task that leases, changes, gives back and repairs a node's tags, one commit at a time.
 pub struct Leaser {
     segments: Arc<Segments>,
-    fence: CommitGuard,
+    guard: CommitGuard,
+    failover: Arc<Failover>,
+    advice: watch::Receiver<Advice>,
     started: Monotonic,
     next_poll: Monotonic,
-    needs_repair: bool,
     /// Every change up to here has reached the buffers.
-    applied: Progress,
+    applied: Revision,
+    /// The witness's generation in which those changes were read.
+    applied_generation: u64,
     /// Idle tags chosen to leave memory.
     victims: Vec<Tag>,
 }
 
+/// Whether the leaser may have more to do at once.
+enum Work {
+    More,
+    Done,
+}
+
 impl Leaser {
-    /// Reads the store once. Nothing is leased before [`Segments::trust`] names its server.
-    pub async fn open(
-        store: Arc<dyn Store>,
+    /// Nothing is leased before the heartbeat advises that the database server has settled.
+    pub fn new(
+        guard: CommitGuard,
+        failover: &Arc<Failover>,
         settings: Settings,
         clock: Clock,
-        rng: &mut (impl Rng + Send),
-    ) -> Result<Self, StoreError> {
-        let mut fence = CommitGuard::new(Token::random(rng));
-        let (tx, _) = fence.poll(&*store).await?;
-        let applied = Progress {
-            server: tx.server,
-            revision: tx.meta.revision,
-        };
+        rng: &mut impl Rng,
+    ) -> Self {
         let segments = Arc::new(Segments {
-            store,
+            store: guard.store().clone(),
             settings,
             clock,
             registry: Registry::new(rng.random()),
@@ -59,80 +65,109 @@ impl Leaser {
             uptime: 0.into(),
             inbox: Default::default(),
             inbox_filled: Default::default(),
-            progress: applied.clone().into(),
-            progressed: Default::default(),
         });
         let started = Monotonic::now();
-        Ok(Self {
+        Self {
             segments,
-            fence,
+            applied: guard.witness().last().meta.revision,
+            applied_generation: guard.witness().generation(),
+            guard,
+            failover: failover.clone(),
+            advice: failover.advice.subscribe(),
             started,
             next_poll: started,
-            needs_repair: false,
-            applied,
             victims: Vec::new(),
-        })
+        }
     }
 
     pub fn segments(&self) -> &Arc<Segments> {
         &self.segments
     }
 
-    /// Works until `stop`, lets the commit in flight land, and gives back what was not issued.
-    pub async fn run(mut self, stop: &CancellationToken) {
+    /// Works until `stop`, and lets the commit in flight end. It fails only if the node must stop.
+    pub async fn run(&mut self, stop: &CancellationToken) -> Result<(), CommitError> {
         while !stop.is_cancelled() {
             let started = Monotonic::now();
             self.segments
                 .uptime
                 .store((started - self.started).as_secs() as u32, Ordering::Relaxed);
-            match self.turn().await {
-                Ok(true) => tokio::task::yield_now().await,
-                Ok(false) => tokio::select! {
+            match self.run_once().await {
+                Ok(Work::More) => tokio::task::yield_now().await,
+                Ok(Work::Done) => tokio::select! {
                     biased;
-                    () = self.segments.inbox_filled.notified() => {}
-                    () = sleep_until(self.next_poll) => {}
                     () = stop.cancelled() => {}
+                    () = self.segments.inbox_filled.notified() => {}
+                    _ = self.advice.changed() => self.next_poll = started,
+                    () = sleep_until(self.next_poll) => {}
                 },
+                Err(error @ CommitError::ProcessRestored) => return Err(error),
                 Err(error) => {
-                    self.segments.health.failed(started, &error);
+                    self.segments.health.failed(started, &error.into());
                     self.next_poll = started;
                     sleep(RETRY_PAUSE).await;
                 }
             }
         }
-        if let Err(error) = self.close().await {
-            warn!(cause = ?error.to_string(), "could not give back the unissued IDs, so they are skipped");
-        }
+        Ok(())
     }
 
-    /// Returns whether there may be more to do.
-    async fn turn(&mut self) -> Result<bool, StoreError> {
-        let trusted = self.is_trusted();
-        if Monotonic::now() >= self.next_poll
-            || (trusted && self.applied.server != *self.fence.server())
-        {
+    /// Gives back what was not issued, if the store is trusted.
+    pub async fn give_back(&mut self) -> Result<(), CommitError> {
+        let outcome = self.give_back_all().await;
+        if let Err(error) = &outcome {
+            warn!(
+                cause = ?error.to_string(),
+                "could not give back the unissued IDs, so they are skipped"
+            );
+        }
+        outcome
+    }
+
+    /// Records the node's stop. If the store is in doubt, this is the node's last chance to vouch.
+    pub async fn leave(&mut self) -> Result<(), CommitError> {
+        self.poll().await?;
+        Ok(self.guard.leave().await?)
+    }
+
+    async fn run_once(&mut self) -> Result<Work, CommitError> {
+        if Monotonic::now() >= self.next_poll || self.advice.has_changed().unwrap_or(false) {
             self.poll().await?;
         }
-        if !self.is_trusted() {
-            self.segments.health.failed(Monotonic::now(), &settling());
-            return Ok(false);
+        if let Err(obstacle) = self.check_trust() {
+            // The pause of a starting node is no failure.
+            if self.guard.witness().generation() > 0 || self.failover.doubt().is_some() {
+                self.segments.health.failed(Monotonic::now(), &obstacle);
+            }
+            return Ok(Work::Done);
         }
         let mut batch = Batch::gather(&self.segments);
         self.choose_victims().await;
         self.evict(&mut batch, TagState::is_idle);
-        // Only a write shows that a store has recovered: one with a full disk can still be read.
-        if batch.is_empty() && self.segments.health.last_error().is_none() {
-            return Ok(!self.victims.is_empty() || !self.segments.inbox.lock().changes.is_empty());
+        // After a failure even an empty batch is committed: a store whose disk is full can still
+        // be read, so only a write shows that it has recovered.
+        if !batch.is_empty() || self.segments.health.last_error().is_some() {
+            self.commit(batch).await?;
+            return Ok(Work::More);
         }
-        self.commit(batch).await.map(|()| true)
+        if self.victims.is_empty() && self.segments.inbox.lock().changes.is_empty() {
+            return Ok(Work::Done);
+        }
+        Ok(Work::More)
     }
 
-    fn is_trusted(&self) -> bool {
-        self.segments.inbox.lock().trusted.as_ref() == Some(self.fence.server())
+    /// Fails with the reason if nothing but a repair may be written now.
+    fn check_trust(&self) -> Result<(), StoreError> {
+        let witness = self.guard.witness();
+        let has_settled = self.advice.borrow().has_settled(&witness.last().server);
+        match witness.standing() {
+            Standing::Trusted if has_settled => Ok(()),
+            Standing::Trusted | Standing::Unchecked => Err(CommitError::StoreChanged.into()),
+            Standing::InDoubt(doubt) | Standing::Outside(doubt) => Err(doubt),
+        }
     }
 
     /// Commits a batch. If the store rejects it, halves it until the tag at fault is alone.
-    async fn commit(&mut self, batch: Batch) -> Result<(), StoreError> {
+    async fn commit(&mut self, batch: Batch) -> Result<(), CommitError> {
         let segments = self.segments.clone();
         let mut parts = vec![batch];
         while let Some(mut batch) = parts.pop() {
@@ -144,10 +179,8 @@ impl Leaser {
                 all_nodes: false,
             };
             match self
-                .fence
-                .commit(&*segments.store, scope, |tx| {
-                    batch.edit(tx, &segments.settings)
-                })
+                .guard
+                .commit(scope, |tx| batch.edit(tx, &segments.settings))
                 .await
             {
                 Ok(committed) => {
@@ -155,7 +188,7 @@ impl Leaser {
                     segments.health.succeeded();
                     batch.land(&committed, &segments);
                 }
-                Err(CommitError::Failed(error @ StoreError::Rejected(_))) if !tags.is_empty() => {
+                Err(CommitError::Store(error @ StoreError::Rejected(_))) if !tags.is_empty() => {
                     match batch.split() {
                         Some(half) => parts.extend([half, batch]),
                         None => {
@@ -164,12 +197,11 @@ impl Leaser {
                         }
                     }
                 }
-                Err(setback) => {
-                    let error = setback.into();
-                    parts
-                        .into_iter()
-                        .chain([batch])
-                        .for_each(|part| part.requeue(&error, &segments));
+                Err(error) => {
+                    let cause = error.clone().into();
+                    for part in parts.into_iter().chain([batch]) {
+                        part.requeue(&cause, &segments);
+                    }
                     return Err(error);
                 }
             }
@@ -177,10 +209,10 @@ impl Leaser {
         Ok(())
     }
 
-    async fn close(&mut self) -> Result<(), StoreError> {
+    async fn give_back_all(&mut self) -> Result<(), CommitError> {
         self.poll().await?;
-        if !self.is_trusted() {
-            return Err(settling());
+        if self.check_trust().is_err() {
+            return Err(CommitError::StoreChanged);
         }
         self.victims = self.segments.registry.by_age(|_| true).await;
         while !self.victims.is_empty() {
@@ -188,21 +220,6 @@ impl Leaser {
             self.evict(&mut batch, |_| true);
             self.commit(batch).await?;
         }
-        self.fence.leave(&*self.segments.store).await
-    }
-}
-
-fn settling() -> StoreError {
-    StoreError::Unavailable(
-        "the database server has changed, and leases wait until every node has checked it".into(),
-    )
-}
-
-impl From<CommitError> for StoreError {
-    fn from(setback: CommitError) -> Self {
-        match setback {
-            CommitError::StoreChanged => settling(),
-            CommitError::Failed(error) => error,
-        }
+        Ok(())
     }
 }

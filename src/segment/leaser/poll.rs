@@ -4,111 +4,111 @@ use tracing::warn;
 
 use super::{Leaser, POLL_INTERVAL};
 use crate::clock::Monotonic;
-use crate::model::Revision;
-use crate::segment::{Progress, Segments, batch, edit};
-use crate::store::{Scope, ServerId, StoreError, TxState};
+use crate::failover::CommitError;
+use crate::model::{Revision, Tag};
+use crate::segment::{batch, edit};
+use crate::store::{Scope, StoreError, TxState};
 
 impl Leaser {
-    pub(super) async fn poll(&mut self) -> Result<(), StoreError> {
+    /// Reads the store, does what that calls for, and tells the heartbeat what it found.
+    pub async fn poll(&mut self) -> Result<(), CommitError> {
         self.next_poll = Monotonic::now() + POLL_INTERVAL;
-        let (tx, forgot) = self.fence.poll(&*self.segments.store).await?;
-        self.needs_repair |= forgot;
-        if self.needs_repair {
-            self.repair().await?;
-            self.needs_repair = false;
-        }
-        // Peers' repairs bring back old stamps, so once they are done every stamp is read anew.
-        if self.applied.server != tx.server && self.is_trusted() {
-            self.applied = Progress {
-                server: tx.server.clone(),
-                revision: Revision(0),
-            };
-        }
-        if self.applied.revision < tx.meta.revision {
-            self.apply_changes().await?;
-            // A tool's commit takes a revision that no tag has.
-            self.applied.revision = self.applied.revision.max(tx.meta.revision);
-        }
-        self.publish(tx.server);
-        Ok(())
+        let outcome = self.catch_up().await;
+        self.failover.publish(self.guard.witness(), self.applied);
+        outcome
     }
 
+    async fn catch_up(&mut self) -> Result<(), CommitError> {
+        let advice = self.advice.borrow_and_update().clone();
+        let polled = self.guard.poll(&advice).await;
+        let is_restored = matches!(polled, Err(CommitError::ProcessRestored));
+        if self.guard.witness_mut().take_stale_buffers() || is_restored {
+            self.drop_buffers().await;
+        }
+        polled?;
+        if self.guard.witness().needs_repair() {
+            self.repair().await?;
+            self.guard.witness_mut().repaired();
+            self.guard.poll(&advice).await?;
+        }
+
+        // Peers' repairs bring back old revisions, so once they are done every change is read anew.
+        let generation = self.guard.witness().generation();
+        if self.applied_generation != generation && self.check_trust().is_ok() {
+            (self.applied, self.applied_generation) = (Revision(0), generation);
+        }
+        Ok(self.apply_changes().await?)
+    }
+
+    /// Brings every change up to the polled revision to the buffers.
     async fn apply_changes(&mut self) -> Result<(), StoreError> {
         let segments = &self.segments;
-        loop {
+        let polled = self.guard.witness().last().meta.revision;
+        while self.applied < polled {
             let changed = segments
                 .store
-                .changed(self.applied.revision, batch::MAX_TAGS)
+                .changed(self.applied, batch::MAX_TAGS)
                 .await?;
             for (tag, row) in &changed {
                 segments.registry.with(tag.as_bytes(), |state| {
                     state.read(row, segments.settings.site);
                     segments.lease_if_due(state);
                 });
-                self.applied.revision = row.revision;
-                self.fence.saw(row.revision);
+                self.guard.witness_mut().saw(row.revision);
             }
-            if changed.len() < batch::MAX_TAGS {
-                return Ok(());
-            }
+            self.applied = match changed.get(batch::MAX_TAGS - 1) {
+                Some((_, last)) => last.revision.min(polled),
+                None => polled,
+            };
         }
+        Ok(())
     }
 
-    fn publish(&self, server: ServerId) {
-        let progress = Progress {
-            server,
-            revision: self.applied.revision,
-        };
-        if std::mem::replace(&mut *self.segments.progress.lock(), progress.clone()) != progress {
-            self.segments.progressed.notify_one();
-        }
-    }
-
-    /// Writes back every bound in memory, the busiest tags first, and rereads their rows.
-    async fn repair(&mut self) -> Result<(), StoreError> {
+    /// Writes back every bound in memory, the busiest tags first.
+    async fn repair(&mut self) -> Result<(), CommitError> {
         warn!("the store has forgotten commits; writing back the bounds that this node holds");
         metrics::counter!("idgen_store_repairs_total").increment(1);
-        let Segments {
-            registry,
-            store,
-            settings,
-            ..
-        } = &*self.segments;
-        let mut rest = registry.by_age(|state| state.row().is_some()).await;
-        loop {
-            let mut tags = rest.split_off(rest.len().saturating_sub(batch::MAX_TAGS));
-            tags.sort();
-            let remembered: Vec<_> = tags
-                .iter()
-                .map(|tag| registry.with(tag.as_bytes(), |state| state.remembered(settings.site)))
-                .collect();
-            let restore = |tx: &mut TxState| {
-                for (row, remembered) in tx.rows.iter_mut().zip(&remembered) {
-                    remembered
-                        .iter()
-                        .flatten()
-                        .for_each(|remembered| edit::restore(row, remembered));
+        let registry = &self.segments.registry;
+        let mut tags = registry.by_age(|state| state.row().is_some()).await;
+        for part in tags.rchunks_mut(batch::MAX_TAGS) {
+            part.sort();
+            self.write_back(part).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes back the bounds of these sorted tags, and rereads their rows.
+    async fn write_back(&mut self, tags: &[Tag]) -> Result<(), CommitError> {
+        let (registry, site) = (&self.segments.registry, self.segments.settings.site);
+        let held: Vec<_> = tags
+            .iter()
+            .map(|tag| registry.with(tag.as_bytes(), |state| state.remembered(site))?)
+            .collect();
+        let restore = |tx: &mut TxState| {
+            for (row, held) in tx.rows.iter_mut().zip(&held) {
+                if let Some(held) = held {
+                    edit::restore(row, held);
                 }
-            };
-            let repaired = self
-                .fence
-                .repair(
-                    &**store,
-                    Scope {
-                        tags: &tags,
-                        ..Scope::default()
-                    },
-                    restore,
-                )
-                .await?;
-            for (tag, row) in tags.iter().zip(&repaired.rows) {
-                row.as_ref().and_then(|row| {
-                    registry.with(tag.as_bytes(), |state| state.read(row, settings.site))
-                });
             }
-            if rest.is_empty() {
-                return Ok(());
+        };
+        let scope = Scope {
+            tags,
+            ..Scope::default()
+        };
+        let repaired = self.guard.repair(scope, restore).await?;
+        for (tag, row) in tags.iter().zip(&repaired.rows) {
+            if let Some(row) = row {
+                registry.with(tag.as_bytes(), |state| state.read(row, site));
             }
+        }
+        Ok(())
+    }
+
+    /// Skips every buffered ID, and gives none back.
+    async fn drop_buffers(&self) {
+        let registry = &self.segments.registry;
+        for tag in registry.by_age(|_| true).await {
+            registry.with(tag.as_bytes(), |state| state.surrender());
         }
     }
 }

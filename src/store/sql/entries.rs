@@ -83,8 +83,9 @@ impl SqlStore {
     ) -> Result<bool, Failure> {
         let column = self.key_column();
         let mut durable = self.begin_durable(Lane::WriteEntries).await?;
+        let is_same_origin = !durable.origin().differs_from(&guard.origin);
         let transaction = &mut durable.transaction;
-        let written = if !self.guard_holds(transaction, guard).await? {
+        let written = if !is_same_origin || !self.guard_holds(transaction, guard).await? {
             0
         } else if let Some(old) = old {
             let sql = format!(

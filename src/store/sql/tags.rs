@@ -1,5 +1,7 @@
 //! The [`Store`] of tags.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 
 use super::SqlStore;
@@ -104,10 +106,13 @@ impl SqlStore {
         }
         // A statement that waited for a lock sees other tables as they were before the wait. So
         // the rest is read by one that begins with the locks held.
-        let mut tx = loaded.load_state(transaction, scope.node).await?;
+        let mut peers = BTreeMap::new();
         if scope.all_nodes {
-            tx.peers = load::peers(transaction, scope.node).await?;
+            // Before the meta, so that a peer without a row has its departure there.
+            peers = load::peers(transaction, scope.node).await?;
         }
+        let mut tx = loaded.load_state(transaction, scope.node).await?;
+        tx.peers = peers;
         tx.origin = durable.origin();
         let (meta, commit_number, peers) = (tx.meta.clone(), tx.commit_number, tx.peers.clone());
 

@@ -69,7 +69,7 @@ impl Process {
         };
         let Counters { runs, look } = self.request(draw).await?;
         let mut ids: Vec<_> = runs.into_iter().flat_map(Run::ids).collect();
-        let (count, site) = (ids.len() as u64, self.cluster.setup.segments.site);
+        let (count, site) = (ids.len() as u64, self.cluster.setup.node.segments.site);
         assert!(
             count == want.count || (want.fill == Fill::Partial && (1..want.count).contains(&count))
         );
@@ -116,14 +116,14 @@ impl Process {
 
         let (setup, shape) = (&self.cluster.setup, generator.layout());
         for worker in ids.iter().map(|&id| field(shape, "worker", id)) {
-            let owned = worker % setup.segments.site.stride() == self.cluster.site_index();
+            let owned = worker % setup.node.segments.site.stride() == self.cluster.site_index();
             assert!(
                 owned && shape.workers().unwrap().contains(&worker),
                 "worker {worker} is another's"
             );
         }
-        let may_switch =
-            setup.snowflakes.on_rollback == OnRollback::Switch && self.machine.has_stepped_back();
+        let may_switch = setup.node.snowflakes.on_rollback == OnRollback::Switch
+            && self.machine.has_stepped_back();
         for part in ids.chunk_by(|&a, &b| {
             !may_switch || field(shape, "worker", a) == field(shape, "worker", b)
         }) {

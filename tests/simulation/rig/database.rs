@@ -4,13 +4,21 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use idgen::model::{Tag, TagRow, Token};
-use idgen::store::{Entry, Listing, Scope, ServerId, StoreMeta, TxState};
+use idgen::snowflake::record::WorkerRecord;
+use idgen::store::{
+    Entry, IDENTITY_KEY, Listing, Origin, Scope, ServerId, StoreMeta, SwapGuard, TxState,
+};
 use tokio::time::Instant;
 
 use super::START;
 
+use super::losses::{Losses, Unsettled};
+
+/// What a database holds. A clone of it is a backup, or a replica that has stopped following.
 #[derive(Clone, Default)]
 pub struct Data {
+    /// The number of the last write that it has. See [`Losses::writes`].
+    pub writes: u64,
     pub meta: StoreMeta,
     pub commits: BTreeMap<Token, u64>,
     pub rows: BTreeMap<Tag, TagRow>,
@@ -24,9 +32,12 @@ pub enum Write {
         tags: Vec<Tag>,
         node: Option<Token>,
         locks_meta: bool,
+        /// The other nodes whose rows it deletes.
+        retired: Vec<Token>,
         edited: TxState,
     },
     Swap {
+        guard: SwapGuard,
         key: String,
         old: Option<String>,
         new: String,
@@ -47,12 +58,17 @@ pub struct Database {
     generation: Option<u32>,
     /// When its clock said [`START`]; `None` if it tells no time.
     clock_began: Option<Instant>,
+    /// The two facts of its origin: how often it was promoted, and how often restored.
+    promotions: u32,
+    restores: u32,
+    pub losses: Losses,
     /// In order of arrival.
     in_transit: Vec<(Instant, Write)>,
     /// Since when, and until when, each expiring key has been kept up. No failover alters this.
     kept_up: BTreeMap<String, (Instant, Instant)>,
     /// A transaction that touches this tag is rejected.
     pub poisoned: Option<Tag>,
+    /// How many commits have had tags.
     pub commits: usize,
     pub swaps: usize,
     pub puts: usize,
@@ -75,6 +91,19 @@ impl Database {
         )
     }
 
+    pub fn origin(&self) -> Origin {
+        Origin::default()
+            .with(Origin::PRIMARY, self.promotions.to_string())
+            .with("file", self.restores.to_string())
+    }
+
+    /// Whether the store has a doubt, or an origin that calls for one.
+    pub fn is_in_doubt(&mut self) -> bool {
+        let origin = self.origin();
+        let trust = &self.data().meta.trust;
+        trust.doubt.is_some() || trust.origin.as_ref() != Some(&origin)
+    }
+
     /// What is committed by now.
     pub fn data(&mut self) -> &mut Data {
         while self
@@ -92,9 +121,10 @@ impl Database {
     pub fn locked_until(&mut self, scope: Scope<'_>) -> Option<Instant> {
         self.data();
         let conflicts = |write: &Write| {
-            matches!(write, Write::Commit { tags, node, locks_meta, .. }
+            matches!(write, Write::Commit { tags, node, locks_meta, retired, .. }
                 if (*locks_meta && scope.lock_meta)
                     || (node.is_some() && *node == scope.node)
+                    || scope.node.is_some_and(|node| retired.contains(&node))
                     || tags.iter().any(|tag| scope.tags.contains(tag)))
         };
         self.in_transit
@@ -104,12 +134,14 @@ impl Database {
     }
 
     pub fn tx(&mut self, scope: Scope<'_>) -> TxState {
-        let (server, data) = (self.server(), self.data());
+        let (server, origin, data) = (self.server(), self.origin(), self.data());
+        let mut peers = data.commits.clone();
+        peers.retain(|node, _| scope.all_nodes && Some(*node) != scope.node);
         TxState {
             server,
-            origin: Default::default(),
-            identity: None,
-            peers: Default::default(),
+            origin,
+            identity: data.entries.get(IDENTITY_KEY).map(|(text, _)| text.clone()),
+            peers,
             meta: data.meta.clone(),
             commit_number: scope
                 .node
@@ -164,20 +196,72 @@ impl Database {
         self.replica = None;
     }
 
-    pub fn replica_lags(&self) -> bool {
-        self.replica.is_some()
+    pub fn replica(&self) -> Option<&Data> {
+        self.replica.as_ref()
     }
 
-    /// Another server takes over, with the replica's data. Writes on their way are lost.
-    pub fn fail_over(&mut self) {
+    /// The server crashes and recovers. Only the writes on their way are lost.
+    pub fn restart(&mut self) {
         self.data();
         self.in_transit.clear();
-        *self
-            .generation
-            .as_mut()
-            .expect("only a watched server fails over") += 1;
-        if let Some(replica) = self.replica.take() {
-            self.data = replica;
+        if let Some(generation) = &mut self.generation {
+            *generation += 1;
+        }
+    }
+
+    /// The replica is promoted, with whatever it has.
+    pub fn fail_over(&mut self) {
+        assert!(self.generation.is_some(), "only a server fails over");
+        self.restart();
+        let replica = self.replica.take().unwrap_or_else(|| self.data.clone());
+        self.go_back_to(replica);
+        self.promotions += 1;
+    }
+
+    /// A backup is restored in place, under the same server.
+    pub fn restore(&mut self, backup: Data) {
+        self.put_back(backup);
+        self.restores += 1;
+    }
+
+    /// The data goes back, and no fact of the origin shows it, as with a snapshot of a disk.
+    pub fn put_back(&mut self, copy: Data) {
+        self.data();
+        self.in_transit.clear();
+        self.replica = None;
+        self.go_back_to(copy).restored = true;
+    }
+
+    fn go_back_to(&mut self, copy: Data) -> &mut Unsettled {
+        let unsettled = self.losses.go_back_to(&copy);
+        self.data = copy;
+        unsettled
+    }
+
+    fn guard_holds(&self, guard: &SwapGuard) -> bool {
+        guard.server == self.server()
+            && !guard.origin.differs_from(&self.origin())
+            && guard
+                .node
+                .is_none_or(|node| self.data.commits.contains_key(&node))
+    }
+
+    /// Counts a write of a node, or of a tool if there is no node.
+    fn count_write(&mut self, node: Option<Token>) {
+        self.losses.wrote(node);
+        self.data.writes = self.losses.writes;
+    }
+
+    /// Fails the run if a commit opens a doubt although nothing has happened to the database.
+    fn follow_doubt(&mut self, tags: &[Tag], edited: &TxState) {
+        let is_trusted = edited.meta.trust.doubt.is_none();
+        assert!(
+            is_trusted || self.losses.unsettled.is_some(),
+            "a doubt without cause: {:?}",
+            edited.meta.trust.doubt
+        );
+        if is_trusted && !tags.is_empty() && edited.meta.trust.origin == Some(self.origin()) {
+            self.losses.unsettled = None;
         }
     }
 
@@ -195,9 +279,17 @@ impl Database {
                 tags,
                 node,
                 locks_meta,
+                retired,
                 edited,
             } => {
-                self.commits += 1;
+                self.commits += usize::from(!tags.is_empty());
+                self.count_write(node);
+                self.follow_doubt(&tags, &edited);
+                for (tag, row) in tags.iter().zip(&edited.rows) {
+                    let highest = self.losses.highest.entry(tag.clone()).or_default();
+                    *highest = row.as_ref().map_or(0, |row| row.max_id).max(*highest);
+                }
+                self.data.commits.retain(|node, _| !retired.contains(node));
                 self.data.rows.extend(
                     tags.into_iter()
                         .zip(edited.rows)
@@ -211,9 +303,21 @@ impl Database {
                     self.data.meta = edited.meta;
                 }
             }
-            Write::Swap { key, old, new } => {
-                if self.data.entries.get(&key).map(|(value, _)| value) != old.as_ref() {
+            Write::Swap {
+                guard,
+                key,
+                old,
+                new,
+            } => {
+                let present = self.data.entries.get(&key).map(|(value, _)| value);
+                if present != old.as_ref() || !self.guard_holds(&guard) {
                     return false;
+                }
+                if guard.node.is_some() {
+                    self.count_write(guard.node);
+                }
+                if let Ok(WorkerRecord { ceiling, .. }) = serde_json::from_str(&new) {
+                    self.losses.latest_ceiling = self.losses.latest_ceiling.max(Some(ceiling));
                 }
                 self.swaps += 1;
                 self.data.entries.insert(key, (new, None));

@@ -1,10 +1,10 @@
 //! One machine's connection to a database, and everything that can go wrong with it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use idgen::model::{Revision, Tag, TagRow};
+use idgen::model::{Revision, Tag, TagRow, Token};
 use idgen::store::{
     Coordinator, Edit, Listing, Position, Scope, Store, StoreError, SwapGuard, TIMEOUT, TxState,
 };
@@ -41,6 +41,11 @@ pub enum Fault {
     SlowAnswer(Duration),
     /// The transaction loses a race, and runs again after this long.
     Rerun(Duration),
+}
+
+tokio::task_local! {
+    /// Learns the token of the node that runs in this task, even before the node is ready.
+    pub static NODE: Arc<OnceLock<Token>>;
 }
 
 pub struct Link {
@@ -164,6 +169,57 @@ impl Link {
         Ok(written)
     }
 
+    async fn run(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<TxState, StoreError> {
+        assert!(
+            scope.tags.is_sorted_by(|a, b| a < b),
+            "a scope's tags are sorted, without repeats"
+        );
+        let back = self.send().await?;
+        loop {
+            let read = self.lock(scope).await?;
+            let mut edited = read.clone();
+            edit(&mut edited);
+            if edited == read {
+                return self.answer(edited, back).await;
+            }
+            assert!(
+                scope.lock_meta || edited.meta == read.meta,
+                "the header was not locked"
+            );
+            let mut retired: Vec<_> = read.peers.keys().copied().collect();
+            retired.retain(|peer| !edited.peers.contains_key(peer));
+            if let Some(until) = self.locked_until_any(&retired) {
+                sleep_until(until).await;
+                continue;
+            }
+            let fault = self.next_fault();
+            if let Some(Fault::Rerun(delay)) = fault {
+                wait(delay).await;
+                continue;
+            }
+            let (tags, node, locks_meta) = (scope.tags.to_vec(), scope.node, scope.lock_meta);
+            let commit = Write::Commit {
+                tags,
+                node,
+                locks_meta,
+                retired,
+                edited: edited.clone(),
+            };
+            return self.write(commit, fault, back).await.map(|_| edited);
+        }
+    }
+
+    /// Until when a commit on its way holds the row of one of these nodes.
+    fn locked_until_any(&self, nodes: &[Token]) -> Option<Instant> {
+        let row_of = |node: &Token| Scope {
+            node: Some(*node),
+            ..Scope::default()
+        };
+        nodes
+            .iter()
+            .find_map(|node| self.database.lock().locked_until(row_of(node)))
+    }
+
     async fn lock(&self, scope: Scope<'_>) -> Result<TxState, StoreError> {
         let deadline = Instant::now() + TIMEOUT;
         loop {
@@ -190,36 +246,16 @@ impl Link {
 #[async_trait]
 impl Store for Link {
     async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<TxState, StoreError> {
-        assert!(
-            scope.tags.is_sorted_by(|a, b| a < b),
-            "a scope's tags are sorted, without repeats"
-        );
-        let back = self.send().await?;
-        loop {
-            let read = self.lock(scope).await?;
-            let mut edited = read.clone();
-            edit(&mut edited);
-            if edited == read {
-                return self.answer(edited, back).await;
-            }
-            assert!(
-                scope.lock_meta || edited.meta == read.meta,
-                "the header was not locked"
-            );
-            let fault = self.next_fault();
-            if let Some(Fault::Rerun(delay)) = fault {
-                wait(delay).await;
-                continue;
-            }
-            let (tags, node, locks_meta) = (scope.tags.to_vec(), scope.node, scope.lock_meta);
-            let commit = Write::Commit {
-                tags,
-                node,
-                locks_meta,
-                edited: edited.clone(),
-            };
-            return self.write(commit, fault, back).await.map(|_| edited);
+        if let Some(node) = scope.node {
+            let _ = NODE.try_with(|token| token.set(node));
         }
+        let tx = self.run(scope, edit).await?;
+        if let Some(node) = scope.node.filter(|_| scope.all_nodes) {
+            let departed = tx.meta.trust.departures.latest.iter().map(|(node, _)| node);
+            let others = tx.peers.keys().chain(departed).copied();
+            self.database.lock().losses.saw(node, others);
+        }
+        Ok(tx)
     }
 
     async fn read(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, StoreError> {
@@ -284,10 +320,8 @@ impl Coordinator for Link {
         new: &str,
     ) -> Result<bool, StoreError> {
         let back = self.send().await?;
-        if self.database.lock().server() != guard.server {
-            return Ok(false);
-        }
         let swap = Write::Swap {
+            guard: guard.clone(),
             key: key.into(),
             old: old.map(Into::into),
             new: new.into(),

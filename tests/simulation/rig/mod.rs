@@ -3,7 +3,9 @@
 mod client;
 mod database;
 mod link;
+mod losses;
 mod machine;
+mod operator;
 mod process;
 mod setup;
 
@@ -13,10 +15,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use client::field;
+pub use database::Data;
 use database::Database;
 use idgen::model::{Tag, TagRow, Token};
-use idgen::node::identity::{self, StoreIdentity};
-use idgen::store::Coordinator;
+use idgen::node::identity::StoreIdentity;
+use idgen::segment;
 pub use link::{CLEAR, Fault, Link, Weather};
 pub use machine::{Machine, START};
 use parking_lot::Mutex;
@@ -73,21 +76,12 @@ impl Cluster {
         } else {
             store.clone()
         };
-        let mut rng = SmallRng::seed_from_u64(setup.seed);
-        let (id, site, table) = (
-            Token::random(&mut rng),
-            setup.segments.site,
-            setup.segments.table,
-        );
-        let entries: Arc<dyn Coordinator> = Link::new(&store, 0);
-        identity::init(&entries, StoreIdentity { id, site, table })
-            .await
-            .unwrap();
+        let rng = SmallRng::seed_from_u64(setup.seed);
         let mut history = History::default();
         for (name, options) in &setup.tags {
             history.declare(name, options.start, options.max, options.strict);
         }
-        Self(Arc::new(World {
+        let cluster = Self(Arc::new(World {
             setup,
             store,
             coordinator,
@@ -97,7 +91,12 @@ impl Cluster {
             processes: Mutex::default(),
             tasks: Mutex::default(),
             rng: rng.into(),
-        }))
+        }));
+        let [id, secret] = [(); 2].map(|()| Token::random(&mut *cluster.rng.lock()));
+        let segment::Settings { site, table, .. } = cluster.setup.node.segments;
+        let identity = StoreIdentity { id, site, table };
+        cluster.deployment().init(identity, secret).await.unwrap();
+        cluster
     }
 
     /// Ends every task, and passes on a panic in any of them.
@@ -157,6 +156,7 @@ impl Cluster {
 
     fn site_index(&self) -> u64 {
         self.setup
+            .node
             .segments
             .site
             .to_string()

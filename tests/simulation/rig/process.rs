@@ -6,14 +6,14 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
 use idgen::model::Token;
-use idgen::node::identity::VerifiedCoordinator;
-use idgen::node::{Node, Parts, StartError, report};
+use idgen::node::{Deployment, Node, NodeError, Parts, report};
 use idgen::store::Coordinator;
 use parking_lot::Mutex;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use tokio_util::sync::CancellationToken;
 
+use super::link::NODE;
 use super::{Backend, Cluster, Machine};
 
 pub struct Process {
@@ -21,6 +21,7 @@ pub struct Process {
     pub machine: Arc<Machine>,
     pub(super) cluster: Cluster,
     started: OnceLock<Result<Arc<Node>, String>>,
+    token: Arc<OnceLock<Token>>,
     start_ended: CancellationToken,
     stop: CancellationToken,
     ended: CancellationToken,
@@ -35,6 +36,7 @@ impl Process {
             machine,
             cluster: cluster.clone(),
             started: OnceLock::new(),
+            token: Arc::default(),
             start_ended: CancellationToken::new(),
             stop: CancellationToken::new(),
             ended: CancellationToken::new(),
@@ -42,7 +44,8 @@ impl Process {
         });
         let this = process.clone();
         cluster.spawn(async move {
-            if let Some(Err(refusal)) = this.host(this.main()).await {
+            if let Some(Err(refusal)) = this.host(NODE.scope(this.token.clone(), this.main())).await
+            {
                 this.started.get_or_init(|| Err(refusal.to_string()));
             }
             this.crash();
@@ -50,32 +53,30 @@ impl Process {
         process
     }
 
-    async fn main(&self) -> Result<(), StartError> {
+    async fn main(&self) -> Result<(), NodeError> {
         let (machine, setup) = (&self.machine, &self.cluster.setup);
-        let mut rng = StdRng::seed_from_u64(self.cluster.fresh_seed());
         let [store, coordinator]: [Arc<dyn Coordinator>; 2] =
             [machine.store.clone(), machine.coordinator.clone()];
-        let coordinator = match setup.backend {
-            Backend::DatabaseAndEtcd => {
-                VerifiedCoordinator::establish(&store, Some(&coordinator), Token::random(&mut rng))
-            }
-            _ => VerifiedCoordinator::establish(&coordinator, None, Token::random(&mut rng)),
+        let (sql_coordinator, etcd) = match setup.backend {
+            Backend::DatabaseAndEtcd => (store, Some(coordinator)),
+            Backend::File | Backend::Database => (coordinator, None),
         };
         let parts = Parts {
-            store: machine.store.clone(),
-            coordinator: coordinator.await?,
+            deployment: Deployment {
+                store: machine.store.clone(),
+                sql_coordinator,
+                etcd,
+            },
+            settings: setup.node.clone(),
             clock: machine.clock(),
-            rng,
+            rng: StdRng::seed_from_u64(self.cluster.fresh_seed()),
             host: format!("host{}", machine.index),
             address: "10.0.0.1:6379".into(),
-            segments: setup.segments.clone(),
-            snowflakes: setup.snowflakes.clone(),
         };
         let (node, driver) = Node::start(parts).await?;
         self.started.get_or_init(|| Ok(node));
         self.start_ended.cancel();
-        driver.run(self.stop.clone()).await;
-        Ok(())
+        driver.run(self.stop.clone()).await
     }
 
     /// Runs `work` as part of this process: not while it is paused, and never after its end.
@@ -112,6 +113,11 @@ impl Process {
             .expect("the node has started")
     }
 
+    /// `None` until the node has first named itself to the store.
+    pub fn token(&self) -> Option<Token> {
+        self.token.get().copied()
+    }
+
     pub fn is_serving(&self) -> bool {
         self.start_ended.is_cancelled() && !self.has_ended()
     }
@@ -141,9 +147,7 @@ impl Process {
             .for_each(Waker::wake);
     }
 
-    /// A store forgets only what living nodes remember, so its replica catches up here.
     pub fn crash(&self) {
-        self.cluster.store.lock().catch_up_replica();
         self.ended.cancel();
         self.start_ended.cancel();
     }

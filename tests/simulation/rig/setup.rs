@@ -1,8 +1,8 @@
 //! How a cluster is configured.
 
 use idgen::model::{Catalog, Glob, Options};
-use idgen::segment::{self, Rule};
-use idgen::snowflake;
+use idgen::node;
+use idgen::segment::Rule;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Backend {
@@ -17,8 +17,7 @@ pub enum Backend {
 pub struct Setup {
     pub seed: u64,
     pub backend: Backend,
-    pub segments: segment::Settings,
-    pub snowflakes: snowflake::Settings,
+    pub node: node::Settings,
     /// What [`Self::tag`] declared, for the checker.
     pub tags: Vec<(String, Options)>,
 }
@@ -33,7 +32,7 @@ impl Setup {
 
     /// Gives a tag these options when a request creates it.
     pub fn tag(mut self, name: &str, options: Options) -> Self {
-        self.segments.rules.push(Rule {
+        self.node.segments.rules.push(Rule {
             pattern: Glob::new(name.as_bytes()),
             start: Some(options.start),
             step: Some(options.step),
@@ -57,7 +56,8 @@ impl Setup {
 
     /// Takes the layouts as the configuration file has them, without the `layouts.` in their names.
     pub fn layouts(mut self, default: &str, toml: &str) -> Self {
-        self.snowflakes.catalog = Catalog::new(&toml::from_str(toml).unwrap(), default).unwrap();
+        self.node.snowflakes.catalog =
+            Catalog::new(&toml::from_str(toml).unwrap(), default).unwrap();
         self
     }
 }

@@ -8,7 +8,7 @@ use crate::rig::{START, Setup, ms, secs, simulate};
 
 fn switching(workers: &str) -> Setup {
     let mut setup = tiny(Setup::default(), workers);
-    setup.snowflakes.on_rollback = OnRollback::Switch;
+    setup.node.snowflakes.on_rollback = OnRollback::Switch;
     setup
 }
 

@@ -53,7 +53,10 @@ fn forgotten_leases_floors_options_and_keys_are_written_back() {
             assert_eq!(cluster.row("order").max_id, 1000);
             sleep(ms(1100)).await;
             let after = cluster.store.lock().data().clone();
-            assert_eq!((after.rows, after.meta), (before.rows, before.meta));
+            assert_eq!(
+                (after.rows, after.meta.revision),
+                (before.rows, before.meta.revision)
+            );
         });
     }
 }
@@ -72,7 +75,7 @@ fn a_starting_node_pauses_while_its_peers_repair() {
         let (newcomer, took) = timed(cluster.start(1)).await;
         assert_eq!(
             (newcomer.incr("order").await, newcomer.worker("tiny"), took),
-            (Ok(1001), Some(1), secs(3))
+            (Ok(1001), Some(1), secs(1 + 3))
         );
     });
 }
@@ -113,7 +116,7 @@ fn leases_wait_until_every_live_node_has_repaired_and_buffers_serve_meanwhile() 
             holder.machine.store.set(Weather::Down);
             cluster.store.lock().fail_over();
             sleep(secs(15)).await;
-            assert_fails(other.incr("order").await, "the database server has changed");
+            assert_fails(other.incr("order").await, "has not vouched");
             assert_eq!(other.incr("warm").await, Ok(2));
             holder.machine.store.set(CLEAR);
             sleep(ms(1500)).await;
@@ -142,12 +145,12 @@ fn claims_wait_until_every_live_node_has_written_back_its_ceilings() {
 }
 
 #[test]
-fn a_dead_node_holds_up_leases_only_until_its_report_lapses() {
+fn a_dead_node_holds_up_leases_for_33_seconds_after_a_restart() {
     simulate(Setup::on(Backend::Database), async |cluster| {
         let node = cluster.start(0).await;
         cluster.start(1).await.crash();
-        cluster.store.lock().fail_over();
-        sleep(ms(31_500)).await;
+        cluster.store.lock().restart();
+        sleep(ms(33_500)).await;
         assert_eq!(node.incr("order").await, Ok(1));
     });
 }
@@ -252,7 +255,7 @@ fn a_store_that_forgets_without_a_new_server_is_repaired_before_the_next_lease()
         sleep(ms(500)).await;
         let backup = cluster.store.lock().data().clone();
         node.incr("order").await.unwrap();
-        *cluster.store.lock().data() = backup;
+        cluster.store.lock().put_back(backup);
         node.incr("other").await.unwrap();
         assert_eq!(cluster.row("order").max_id, 1000);
     });

@@ -8,7 +8,7 @@ use super::hourly;
 use crate::rig::{Fault, Setup, Weather, ms, secs, simulate, tag};
 
 fn with_room_for(max_tags: usize, mut setup: Setup) -> Setup {
-    setup.segments.max_tags = max_tags;
+    setup.node.segments.max_tags = max_tags;
     setup
 }
 
@@ -170,7 +170,7 @@ fn a_give_back_stops_at_a_floor_that_the_node_has_not_heard_of() {
 #[test]
 fn nothing_goes_back_to_leafs_table() {
     let mut setup = Setup::default();
-    setup.segments.table = Table::Leaf;
+    setup.node.segments.table = Table::Leaf;
     simulate(setup, async |cluster| {
         let node = cluster.start(0).await;
         node.incr("order").await.unwrap();

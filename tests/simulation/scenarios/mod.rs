@@ -4,6 +4,7 @@
 mod changes;
 mod clocks;
 mod creating;
+mod doubt;
 mod failover;
 mod giving_back;
 mod outages;

@@ -208,7 +208,7 @@ fn no_node_sits_on_many_of_a_capped_tags_ids() {
 #[test]
 fn a_tag_made_on_one_node_is_usable_at_once_on_another() {
     let mut setup = Setup::default();
-    setup.segments.auto_create = false;
+    setup.node.segments.auto_create = false;
     simulate(setup, async |cluster| {
         let (maker, user) = (cluster.start(0).await, cluster.start(1).await);
         assert_fails(user.incr("order").await, "unknown tag");
@@ -289,7 +289,7 @@ fn a_row_that_was_deleted_and_made_anew_gets_its_options_back() {
 fn sites_that_share_nothing_never_collide() {
     let [even, odd] = [0, 1].map(|index| {
         let mut setup = Setup::default().step("order", 3);
-        setup.segments.site = Site::new(index, 2).unwrap();
+        setup.node.segments.site = Site::new(index, 2).unwrap();
         let history = simulate(setup, async |cluster| {
             let node = cluster.start(0).await;
             assert_eq!(

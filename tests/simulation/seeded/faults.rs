@@ -7,6 +7,7 @@ use rand::rngs::SmallRng;
 use tokio::time::{Instant, sleep};
 use tracing::info;
 
+use super::database::Copies;
 use super::pick;
 use crate::rig::{Backend, CLEAR, Cluster, Process, Weather, ms, secs};
 
@@ -14,6 +15,7 @@ pub struct Saboteur {
     cluster: Cluster,
     /// The latest on each machine.
     processes: Vec<Arc<Process>>,
+    copies: Copies,
     rng: SmallRng,
 }
 
@@ -27,7 +29,15 @@ enum Act {
     /// Long enough for the node's report, and perhaps its ceilings, to lapse.
     LongSilence,
     Mend,
-    FailOver,
+    /// Lets the replica fall behind, and takes a backup.
+    Copy,
+    /// Restarts, promotes or restores the database.
+    ChangeDatabase,
+    /// The same, after every node has been without it for up to two minutes.
+    LongOutage,
+    DiskSnapshot,
+    /// The operator ends a doubt without waiting for the nodes.
+    Raise,
 }
 
 impl Saboteur {
@@ -35,6 +45,7 @@ impl Saboteur {
         Self {
             cluster: cluster.clone(),
             processes: (0..machines).map(|index| cluster.launch(index)).collect(),
+            copies: Copies::default(),
             rng,
         }
     }
@@ -42,16 +53,22 @@ impl Saboteur {
     pub async fn run(&mut self) {
         use Act::*;
         // A few kinds in one run, so that each comes often enough to meet the others.
-        let kinds = [
-            Crash, Stop, Pause, StepClock, StepClock, Weather, Weather, FailOver, FailOver,
-        ];
-        let mut acts = [(); 5].map(|()| pick(&mut self.rng, &kinds));
-        acts[0] = Mend;
-        let silence_at = self.rng.random_range(0..100);
+        let kinds = [Crash, Stop, Pause, StepClock, StepClock, Weather, Weather];
+        let mut acts = vec![Mend];
+        acts.extend([(); 4].map(|()| pick(&mut self.rng, &kinds)));
+        if self.rng.random_ratio(3, 4) {
+            acts.extend([
+                Copy,
+                ChangeDatabase,
+                pick(&mut self.rng, &[Copy, ChangeDatabase, Raise]),
+            ]);
+        }
+        let rare_acts = [LongSilence, LongSilence, LongOutage, DiskSnapshot];
+        let rare_at = self.rng.random_range(0..50);
         sleep(ms(self.rng.random_range(0..4000))).await;
         for round in 0..12 {
-            let act = if round == silence_at {
-                LongSilence
+            let act = if round == rare_at {
+                pick(&mut self.rng, &rare_acts)
             } else {
                 pick(&mut self.rng, &acts)
             };
@@ -70,24 +87,50 @@ impl Saboteur {
         self.processes
             .iter()
             .for_each(|process| process.machine.set_clock(0));
+        // After a change of the server, a dead node holds up leases for 33 seconds.
+        let deadline = Instant::now() + secs(45);
         loop {
             self.restart_the_dead();
             sleep(secs(1)).await;
-            if self
-                .processes
-                .iter()
-                .all(|process| process.is_serving() && !process.is_stopping())
-            {
-                break;
+            if self.all_serve().await {
+                return;
+            }
+            let is_in_doubt = self.cluster.store.lock().is_in_doubt();
+            if is_in_doubt && self.cluster.has_cause_for_doubt() && self.rng.random_ratio(1, 3) {
+                self.raise().await.expect("the raise failed");
+                return Box::pin(self.make_amends()).await;
+            }
+            if Instant::now() > deadline && !(is_in_doubt && self.cluster.has_cause_for_doubt()) {
+                let mut store = self.cluster.store.lock();
+                let doubt = store.data().meta.trust.doubt.clone();
+                panic!(
+                    "no service without cause: {doubt:?} after {:?}",
+                    store.losses.unsettled
+                );
             }
         }
-        // After a failover, a dead node's report holds up leases until it lapses.
-        let deadline = Instant::now() + secs(40);
+    }
+
+    async fn all_serve(&self) -> bool {
         for process in &self.processes {
-            while process.incr("strict").await.is_err() {
-                assert!(Instant::now() < deadline, "tags are not served again");
-                sleep(secs(1)).await;
+            let is_up = process.is_serving() && !process.is_stopping();
+            if !is_up || process.incr("strict").await.is_err() {
+                return false;
             }
+        }
+        true
+    }
+
+    async fn raise(&self) -> Result<(), String> {
+        let lost_commits = {
+            let changes = &self.cluster.store.lock().losses.unsettled;
+            changes.as_ref().is_some_and(|changes| changes.lost_commits)
+        };
+        info!(lost_commits, "the operator raises the store");
+        if lost_commits {
+            self.cluster.raise().await
+        } else {
+            self.cluster.raise_with_nothing_lost().await
         }
     }
 
@@ -130,66 +173,35 @@ impl Saboteur {
             }
             Act::Mend if rng.random() => mend(&process),
             Act::Mend => self.mend_all(),
-            Act::FailOver if self.cluster.setup.backend != Backend::File => {
-                self.fail_over(&process).await
+            Act::Copy => self.copies.take(&self.cluster, rng),
+            Act::ChangeDatabase => self.copies.change(&self.cluster, rng),
+            Act::LongOutage => self.long_outage().await,
+            Act::DiskSnapshot if self.cluster.setup.backend == Backend::File => {}
+            Act::DiskSnapshot => {
+                self.mend_all();
+                self.copies
+                    .go_back_unmarked(&self.cluster, &mut self.rng)
+                    .await;
             }
-            Act::FailOver => {}
+            Act::Raise => {
+                if self.cluster.store.lock().is_in_doubt() {
+                    // It fails if a node does not confirm, and has ended the doubt all the same.
+                    let _ = self.raise().await;
+                }
+            }
         }
     }
 
-    /// The design repairs what living nodes remember and write back in time. So commits are lost
-    /// only while no node is leaving and none evicts tags, and other faults hold off until the repair.
-    async fn fail_over(&mut self, straggler: &Process) {
-        let (store, settings) = (self.cluster.store.clone(), &self.cluster.setup.segments);
-        let repairable =
-            settings.max_tags > 100 && !self.processes.iter().any(|process| process.is_stopping());
-        if !repairable {
-            store.lock().catch_up_replica();
-        } else if !store.lock().replica_lags() && self.rng.random_ratio(3, 4) {
-            return store.lock().stall_replica();
+    /// Every report expires, and the nodes then find the new database at different times.
+    async fn long_outage(&mut self) {
+        for process in &self.processes {
+            process.machine.set_weather(Weather::Blackhole);
         }
-        if !store.lock().replica_lags() {
-            return store.lock().fail_over();
-        }
-        // An exchange that hangs would delay the repair, so those end first.
-        self.mend_all();
-        sleep(secs(3)).await;
-        self.processes
-            .iter()
-            .for_each(|process| process.machine.set_weather(Weather::Rough(ms(60), 0.0)));
-        sleep(ms(self.rng.random_range(0..500))).await;
-        info!("the store forgets");
-        store.lock().fail_over();
-        match self.rng.random_range(0..3) {
-            0 => {
-                store.lock().stall_replica();
-                sleep(ms(self.rng.random_range(0..1500))).await;
-                info!("the store forgets again");
-                store.lock().fail_over();
-            }
-            1 => self.restart_the_dead(),
-            _ if self.is_waited_for(straggler) => {
-                straggler.pause();
-                sleep(secs(6)).await;
-                straggler.resume();
-            }
-            _ => {}
-        }
-        sleep(secs(3)).await;
-    }
-
-    /// Whether the others will wait for this node's report. One that is starting would not.
-    fn is_waited_for(&self, process: &Process) -> bool {
-        self.processes.iter().all(|process| process.is_serving()) && {
-            let reports = self
-                .cluster
-                .coordinator
-                .lock()
-                .list(&process.report_key())
-                .entries;
-            reports
-                .iter()
-                .any(|report| report.expires_in > Some(secs(10)))
+        sleep(secs(self.rng.random_range(20..120))).await;
+        self.copies.change(&self.cluster, &mut self.rng);
+        for process in &self.processes {
+            mend(process);
+            sleep(secs(pick(&mut self.rng, &[0, 6, 40]))).await;
         }
     }
 

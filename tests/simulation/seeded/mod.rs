@@ -1,11 +1,13 @@
 //! Runs in which a seed decides everything: the setup, the requests and the faults.
 
+mod database;
 mod faults;
 mod workload;
 
 use std::panic::catch_unwind;
 
 use faults::Saboteur;
+use idgen::failover::Replication;
 use idgen::model::{Options, Site};
 use idgen::snowflake::OnRollback;
 use rand::rngs::SmallRng;
@@ -111,14 +113,17 @@ fn setup(rng: &mut SmallRng, machines: usize) -> Setup {
             },
         );
     setup.seed = rng.random();
-    setup.segments.auto_create = false;
+    setup.node.segments.auto_create = false;
     if rng.random_ratio(1, 4) {
-        setup.segments.max_tags = rng.random_range(1..5);
+        setup.node.segments.max_tags = rng.random_range(1..5);
     }
     if rng.random_ratio(1, 5) {
-        setup.segments.site = Site::new(rng.random_range(0..3), 3).unwrap();
+        setup.node.segments.site = Site::new(rng.random_range(0..3), 3).unwrap();
     }
-    setup.snowflakes.on_rollback = pick(rng, &[OnRollback::Refuse, OnRollback::Switch]);
+    if rng.random_ratio(1, 4) {
+        setup.node.replication = Replication::Synchronous;
+    }
+    setup.node.snowflakes.on_rollback = pick(rng, &[OnRollback::Refuse, OnRollback::Switch]);
 
     // Long ticks and short sequences, so that two holders of one worker ID soon collide.
     let fields = pick(
@@ -131,7 +136,7 @@ fn setup(rng: &mut SmallRng, machines: usize) -> Setup {
     );
     let tick = pick(rng, &["50ms", "250ms", "1s"]);
     let last_worker =
-        (2 * machines as u64 + rng.random_range(0..2)) * setup.segments.site.stride() - 1;
+        (2 * machines as u64 + rng.random_range(0..2)) * setup.node.segments.site.stride() - 1;
     let layouts = workload::LAYOUTS.map(|name| {
         format!(
             "[{name}]\nfields = ['time:40', {fields}]\ntick = '{tick}'\nepoch = '2027-01-01T00:00:00Z'\n\

@@ -11,9 +11,11 @@ use tempfile::TempDir;
 
 use super::Server;
 
-/// Clones share one home folder, and so one default store.
+/// The settings with which to run idgen. Clones share one home
+/// folder, and so one default store.
 #[derive(Clone)]
 pub struct Idgen {
+    binary: OsString,
     home: Arc<TempDir>,
     flags: Vec<String>,
     variables: Vec<(String, OsString)>,
@@ -34,12 +36,22 @@ impl Default for Idgen {
 }
 
 impl Idgen {
+    /// `TEST_IDGEN` names another build to test.
     pub fn new() -> Self {
         Self {
+            binary: env::var_os("TEST_IDGEN")
+                .or(env::var_os("CARGO_BIN_EXE_idgen"))
+                .expect("run the tests with cargo, or name the binary in TEST_IDGEN"),
             home: Arc::new(TempDir::new().unwrap()),
             flags: Vec::new(),
             variables: Vec::new(),
         }
+    }
+
+    /// Runs another build than the one under test.
+    pub fn binary(mut self, path: impl Into<OsString>) -> Self {
+        self.binary = path.into();
+        self
     }
 
     /// Adds flags, separated by spaces.
@@ -82,12 +94,9 @@ impl Idgen {
         path
     }
 
-    /// `idgen WORDS FLAGS`, ready to spawn. `TEST_IDGEN` names another build to test.
+    /// `idgen WORDS FLAGS`, ready to spawn.
     pub fn command(&self, words: &str) -> Command {
-        let binary = env::var_os("TEST_IDGEN")
-            .or(env::var_os("CARGO_BIN_EXE_idgen"))
-            .expect("run the tests with cargo, or name the binary in TEST_IDGEN");
-        let mut command = Command::new(binary);
+        let mut command = Command::new(&self.binary);
         clear_settings(&mut command);
         command
             .env("HOME", self.home())

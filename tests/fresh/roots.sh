@@ -36,6 +36,8 @@ make_bases() {
         unshare --mount --pid --fork debootstrap --variant=minbase $SUITE "$cache/bases/draft" \
             "$mirror" >"$cache/debootstrap.log" || fail "see $cache/debootstrap.log"
         remove "$cache"/bases/draft/var/{lib/apt/lists/*,cache/apt/archives/*.deb}
+        # As in Debian's image. A root that is thrown away need not survive a crash.
+        echo force-unsafe-io >"$cache/bases/draft/etc/dpkg/dpkg.cfg.d/unsafe-io"
         mv "$cache/bases/draft" "$cache/bases/minimal"
     fi
     if [[ ! -d $cache/bases/compiler ]]; then

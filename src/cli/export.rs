@@ -7,21 +7,51 @@ use anyhow::ensure;
 use super::backend;
 use super::migration;
 use crate::config::Config;
-use crate::migrate::export::{self, Exported};
+use crate::migrate::export::{self, Handover};
 
+/// The flags of `idgen export`.
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// How many IDs to skip above each counter: more than the nodes will still reserve
-    #[arg(long, value_name = "N", value_parser = migration::id_count())]
-    gap: u64,
+    /// How many IDs to skip above each counter: more than the nodes will still reserve. With 0, the
+    /// export is final
+    #[arg(
+        long,
+        value_name = "N",
+        value_parser = migration::id_count,
+        required_unless_present_any = ["is_final", "abandon"]
+    )]
+    gap: Option<u64>,
+    /// Hand the counters over: the store leases no more of them, until they are imported back
+    #[arg(long = "final")]
+    is_final: bool,
+    /// Undo a final export whose counters Redis has never issued from
+    #[arg(long, conflicts_with_all = ["gap", "is_final"])]
+    abandon: bool,
 }
 
 /// Standard output has only the commands.
 pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
     let source = backend::open(config).await?;
-    let Exported { written, refused } =
-        export::run(&source, arguments.gap, BufWriter::new(stdout())).await?;
+    if arguments.abandon {
+        export::abandon(&source).await?;
+        eprintln!("the store issues its counters again");
+        return Ok(());
+    }
+    let handover = if arguments.is_final {
+        Handover::Now
+    } else {
+        Handover::Later
+    };
+    let gap = arguments.gap.unwrap_or(0);
+    let exported = export::run(&source, gap, handover, BufWriter::new(stdout())).await?;
+    let (written, refused) = (exported.written, exported.refused);
     eprintln!("counters: {written} exported, {refused} refused");
+    if exported.handover == Handover::Now {
+        eprintln!(
+            "the store leases no more of them, until `idgen import` brings them back from Redis, \
+             or `idgen export --abandon` says that Redis never used them"
+        );
+    }
     ensure!(
         refused == 0,
         "Redis cannot continue the {refused} refused above; keep their callers on idgen"

@@ -4,10 +4,15 @@ use crate::migrate::Mode;
 use crate::model::Options;
 
 /// A number of IDs to skip. Skipping cannot be undone, so one flag may not use up a tag's 63 bits.
-pub fn id_count() -> clap::builder::RangedU64ValueParser {
-    clap::value_parser!(u64).range(..=Options::MAX_ID / 2)
+pub fn id_count(text: &str) -> Result<u64, String> {
+    const MOST: u64 = Options::MAX_ID / 2;
+    match text.parse() {
+        Ok(ids @ ..=MOST) => Ok(ids),
+        _ => Err(format!("it is a whole number from 0 to {MOST}")),
+    }
 }
 
+/// The flag `--dry-run`.
 #[derive(clap::Args)]
 pub struct DryRun {
     /// Show what would change, and change nothing

@@ -10,7 +10,7 @@ use rand::Rng;
 use crate::clock::UnixMs;
 use crate::model::Token;
 use crate::node::identity::VerifiedCoordinator;
-use crate::snowflake::record::{UNRECORDED, WORKER_PREFIX, WorkerRecord};
+use crate::snowflake::record::{FORGOTTEN_CEILING, UNRECORDED, WORKER_PREFIX, WorkerRecord};
 use crate::store::{Snapshot, StoreError};
 
 /// The ceilings in a coordinator, by key.
@@ -19,14 +19,12 @@ pub struct Ceilings(BTreeMap<String, UnixMs>);
 
 impl Ceilings {
     pub fn of(snapshot: &Snapshot) -> Result<Self, StoreError> {
-        let keyed = |(name, record): (&str, WorkerRecord)| {
-            (format!("{WORKER_PREFIX}{name}"), record.ceiling)
-        };
-        snapshot
-            .under(WORKER_PREFIX)
-            .map(|entry| entry.map(keyed))
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let mut ceilings = BTreeMap::new();
+        for entry in snapshot.under::<WorkerRecord>(WORKER_PREFIX) {
+            let (name, record) = entry?;
+            ceilings.insert(format!("{WORKER_PREFIX}{name}"), record.ceiling);
+        }
+        Ok(Self(ceilings))
     }
 
     /// What binds the worker ID of this key, whether it has a record or not.
@@ -48,7 +46,7 @@ impl Ceilings {
 pub async fn rewrite(
     coordinator: &VerifiedCoordinator,
     also: &[&str],
-    rng: &mut (impl Rng + Send),
+    rng: &mut impl Rng,
     wanted: impl Fn(&str, Option<UnixMs>) -> Option<UnixMs>,
 ) -> Result<(), StoreError> {
     let mut done = BTreeSet::new();
@@ -56,7 +54,8 @@ pub async fn rewrite(
         let mut snapshot = coordinator.snapshot_even_if_sealed().await?;
         let present = Ceilings::of(&snapshot)?;
         let mut keys: Vec<_> = present.keys().chain(also.iter().copied()).collect();
-        // The unrecorded first, so that a node which loses its worker ID finds no way round.
+        // A node that loses its worker ID at once claims one that has no record. So the ceiling
+        // that binds those is written first.
         keys.sort_by_key(|key| (*key != UNRECORDED, *key));
         keys.dedup();
         keys.retain(|key| !done.contains(*key));
@@ -75,6 +74,21 @@ pub async fn rewrite(
                 }
             }
             done.insert(key.to_string());
+        }
+    }
+}
+
+/// Raises the entry [`FORGOTTEN_CEILING`] to at least `ceiling`.
+pub async fn raise_forgotten(
+    coordinator: &VerifiedCoordinator,
+    ceiling: UnixMs,
+) -> Result<(), StoreError> {
+    loop {
+        let mut snapshot = coordinator.snapshot_even_if_sealed().await?;
+        if snapshot.get(FORGOTTEN_CEILING)? >= Some(ceiling)
+            || snapshot.swap(FORGOTTEN_CEILING, &ceiling).await?
+        {
+            return Ok(());
         }
     }
 }

@@ -1,16 +1,22 @@
 //! Writes a store's counters as Redis commands that only ever raise a key.
+//!
+//! A final export also hands the plain tags over. The store records that before any is read, and
+//! its nodes lease no more of them until an import from Redis has brought them back.
 
 use std::io::Write;
 
-use anyhow::Context;
+use anyhow::{Context, bail, ensure};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use tracing::warn;
 
+use super::Mode;
+use super::job::Job;
 use super::pages::Pages;
 use super::redis::encode;
-use super::summary::name_refusal;
+use super::summary::log_refusal;
 use crate::model::{Options, Site, TagKind};
 use crate::node::Deployment;
+use crate::store::Import;
 
 /// Lua's numbers are doubles, exact only to 53 bits, so the digits are compared as text.
 const RAISE: &str = "\
@@ -25,38 +31,70 @@ end";
 
 const CANNOT_WRITE: &str = "cannot write the commands";
 
-#[derive(Default)]
+/// Whether the store goes on issuing after an export.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handover {
+    /// It does, within the gap.
+    Later,
+    /// It leases no more of the exported tags.
+    Now,
+}
+
+/// What an export did.
 pub struct Exported {
     pub written: u64,
     pub refused: u64,
+    pub handover: Handover,
 }
 
-pub async fn run(source: &Deployment, gap: u64, mut out: impl Write) -> anyhow::Result<Exported> {
-    source.read_meta().await?;
+/// Without a gap, any further lease would repeat Redis's IDs, so such an export is always final.
+/// It is refused under live nodes unless it was asked for as such.
+pub async fn run(
+    source: &Deployment,
+    gap: u64,
+    asked: Handover,
+    mut out: impl Write,
+) -> anyhow::Result<Exported> {
+    let mut job = Job::start(source, Mode::Write).await?;
+    let handover = if gap == 0 { Handover::Now } else { asked };
+    if handover != asked && !job.meta().exported {
+        ensure!(
+            source.live_nodes().await?.is_empty(),
+            "the store has live nodes, which would repeat Redis's IDs without a gap; stop them, \
+             give a --gap, or pass --final to end their leases"
+        );
+    }
     let site = source.identity().await?.site;
     if site != Site::ONLY {
         warn!(
-            "this is site {site}, and Redis will issue every site's IDs; stop and export the others too"
+            "this is site {site}, and Redis will issue every site's IDs; stop and export the \
+             others too"
         );
     }
-    let hash = digest(&SHA1_FOR_LEGACY_USE_ONLY, RAISE.as_bytes());
-    let script: String = hash
-        .as_ref()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
-    out.write_all(&encode(&[b"SCRIPT", b"LOAD", RAISE.as_bytes()]))
-        .context(CANNOT_WRITE)?;
+    if handover == Handover::Now {
+        job.edit_meta(|meta| meta.exported = true).await?;
+        job.wait_for_commits_in_flight().await?;
+    }
 
-    let (mut pages, mut exported) = (Pages::of(&*source.store), Exported::default());
-    while let Some(page) = pages.next().await? {
+    let load = encode(&[b"SCRIPT", b"LOAD", RAISE.as_bytes()]);
+    out.write_all(&load).context(CANNOT_WRITE)?;
+    let mut exported = Exported {
+        written: 0,
+        refused: 0,
+        handover,
+    };
+    let (script, mut pages) = (script_name(), Pages::of(&*source.store));
+    while let Some(mut page) = pages.next().await? {
+        if handover == Handover::Now {
+            pages.reread(&mut page).await?;
+        }
         for (tag, row) in page.iter().filter(|(tag, _)| !tag.is_period()) {
             if row.options.form != TagKind::Plain {
-                let form = row.options.form.name();
-                name_refusal(
-                    tag.as_bytes(),
-                    format_args!("it is {form}, and Redis can only count"),
+                let why = format!(
+                    "it is {}, and Redis can only count",
+                    row.options.form.name()
                 );
+                log_refusal(tag.as_bytes(), why);
                 exported.refused += 1;
                 continue;
             }
@@ -66,17 +104,49 @@ pub async fn run(source: &Deployment, gap: u64, mut out: impl Write) -> anyhow::
                 .saturating_add(gap)
                 .min(Options::MAX_ID)
                 .to_string();
-            let command = encode(&[
-                b"EVALSHA",
-                script.as_bytes(),
-                b"1",
-                tag.as_bytes(),
-                value.as_bytes(),
-            ]);
+            let words = ["EVALSHA", &script, "1", tag.as_str(), &value];
+            let command = encode(&words.map(str::as_bytes));
             out.write_all(&command).context(CANNOT_WRITE)?;
             exported.written += 1;
         }
     }
     out.flush().context(CANNOT_WRITE)?;
+    job.verify()
+        .await
+        .context("the export is not whole; run it again")?;
     Ok(exported)
+}
+
+/// Lets the store issue its plain tags again, on the operator's word that Redis has issued none.
+pub async fn abandon(source: &Deployment) -> anyhow::Result<()> {
+    let mut job = Job::start(source, Mode::Write).await?;
+    job.edit_meta(|meta| meta.exported = false).await
+}
+
+/// Ends a final export, once this import from Redis has taken every tag that was handed over.
+pub(super) async fn come_back(job: &mut Job<'_>, import: &Import) -> anyhow::Result<()> {
+    if !job.meta().exported {
+        return Ok(());
+    }
+    let mut pages = Pages::of(&*job.deployment.store);
+    while let Some(page) = pages.next().await? {
+        for (tag, row) in page {
+            if row.options.form == TagKind::Plain && !tag.is_period() && !import.takes(&tag) {
+                bail!(
+                    "the store's counters stay with Redis, since the import left out some that \
+                     were exported, such as {:?}; import with a --match for each, or if Redis has \
+                     issued none of those, run `idgen export --abandon`",
+                    tag.as_str()
+                );
+            }
+        }
+    }
+    job.edit_meta(|meta| meta.exported = false).await
+}
+
+/// The name under which Redis keeps the script.
+fn script_name() -> String {
+    let hash = digest(&SHA1_FOR_LEGACY_USE_ONLY, RAISE.as_bytes());
+    let digits = hash.as_ref().iter().map(|byte| format!("{byte:02x}"));
+    digits.collect()
 }

@@ -1,10 +1,13 @@
 //! Reads a whole store in bounded memory.
 
 use crate::model::{Tag, TagRow};
-use crate::store::{Position, Store, StoreError};
+use crate::store::{Position, Scope, Store, StoreError};
 
 /// Tags in one read or one commit. It bounds how long a node can be kept waiting for a lock.
 pub const BATCH_TAGS: usize = 1800;
+
+/// Some rows, sorted by their tags' bytes whatever the table's collation.
+pub type Page = Vec<(Tag, TagRow)>;
 
 /// Every row of a store, periods' included.
 pub struct Pages<'a> {
@@ -20,8 +23,7 @@ impl<'a> Pages<'a> {
         }
     }
 
-    /// Each page is sorted by its tags' bytes, whatever the table's collation.
-    pub async fn next(&mut self) -> Result<Option<Vec<(Tag, TagRow)>>, StoreError> {
+    pub async fn next(&mut self) -> Result<Option<Page>, StoreError> {
         let mut page = self.store.scan(&self.from, BATCH_TAGS).await?;
         let Some((last, _)) = page.last() else {
             return Ok(None);
@@ -29,5 +31,21 @@ impl<'a> Pages<'a> {
         self.from = Position::After(last.clone());
         page.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         Ok(Some(page))
+    }
+
+    /// Reads a page again under its rows' locks, which waits for any lease that has begun.
+    pub async fn reread(&self, page: &mut Page) -> Result<(), StoreError> {
+        let tags: Vec<_> = page.iter().map(|(tag, _)| tag.clone()).collect();
+        let scope = Scope {
+            tags: &tags,
+            ..Scope::default()
+        };
+        let tx = self.store.transact(scope, &mut |_| {}).await?;
+        for ((_, row), locked) in page.iter_mut().zip(tx.rows) {
+            if let Some(locked) = locked {
+                *row = locked;
+            }
+        }
+        Ok(())
     }
 }

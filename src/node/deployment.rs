@@ -8,7 +8,7 @@ use crate::failover;
 use crate::model::{Site, Token};
 use crate::store::etcd::{self, EtcdUrl};
 use crate::store::sql::{self, SqlStore};
-use crate::store::{Coordinator, Scope, Snapshot, Store, StoreError, StoreMeta, TxState};
+use crate::store::{Coordinator, Scope, Snapshot, Store, StoreError, TxState};
 
 /// Everything that the nodes of one deployment share.
 pub struct Deployment {
@@ -82,19 +82,6 @@ impl Deployment {
         } else {
             Ok(tx)
         }
-    }
-
-    pub async fn edit_meta(
-        &self,
-        edit: impl Fn(&mut StoreMeta) + Sync,
-    ) -> Result<TxState, StoreError> {
-        let scope = Scope {
-            lock_meta: true,
-            ..Scope::default()
-        };
-        self.store
-            .transact(scope, &mut |tx| edit(&mut tx.meta))
-            .await
     }
 
     /// `None` if no node has served from the store yet.

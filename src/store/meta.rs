@@ -45,6 +45,11 @@ impl StoreMeta {
         if needs_new_readers { 2 } else { 1 }
     }
 
+    /// Whether the store may have forgotten tags that have not been created again.
+    pub fn has_margin(&self) -> bool {
+        self.margin > 0 || !self.pattern_margins.is_empty()
+    }
+
     /// How far above its start this tag, or a period of it, begins after a restore.
     pub fn margin_for(&self, tag: &Tag) -> u64 {
         let by_pattern = self

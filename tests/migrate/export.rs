@@ -4,7 +4,7 @@ use std::process::Command;
 
 use crate::common::{Load, Store, complaints};
 use crate::services::Database;
-use crate::support::{Outcome, Redis, Reply, assert_distinct, assert_has};
+use crate::support::{Outcome, Redis, Reply, assert_distinct, assert_has, assert_lacks};
 
 fn pipe(redis: &Redis, commands: &str) -> Outcome {
     Outcome::of(
@@ -106,4 +106,63 @@ fn a_site_warns_of_the_others() {
         store.idgen.run("export --gap 0").stderr,
         "stop and export the others",
     );
+}
+
+#[test]
+fn after_an_export_without_a_gap_only_redis_issues_until_an_import_brings_all_back() {
+    let (redis, store) = (Redis::start(), Store::sqlite());
+    store.serve(&["INCRBY order 10", "INCR user"]);
+    pipe(&redis, &store.idgen.run("export --gap 0").success()).success();
+    let node = store.idgen.start();
+    let mut client = node.client();
+    for command in ["INCR order", "SET order 11", "INCR new"] {
+        client.call(command).fails("ERR", "exported to Redis");
+    }
+    assert_eq!(redis.client().call("INCR order").id(), 11);
+
+    assert_has(
+        store
+            .import(&redis.url(), "--match order --gap 0")
+            .refusal(),
+        "\"user\"",
+    );
+    client.call("INCR user").fails("ERR", "exported to Redis");
+    let back = store.import(&redis.url(), "--match * --gap 0");
+    assert_lacks(&back.stderr, "duplicates");
+    back.success();
+    let ids = ["INCR order", "INCR user"].map(|draw| client.call(draw).id());
+    assert_eq!((ids, store.meta("format")), ([12, 2], 1));
+}
+
+fn a_final_export_under_load(store: Store) {
+    let (redis, node) = (Redis::start(), store.idgen.start());
+    node.client()
+        .call("IDGEN.CREATE bill FORMAT B{n} STRICT")
+        .ok();
+    node.client().call("IDGEN.CREATE order STRICT").ok();
+    let mut client = node.client();
+    let old_callers = std::thread::spawn(move || {
+        let replies = std::iter::repeat_with(|| client.call("INCR order"));
+        let issued = replies.take_while(|reply| !reply.is_error());
+        issued.map(|reply| reply.id()).last()
+    });
+    assert_has(store.idgen.run("export --gap 0").refusal(), "live nodes");
+    pipe(&redis, &store.idgen.run("export --final").stdout).success();
+    let last = old_callers.join().unwrap().unwrap();
+    assert_eq!(redis.client().call("INCR order").id(), last + 1);
+    assert_eq!(node.client().call("IDGEN.SEG bill").text(), "B1");
+    node.client().call("IDGEN.SNOW").id();
+
+    store.idgen.run("export --abandon").success();
+    assert_eq!(node.client().call("INCR order").id(), last + 1);
+}
+
+#[test]
+fn a_final_export_from_postgres_ends_the_leases_of_a_running_node() {
+    a_final_export_under_load(Store::on(Database::postgres(), ""));
+}
+
+#[test]
+fn a_final_export_from_mysql_ends_the_leases_of_a_running_node() {
+    a_final_export_under_load(Store::on(Database::mysql(), ""));
 }

@@ -7,6 +7,9 @@ mod common;
 #[cfg(feature = "services")]
 mod export;
 #[cfg(feature = "services")]
+mod finishing;
+mod margins;
+#[cfg(feature = "services")]
 mod other_systems;
 mod raise;
 #[cfg(feature = "services")]

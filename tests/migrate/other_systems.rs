@@ -160,3 +160,54 @@ fn a_table_on_postgres_is_paged_in_its_own_collation() {
         "2700 created, 0 raised, 0 unchanged",
     );
 }
+
+#[test]
+fn cosid_5_is_read_from_its_own_table_and_never_mistaken_for_4() {
+    let ranges = "CREATE TABLE cosid_range (
+            range_key varchar(255) NOT NULL PRIMARY KEY, next_value bigint NOT NULL,
+            sealed boolean NOT NULL DEFAULT false);
+        INSERT INTO cosid_range VALUES ('shop/order', 900, false), ('shop/day/20270101', 0, true)";
+    for source in [Database::mysql(), Database::postgres()] {
+        source.sql(ranges);
+        let store = Store::sqlite();
+        store.import(&source.url(), "--gap 0").success();
+        assert_eq!(store.serve(&["INCR shop/order"]), [900]);
+
+        source.sql(
+            "CREATE TABLE cosid (name varchar(100) PRIMARY KEY, last_max_id bigint);
+             INSERT INTO cosid VALUES ('shop.order', 5)",
+        );
+        let store = Store::sqlite();
+        for flags in ["--gap 0", "--gap 0 --from cosid"] {
+            let refusal = store.import(&source.url(), flags).refusal();
+            assert_has(refusal, "--from cosid4 or --from cosid5");
+        }
+        store
+            .import(&source.url(), "--gap 0 --from cosid5")
+            .success();
+        assert_eq!(store.counters(), "shop/day/20270101=0 shop/order=899");
+        assert_has(
+            store
+                .import(&source.url(), "--gap 0 --from cosid4")
+                .success(),
+            "1 created",
+        );
+    }
+}
+
+#[test]
+fn leaf_servers_that_outlive_the_seal_are_checked_at_the_finish() {
+    let (shared, own) = (Store::on(with_table(LEAF), "--table leaf"), Store::sqlite());
+    own.import(&shared.url(), "--from idgen --gap 300")
+        .success();
+    assert_eq!(own.serve(&["INCR order"]), [301]);
+    let leaf = shared.database.session();
+    leaf_lease(&leaf);
+    own.import(&shared.url(), "--from idgen --finish --dry-run")
+        .success();
+    leaf_lease(&leaf);
+    assert_has(
+        own.import(&shared.url(), "--from idgen --finish").refusal(),
+        "did not hold",
+    );
+}

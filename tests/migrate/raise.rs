@@ -69,8 +69,10 @@ fn nothing_repeats_after_a_restore_of_postgres() {
 }
 
 /// The node's tags and periods move on, and its snowflakes pause until the time that is printed.
+#[cfg(feature = "services")]
 fn raise_under_a_running_node(store: Store) {
-    let node = store.idgen.start();
+    let mut clock = crate::support::FakeClock::new();
+    let node = store.idgen.clone().clock(&clock).start();
     let mut client = node.client();
     client.call("IDGEN.CREATE invoice FORMAT I{n}").ok();
     assert_eq!(
@@ -99,22 +101,20 @@ fn raise_under_a_running_node(store: Store) {
         .unwrap()
         .0;
     let resume = resume.parse::<Timestamp>().unwrap().as_millisecond();
-    assert!(resume >= began.as_millisecond() + 2000);
+    assert!(resume >= began.as_millisecond() + 902_000);
+    eventually("snowflakes pause", || client.call("IDGEN.SNOW").is_error());
+    clock.step(1000);
     eventually("snowflakes resume", || {
         let reply = client.call("IDGEN.SNOW");
         if !reply.is_error() {
-            assert!(
-                client
-                    .call(format!("IDGEN.DECODE {}", reply.id()))
-                    .field("unix_ms")
-                    .int()
-                    > resume
-            );
+            let decoded = client.call(format!("IDGEN.DECODE {}", reply.id()));
+            assert!(decoded.field("unix_ms").int() > resume);
         }
         !reply.is_error()
     });
 }
 
+#[cfg(feature = "services")]
 #[test]
 fn a_raise_reaches_a_running_node() {
     raise_under_a_running_node(Store::sqlite());
@@ -210,7 +210,7 @@ fn a_tag_that_is_used_up_is_named_and_never_wraps() {
         "IDGEN.CREATE code SCRAMBLE 6",
         "SET top 9223372036854775000",
     ]);
-    let warnings = store.idgen.run("raise --ids 900000 --time 0s").stderr;
+    let warnings = store.idgen.run("raise --ids 900000 --exhaust *").stderr;
     let node = store.idgen.start();
     for tag in ["code", "top"] {
         assert_has(&warnings, &format!("\"{tag}\" has no IDs left"));
@@ -219,10 +219,14 @@ fn a_tag_that_is_used_up_is_named_and_never_wraps() {
 }
 
 #[test]
-fn both_margins_are_required_and_bounded() {
+fn a_margin_is_required_and_bounded() {
     let store = Store::sqlite();
     for (flags, remedy) in [
-        ("--ids 5", "--time"),
+        ("--ids a=5", "without a pattern"),
+        ("--ids 5 --ids 6", "exactly once"),
+        ("--ids 5 --ids =5", "ticket=500"),
+        ("--ids 5 --ids a=many", "whole number"),
+        ("--nothing-lost --ids 5", "--nothing-lost"),
         ("--time 1h", "--ids"),
         ("--ids 5 --time 60", "such as 20m"),
         ("--ids 5 --time 600h", "48h"),

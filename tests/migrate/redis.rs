@@ -72,7 +72,11 @@ fn a_key_that_is_no_counter_is_named_but_its_value_is_not() {
         assert_has(&complaints, part);
     }
     assert_lacks(&complaints, "hush");
-    assert_eq!(store.counters(), "good=1");
+    let node = store.idgen.start();
+    assert_eq!(node.client().call("INCR good").id(), 2);
+    for tag in ["token", "minus", "float", "long", "hash", "empty"] {
+        node.client().call(["INCR", tag]).fails("ERR", "exhausted");
+    }
     assert_has(
         store
             .import(&redis.url(), "--match typo:* --gap 0")

@@ -305,3 +305,69 @@ fn a_live_node_of_the_target_gives_up_the_sources_ids_and_worker() {
     outcome.success();
     assert_eq!((node.client().call("INCR order").id(), worker()), (701, 1));
 }
+
+#[test]
+fn a_skipped_tag_is_exhausted_until_it_is_imported_too() {
+    let (source, target) = (Store::sqlite(), Store::sqlite());
+    source.serve(&[
+        "IDGEN.CREATE x:code SCRAMBLE 6",
+        "IDGEN.CREATE x:bill FORMAT B{n}",
+        "IDGEN.SEG x:code 5",
+        "IDGEN.SEG x:bill 5",
+        "INCRBY x:order 5",
+    ]);
+    assert_has(
+        target.import(&source.url(), "--skip x:*").success(),
+        "3 skipped",
+    );
+    assert_eq!(
+        target.meta("format"),
+        1,
+        "a sealed source leaves nothing to finish"
+    );
+    let node = target.idgen.start();
+    let mut client = node.client();
+    for tag in ["x:code", "x:bill", "x:order"] {
+        client.call(["IDGEN.SEG", tag]).fails("ERR", "exhausted");
+    }
+
+    target.import(&source.url(), "").success();
+    assert_eq!(client.call("IDGEN.SEG x:order").id(), 6);
+    assert_eq!(client.call("IDGEN.SEG x:bill").text(), "B6");
+    client.call("IDGEN.SEG x:code").id();
+}
+
+#[test]
+fn an_interrupted_move_lets_the_target_create_no_tag() {
+    let (source, target) = (Store::sqlite(), Store::sqlite());
+    source.serve(&["INCR order", "IDGEN.SNOW"]);
+    source.database.sql(
+        "CREATE TRIGGER veto BEFORE INSERT ON idgen_entry WHEN NEW.key = 'import/heirs' \
+         BEGIN SELECT RAISE(ABORT, 'no way'); END",
+    );
+    assert_has(target.import(&source.url(), "").refusal(), "no way");
+    let node = target.idgen.start();
+    let mut client = node.client();
+    client
+        .call("INCR order")
+        .fails("TRYAGAIN", "has not finished");
+
+    source.database.sql("DROP TRIGGER veto");
+    target.import(&source.url(), "").success();
+    assert_eq!(client.call("INCR order").id(), 2);
+}
+
+#[test]
+fn a_gap_may_not_use_up_a_period() {
+    let (source, target) = (Store::sqlite(), Store::sqlite());
+    source.serve(&["IDGEN.CREATE bill FORMAT B{n} MAX 99", "IDGEN.SEG bill 5"]);
+    assert_has(
+        complaints(target.import(&source.url(), "--gap 94")),
+        "its last ID is 99",
+    );
+    target.import(&source.url(), "--gap 93").success();
+    assert_eq!(
+        target.idgen.start().client().call("IDGEN.SEG bill").text(),
+        "B99"
+    );
+}

@@ -53,9 +53,10 @@ fn an_import_only_raises_and_stamps_only_what_it_changed() {
     let stamps = target
         .database
         .sql("SELECT tag, stamp FROM idgen_tag WHERE stamp > 0 ORDER BY stamp");
+    // Each of the three commits that wrote has a revision of its own, before those of its tags.
     assert_eq!(
         (stamps.concat().join(" "), target.meta("revision")),
-        ("high 1 more 2".into(), 2)
+        ("high 3 more 4".into(), 5)
     );
 }
 
@@ -116,7 +117,10 @@ fn what_cannot_be_taken_is_named_and_the_rest_is_taken() {
     ] {
         assert_has(&complaints, part);
     }
-    assert_eq!(target.counters(), "coded=0 good=2 zed=3");
+    assert_eq!(
+        target.counters(),
+        "coded=0 good=2 minus=1 top=9223372036854775807 word=1 zed=3"
+    );
     let skips = "--gap 1 --skip [mwxtcv]* --skip ?period";
     assert_has(
         target.import(&source.url(), skips).success(),

@@ -1,4 +1,4 @@
-//! Reads the tables in which other ID systems keep their counters. Nothing here writes.
+//! Reads tables that are not idgen's, for an import. Nothing here writes.
 
 use super::StoreUrl;
 use super::connection::Param::{self, Text};
@@ -10,52 +10,21 @@ use crate::store::{StoreError, Table};
 
 const PAGE_ROWS: usize = 2000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum System {
-    /// Meituan Leaf's leaf_alloc
-    Leaf,
-    /// Didi Tinyid's tiny_id_info
-    Tinyid,
-    /// CosId's cosid
-    Cosid,
-    /// Another idgen store
-    Idgen,
+/// A table of counters: its name, its column of unique names, and its column of numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Columns {
+    pub table: &'static str,
+    pub name: &'static str,
+    pub number: &'static str,
 }
 
-/// Where a system keeps its counters.
-#[derive(Clone, Copy)]
-pub struct Schema {
-    table: &'static str,
-    name: &'static str,
-    counter: &'static str,
-    /// How far the stored number is past the last ID reserved.
-    offset: u64,
-}
-
-impl System {
-    /// `None` for idgen, which is read as a store.
-    pub fn schema(self) -> Option<Schema> {
-        let (table, name, counter, offset) = match self {
-            Self::Leaf => (counters_name(Table::Leaf), "biz_tag", "max_id", 1),
-            Self::Tinyid => ("tiny_id_info", "biz_type", "max_id", 0),
-            Self::Cosid => ("cosid", "name", "last_max_id", 0),
-            Self::Idgen => return None,
-        };
-        Some(Schema {
-            table,
-            name,
-            counter,
-            offset,
-        })
-    }
-}
-
-/// A name or a number that is not one is `None`.
+/// A row of such a table. A name or a number that is not one is `None`.
 pub struct ForeignRow {
     pub name: Option<String>,
-    pub last_reserved: Option<u64>,
+    pub number: Option<u64>,
 }
 
+/// A database that need not hold a store.
 pub struct ForeignDatabase {
     url: StoreUrl,
     pool: Pool,
@@ -69,21 +38,22 @@ impl ForeignDatabase {
         }
     }
 
-    /// The systems whose tables this user can read here.
-    pub async fn systems(&self) -> Result<Vec<System>, StoreError> {
-        let mut found = Vec::new();
-        for &system in <System as clap::ValueEnum>::value_variants() {
-            let table = system.schema().map_or("idgen_meta", |schema| schema.table);
-            match self
-                .fetch(&format!("SELECT 1 FROM {table} WHERE 1 = 0"), &[])
-                .await
-            {
-                Ok(_) => found.push(system),
-                Err(Failure::Rejected(_)) => {}
-                Err(failure) => return Err(failure.at_start(&self.url)),
-            }
+    pub fn url(&self) -> &StoreUrl {
+        &self.url
+    }
+
+    /// Whether there is such a table, and this user can read it.
+    pub async fn can_read(&self, table: &'static str) -> Result<bool, StoreError> {
+        let sql = format!("SELECT 1 FROM {table} WHERE 1 = 0");
+        match self.fetch(&sql, &[]).await {
+            Ok(_) => Ok(true),
+            Err(Failure::Rejected(_)) => Ok(false),
+            Err(failure) => Err(failure.at_start(&self.url)),
         }
-        Ok(found)
+    }
+
+    pub async fn has_idgen_store(&self) -> Result<bool, StoreError> {
+        self.can_read("idgen_meta").await
     }
 
     /// The table with which an idgen store here can be opened, to read its identity.
@@ -103,46 +73,37 @@ impl ForeignDatabase {
         })
     }
 
-    /// The next rows in the order of their names, which are unique in every system.
+    /// The next rows in the order of their names.
     pub async fn page(
         &self,
-        schema: Schema,
+        columns: Columns,
         after: Option<&str>,
     ) -> Result<Vec<ForeignRow>, StoreError> {
-        let (
-            Schema {
-                table,
-                name,
-                counter,
-                offset,
-            },
-            dialect,
-        ) = (schema, self.url.dialect());
-        let name = format!("c.{name}");
+        let (dialect, name) = (self.url.dialect(), format!("c.{}", columns.name));
+        let condition = match after {
+            Some(_) => format!("WHERE {name} > ?"),
+            None => String::new(),
+        };
         let sql = format!(
-            "SELECT {}, {} FROM {table} AS c {} ORDER BY {name} LIMIT {PAGE_ROWS}",
+            "SELECT {}, {} FROM {} AS c {condition} ORDER BY {name} LIMIT {PAGE_ROWS}",
             dialect.text(&name),
-            dialect.integer(counter),
-            after
-                .map(|_| format!("WHERE {name} > ?"))
-                .unwrap_or_default()
+            dialect.integer(columns.number),
+            columns.table
         );
         let rows = self.fetch(&sql, after.map(Text).as_slice()).await;
+        let rows = rows.map_err(|failure| failure.at_start(&self.url))?;
         let decode = |row: &Row| ForeignRow {
             name: row.text(0).map(Into::into),
-            last_reserved: row.unsigned(1).map(|stored| stored.saturating_sub(offset)),
+            number: row.unsigned(1),
         };
-        Ok(rows
-            .map_err(|failure| failure.at_start(&self.url))?
-            .iter()
-            .map(decode)
-            .collect())
+        Ok(rows.iter().map(decode).collect())
     }
 
     /// The pool refuses a read-only server, which is right here too: a replica's counters may lag.
     async fn fetch(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>, Failure> {
         let mut transaction = self.pool.begin(Lane::ReadTags).await?;
         let rows = transaction.fetch(sql, params).await?;
-        transaction.release().await.map(|()| rows)
+        transaction.release().await?;
+        Ok(rows)
     }
 }

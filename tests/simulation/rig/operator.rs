@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use idgen::failover::Replication;
 use idgen::migrate::Mode;
-use idgen::migrate::raise::{self, Margins};
-use idgen::model::Token;
+use idgen::migrate::raise::{self, Margins, Pause};
+use idgen::model::{Glob, Token};
 use idgen::node::Deployment;
 use idgen::store::Coordinator;
 use rand::SeedableRng;
@@ -38,8 +39,12 @@ impl Cluster {
             let stride = self.setup.node.segments.site.stride();
             let latest_ceiling = store.losses.latest_ceiling.unwrap_or(now);
             Margins {
-                ids: lost.max().unwrap_or(0).div_ceil(stride),
-                time: latest_ceiling.since(now),
+                ids: lost.max().unwrap_or(0).div_ceil(stride).into(),
+                may_exhaust: vec![Glob::new(b"*")],
+                pause: Some(Pause {
+                    ahead: latest_ceiling.since(now),
+                    borrow: Duration::ZERO,
+                }),
             }
         };
         self.history.lock().forget_changes();

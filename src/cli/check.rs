@@ -7,6 +7,7 @@ use crate::failover;
 use crate::net::Tls;
 use crate::node::report;
 use crate::snowflake::WorkerClaims;
+use crate::store::sql::SqlStore;
 
 /// Writes nothing.
 pub async fn run(config: &Config) -> anyhow::Result<()> {
@@ -31,6 +32,11 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
     let deployment = backend::open(config).await?;
     failover::check(&deployment.read_meta().await?)?;
     println!("store: ok, {}", config.store.url);
+    let blind_spots = SqlStore::open(&config.store).await?.blind_spots().await?;
+    println!(
+        "what cannot be noticed, and needs `idgen raise` before a node starts: {}",
+        blind_spots.join("; ")
+    );
 
     let snapshot = match deployment.coordinator().await? {
         Some(coordinator) => Some(coordinator.snapshot().await?),

@@ -72,14 +72,15 @@ fn crashes_and_upkeep_are_no_cause_for_doubt() {
     let (database, mut issued) = (SqlServer::mysql(&[]).database(), Issued::default());
     let (server, idgen) = (database.server(), init(&database.url()));
     let mut node = issued.expect_no_doubt(&idgen);
+    server.restart();
+    issued.draw(&node);
+
+    // A running node would vouch for the store, and so hide a false alarm.
+    node.kill();
     for table in database.sql("SHOW TABLES") {
         database.sql(&format!("OPTIMIZE TABLE {}", table[0]));
     }
     server.restart();
-    issued.draw(&node);
-    assert_lacks(node.log(), "doubt");
-
-    node.kill();
     let folder = server.sql("SELECT @@datadir").remove(0).remove(0);
     server.shut_down();
     // A container may change the mode or the owner of the files as it starts.

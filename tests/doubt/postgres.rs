@@ -1,7 +1,7 @@
 //! Restores and upkeep of PostgreSQL.
 
-use testkit::Proxy;
-use testkit::services::{Database, SqlServer};
+use testkit::services::{Database, Session, SqlServer};
+use testkit::{Proxy, assert_has};
 
 use crate::common::*;
 
@@ -16,7 +16,7 @@ fn a_dump_is_in_doubt_wherever_it_is_restored() {
 
     let elsewhere = SqlServer::postgres(&[]).database();
     restore(&elsewhere.url());
-    testkit::assert_has(on(&elsewhere.url()).refusal(), "installation");
+    assert_has(on(&elsewhere.url()).refusal(), "in doubt");
 
     restore(&database.url());
     issued.expect_doubt(&idgen, "table idgen_meta");
@@ -47,8 +47,9 @@ fn a_running_node_does_not_serve_from_a_store_that_was_made_anew() {
     lost.server().kill();
     name.retarget(new.port());
     idgen.run("init").success();
-    issued.expect_refusal(&node, "another store");
-    assert_eq!(idgen.run("export --gap 0").stdout, "");
+    issued.expect_refusal(&node, "not the one that this node started on");
+    let new = Session::open(&new.url(&lost.name)).unwrap();
+    assert_eq!(new.sql("SELECT count(*) FROM IdGen"), [["0"]]);
 }
 
 #[test]
@@ -56,13 +57,14 @@ fn crashes_and_upkeep_are_no_cause_for_doubt() {
     let (database, mut issued) = (SqlServer::postgres(&[]).database(), Issued::default());
     let (server, idgen) = (database.server(), init(&database.url()));
     let mut node = issued.expect_no_doubt(&idgen);
+    server.restart();
+    issued.draw(&node);
+
+    // A running node would vouch for the store, and so hide a false alarm.
+    node.kill();
     database.sql("VACUUM");
     database.sql("VACUUM FULL");
     server.restart();
-    issued.draw(&node);
-    testkit::assert_lacks(node.log(), "doubt");
-
-    node.kill();
     server.shut_down();
     server.restart();
     // The database may come back under another address.

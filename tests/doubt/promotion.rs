@@ -103,6 +103,7 @@ fn a_survivor_is_in_doubt_about_a_dead_peer_until_the_store_is_raised() {
     cluster.promote();
     let (survivor, idgen) = (&cluster.nodes[0], on(&cluster.new_url()));
     let error = cluster.issued.expect_refusal(survivor, "in doubt");
+    assert!(error.starts_with("TRYAGAIN "), "{error}");
     assert_has(error, "idgen raise");
     assert_has(idgen.run("check").refusal(), "in doubt");
     raise(&idgen);

@@ -1,7 +1,6 @@
 //! Moves, copies and restores of a SQLite file.
 
 use std::fs;
-use std::path::PathBuf;
 
 use tempfile::TempDir;
 use testkit::{Idgen, Server, assert_has};
@@ -58,7 +57,7 @@ impl Store {
     /// What a new container does, if only the file is mounted into it.
     fn keep_only_the_file(&self) {
         for entry in fs::read_dir(self.path("store")).unwrap() {
-            let path: PathBuf = entry.unwrap().path();
+            let path = entry.unwrap().path();
             if !path.ends_with("ids.db") {
                 fs::remove_file(path).unwrap();
             }
@@ -142,6 +141,19 @@ fn a_backup_is_in_doubt_however_it_is_put_back() {
 }
 
 #[test]
+fn a_backup_that_is_copied_under_the_log_of_a_crash_is_in_doubt() {
+    let mut store = Store::new();
+    let mut node = store.serve();
+    let backup = store.back_up();
+    store.issued.draw(&node);
+    store.sqlite3("PRAGMA wal_checkpoint(TRUNCATE);");
+    assert_eq!(node.client().call("INCR other").int(), 1);
+    node.kill();
+    run(&["cp", &backup, &store.file()], "");
+    assert_has(store.idgen.run("check").refusal(), "history of commits");
+}
+
+#[test]
 fn a_running_node_makes_a_restored_file_whole() {
     let mut store = Store::new();
     let mut node = store.serve();
@@ -168,6 +180,7 @@ fn an_honest_copy_needs_only_the_operators_word() {
 #[test]
 fn crashes_upkeep_and_a_new_path_are_no_cause_for_doubt() {
     let mut store = Store::new();
+    // Until this node is retired, the next cannot end a doubt by itself.
     store.serve().kill();
     let mut node = store.serve();
     store.sqlite3("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);");

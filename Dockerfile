@@ -7,7 +7,8 @@ COPY . .
 RUN cargo build --release --locked --features etcd --bin idgen
 
 FROM debian:bookworm-slim
-RUN apt-get update && apt-get install -y --no-install-recommends curl && rm -rf /var/lib/apt/lists/* \
+RUN apt-get update && apt-get install -y --no-install-recommends curl \
+    && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin idgen \
     && install -d -o idgen -g idgen /data
 COPY --from=build /src/target/release/idgen /usr/local/bin/idgen
@@ -15,11 +16,12 @@ USER 10001:10001
 WORKDIR /data
 VOLUME /data
 
-# The store is named, so a container that lacks its volume refuses to start rather than count from 1.
+# The store is named, so a container without its volume refuses to start rather than count from 1.
 ENV IDGEN_STORE=sqlite:///data/idgen.db IDGEN_LISTEN=0.0.0.0:6379 IDGEN_HTTP=0.0.0.0:9379
 EXPOSE 6379 9379
 
 # The certificate is for the node's public name, which 127.0.0.1 is not.
 HEALTHCHECK --interval=10s --timeout=3s --start-period=15s \
-    CMD curl -fsS --noproxy '*' --insecure "http${IDGEN_TLS_CERT:+s}://127.0.0.1:${IDGEN_HTTP##*:}/healthz"
+    CMD curl -fsS --noproxy '*' --insecure \
+    "http${IDGEN_TLS_CERT:+s}://127.0.0.1:${IDGEN_HTTP##*:}/healthz"
 ENTRYPOINT ["idgen"]

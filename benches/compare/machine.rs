@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
+/// The processor on which the server runs, and the one on which the load does.
 #[derive(Clone, Copy)]
 pub struct Cores {
     pub server: usize,
@@ -36,7 +37,9 @@ impl Cores {
 
 fn pin(cores: &[usize]) -> Result<()> {
     let mut set = CpuSet::new();
-    cores.iter().for_each(|&core| set.set(core));
+    for &core in cores {
+        set.set(core);
+    }
     Ok(sched_setaffinity(None, &set)?)
 }
 

@@ -26,6 +26,7 @@ use options::Options;
 use results::{Results, Verdict};
 use scenario::Scenario;
 
+/// What every scenario of a run shares.
 pub struct Bench {
     options: Options,
     cores: Cores,
@@ -51,9 +52,9 @@ fn main() -> Result<()> {
     );
     if options.list {
         for (group, scenarios) in groups {
-            scenarios
-                .iter()
-                .for_each(|scenario| println!("{group}: {}", scenario.name));
+            for scenario in scenarios {
+                println!("{group}: {}", scenario.name);
+            }
         }
         return Ok(());
     }

@@ -27,7 +27,8 @@ pub struct Options {
     #[arg(long, default_value = "target/compare.svg")]
     pub chart: PathBuf,
     /// The idgen binary
-    #[arg(long, env = "BENCH_IDGEN", default_value = env!("CARGO_BIN_EXE_idgen"), hide_default_value = true)]
+    #[arg(long, env = "BENCH_IDGEN", hide_default_value = true)]
+    #[arg(default_value = env!("CARGO_BIN_EXE_idgen"))]
     pub idgen: PathBuf,
     /// redis-server, with redis-benchmark beside it
     #[arg(

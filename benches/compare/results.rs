@@ -8,6 +8,7 @@ use crate::figure::{Figure, Sample, median};
 use crate::scenario::{Goal, Scenario};
 use crate::{Bench, work};
 
+/// The samples of every round of one scenario.
 pub struct Results {
     pub scenario: Scenario,
     /// By side, then by round.

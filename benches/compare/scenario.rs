@@ -4,6 +4,7 @@ use crate::figure::Figure;
 use crate::server::{Program, Setup};
 use crate::work::Work;
 
+/// One piece of work, the servers that do it, and the goals for idgen.
 #[derive(Clone)]
 pub struct Scenario {
     pub name: &'static str,
@@ -25,6 +26,7 @@ pub struct Side {
     pub work: Work,
 }
 
+/// What a figure must reach.
 #[derive(Clone, Copy)]
 pub enum Goal {
     /// Of the best of the other sides.
@@ -56,7 +58,9 @@ pub fn row(name: &'static str, work: impl Into<Work>) -> Scenario {
 impl Scenario {
     /// Changes the setup of the sides named so far.
     pub fn with(mut self, setup: Setup) -> Self {
-        self.sides.iter_mut().for_each(|side| side.setup = setup);
+        for side in &mut self.sides {
+            side.setup = setup;
+        }
         self
     }
 

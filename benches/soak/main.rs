@@ -79,9 +79,13 @@ fn strike(cluster: &mut Cluster, load: &Load, report: &mut Report, seed: u64, le
             "{:>5} s  {faults:?} for {seconds} s: ",
             began.elapsed().as_secs()
         );
-        faults.iter().for_each(|&fault| cluster.begin(fault));
+        for &fault in &faults {
+            cluster.begin(fault);
+        }
         sleep(Duration::from_secs(seconds));
-        faults.iter().for_each(|&fault| cluster.end(fault));
+        for &fault in &faults {
+            cluster.end(fault);
+        }
         report.recovered(&faults, load.flows(), load);
     }
 }

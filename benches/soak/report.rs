@@ -13,6 +13,7 @@ const MEMORY_SLACK_MIB: u64 = 3;
 /// A node opens its connections to the store and to etcd as it comes to need them.
 const DESCRIPTOR_SLACK: u64 = 6;
 
+/// What the soak has seen so far.
 pub struct Report {
     seed: u64,
     goal: u64,
@@ -20,35 +21,33 @@ pub struct Report {
     faults: BTreeMap<String, u64>,
     slowest_recovery: Duration,
     jobs: BTreeMap<&'static str, Tally>,
-    /// Of the witness, once a second between faults.
+    /// Of the lasting node, once a second between faults.
     memory_mib: Vec<u64>,
     descriptors_before: u64,
 }
 
 /// The node that lives through the whole run, and so would show a leak.
-fn witness(cluster: &Cluster) -> &Server {
+fn lasting_node(cluster: &Cluster) -> &Server {
     &cluster.nodes[0].server
 }
 
 impl Report {
     /// Before the load begins.
     pub fn new(cluster: &Cluster, seed: u64, goal: u64) -> Self {
-        let (faults, slowest_recovery, jobs, memory_mib) = Default::default();
-        let (began, descriptors_before) = (Instant::now(), idle_descriptors(witness(cluster)));
         Self {
             seed,
             goal,
-            began,
-            faults,
-            slowest_recovery,
-            jobs,
-            memory_mib,
-            descriptors_before,
+            began: Instant::now(),
+            faults: BTreeMap::new(),
+            slowest_recovery: Duration::ZERO,
+            jobs: BTreeMap::new(),
+            memory_mib: Vec::new(),
+            descriptors_before: idle_descriptors(lasting_node(cluster)),
         }
     }
 
     pub fn sample(&mut self, cluster: &Cluster) {
-        self.memory_mib.push(witness(cluster).rss_mib());
+        self.memory_mib.push(lasting_node(cluster).rss_mib());
     }
 
     pub fn recovered(&mut self, faults: &[Fault], after: Duration, load: &Load) {
@@ -67,31 +66,30 @@ impl Report {
     /// Prints the report, and returns whether every goal was met.
     pub fn close(mut self, cluster: &Cluster, load: Load, finished: bool) -> bool {
         self.collect(&load);
-        let (record, elapsed, witness) = (load.stop(), self.began.elapsed(), witness(cluster));
+        let (record, elapsed, lasting_node) =
+            (load.stop(), self.began.elapsed(), lasting_node(cluster));
         println!(
             "\nseed {}, {elapsed:.0?}, faults: {:?}",
             self.seed, self.faults
         );
         for (job, tally) in &self.jobs {
             println!("{job}: {tally}");
-            tally
-                .errors
-                .iter()
-                .for_each(|(text, count)| println!("    {count} x {text}"));
+            for (text, count) in &tally.errors {
+                println!("    {count} x {text}");
+            }
         }
         println!(
             "the record holds {} runs; node 0 used {:.0?} of CPU\n",
             record.runs(),
-            witness.cpu_time()
+            lasting_node.cpu_time()
         );
-        record
-            .violations
-            .iter()
-            .for_each(|violation| println!("{violation}"));
+        for violation in &record.violations {
+            println!("{violation}");
+        }
 
         // The first quarter is the warm-up.
         let memory = [1, 2, 3].map(|quarter| self.median_memory(quarter));
-        let (before, after) = (self.descriptors_before, idle_descriptors(witness));
+        let (before, after) = (self.descriptors_before, idle_descriptors(lasting_node));
         let verdicts = [
             (
                 finished,

@@ -5,7 +5,8 @@ const idgen = new Redis(process.env.URL);
 const run = async (queue) => (await queue.exec()).map(([error, reply]) => error ?? reply);
 
 assert.equal(await idgen.incr("order"), 1);
-assert.deepEqual(await run(idgen.pipeline().incr("order").call("IDGEN.SEG", "order", 2)), [2, [3, 4]]);
+const pipeline = idgen.pipeline().incr("order").call("IDGEN.SEG", "order", 2);
+assert.deepEqual(await run(pipeline), [2, [3, 4]]);
 assert.deepEqual(await run(idgen.multi().incr("order").call("IDGEN.SEG", "order", 2)), [5, [6, 7]]);
 await assert.rejects(idgen.del("order"), /twice/);
 

@@ -6,6 +6,7 @@ use crate::support::Outcome;
 
 const PACKAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/clients");
 
+/// A language in which a client library is tested.
 #[derive(Clone, Copy)]
 pub enum Language {
     Python,

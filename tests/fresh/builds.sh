@@ -1,4 +1,4 @@
-# Passes compiled dependencies from one root to the next, but none that could hide a missing package.
+# Passes compiled dependencies from one root to the next, where they hide no missing package.
 
 # These build scripts run no program but rustc. Every other one is run again in each root.
 SELF_CONTAINED='anyhow|cpufeatures|crossbeam-utils|generic-array|getrandom|httparse|icu_.*_data'

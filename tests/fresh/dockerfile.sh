@@ -20,7 +20,7 @@ build_image() {
             *) fail "cannot follow $instruction" ;;
         esac
     done
-    [[ ${entrypoint-} && ${health_check-} ]] || fail "the image lacks an entrypoint or a health check"
+    [[ ${entrypoint-} && ${health_check-} ]] || fail "found no ENTRYPOINT or no HEALTHCHECK"
 }
 
 # committed FILE: its lines, without comments and empty ones.

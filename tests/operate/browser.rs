@@ -12,10 +12,11 @@ use tempfile::TempDir;
 
 use crate::support::{PATIENCE, eventually};
 
-const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
-                     --disable-background-networking --disable-component-update --disable-sync \
-                     --disable-dev-shm-usage --no-proxy-server";
+const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic \
+                     --no-first-run --disable-background-networking --disable-component-update \
+                     --disable-sync --disable-dev-shm-usage --no-proxy-server";
 
+/// A running Chromium with one page open.
 pub struct Browser {
     process: Child,
     messages: Receiver<Value>,
@@ -54,22 +55,25 @@ impl Browser {
             .spawn()
             .unwrap();
         let (sender, messages) = channel();
-        let mut pipe = BufReader::new(process.stdout.take().unwrap()).split(0);
+        let pipe = BufReader::new(process.stdout.take().unwrap()).split(0);
         thread::spawn(move || {
-            pipe.try_for_each(|message| {
-                sender
-                    .send(serde_json::from_slice(&message.ok()?).ok()?)
-                    .ok()
-            })
+            for bytes in pipe.map_while(Result::ok) {
+                // The last message may be cut short when the browser is killed.
+                let Ok(message) = serde_json::from_slice(&bytes) else {
+                    break;
+                };
+                if sender.send(message).is_err() {
+                    break;
+                }
+            }
         });
-        let (session, calls, requests, faults) = Default::default();
         let mut browser = Self {
             process,
             messages,
-            session,
-            calls,
-            requests,
-            faults,
+            session: None,
+            calls: 0,
+            requests: Vec::new(),
+            faults: Vec::new(),
             _home: home,
         };
 
@@ -112,7 +116,8 @@ impl Browser {
     /// Types over what an input holds.
     pub fn fill(&mut self, selector: &str, text: &str) {
         self.evaluate(&format!(
-            "for (const input of document.querySelectorAll({selector:?})) input.focus(), input.select?.()"
+            "for (const input of document.querySelectorAll({selector:?})) \
+             input.focus(), input.select?.()"
         ));
         self.call("Input.insertText", json!({ "text": text }));
     }

@@ -38,13 +38,13 @@ fn a_crowd_of_requests_waits_its_turn() {
     let mut crowd: Vec<_> = (0..100)
         .map(|_| Client::connect(server.http_address()).unwrap())
         .collect();
-    crowd
-        .iter_mut()
-        .for_each(|client| client.send("GET /healthz HTTP/1.1\r\n\r\n"));
+    for client in &mut crowd {
+        client.send("GET /healthz HTTP/1.1\r\n\r\n");
+    }
     server.resume();
-    crowd
-        .iter_mut()
-        .for_each(|client| assert_has(client.rest(), "200 OK"));
+    for client in &mut crowd {
+        assert_has(client.rest(), "200 OK");
+    }
 }
 
 #[test]

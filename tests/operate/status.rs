@@ -97,8 +97,8 @@ fn a_scrambled_tag_shows_its_options_and_no_key() {
     let server = idgen().start();
     server.client().call("IDGEN.CREATE order SCRAMBLE 8").ok();
     let shown = json!({
-        "tag": "order", "form": "scrambled", "strict": false, "options": "START 1 STEP 1000 SCRAMBLE 8",
-        "max_id": "0", "here": null,
+        "tag": "order", "form": "scrambled", "strict": false,
+        "options": "START 1 STEP 1000 SCRAMBLE 8", "max_id": "0", "here": null,
     });
     assert_eq!(
         search(&server.idgen.start(), "order")["tags"],

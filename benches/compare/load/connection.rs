@@ -9,6 +9,7 @@ use super::link::Link;
 use super::scan::Scanner;
 use super::script::{Batch, Script};
 
+/// A client that goes round a script and checks each reply.
 pub struct Connection<'a> {
     pub link: Link,
     script: &'a Script,

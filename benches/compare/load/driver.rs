@@ -16,12 +16,14 @@ use super::script::Script;
 /// Small enough that checking one read holds up the other connections for well under 100 µs.
 const READ_BYTES: usize = 128 << 10;
 
+/// When a round ends.
 #[derive(Clone, Copy)]
 pub enum Until {
     Elapsed(Duration),
     Batches(usize),
 }
 
+/// What one round measured.
 #[derive(Default)]
 pub struct Outcome {
     pub ids: u64,
@@ -30,6 +32,7 @@ pub struct Outcome {
     pub latencies: Vec<Duration>,
 }
 
+/// The event loop that sends and receives for every connection.
 pub struct Driver<'a> {
     epoll: OwnedFd,
     /// The load's own come first, then a bystander's, which are checked but not measured.

@@ -14,12 +14,14 @@ use super::scan::whole_value;
 /// How long a server may stay silent before the scenario fails.
 pub const PATIENCE: Duration = Duration::from_secs(20);
 
+/// Where a server listens, and how to trust it if it speaks TLS.
 #[derive(Clone)]
 pub struct Endpoint {
     pub address: SocketAddr,
     pub tls: Option<Arc<ClientConfig>>,
 }
 
+/// One connection to a server.
 pub struct Link {
     pub socket: TcpStream,
     tls: Option<Box<ClientConnection>>,

@@ -26,6 +26,7 @@ pub enum Reply {
     Echo,
 }
 
+/// The commands to send, and over how many connections and how deep a pipeline.
 #[derive(Clone)]
 pub struct Load {
     /// Taken in turn to fill a pipeline. `{n}` stands for one of `keys` six-digit numbers.

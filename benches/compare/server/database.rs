@@ -8,6 +8,7 @@ use testkit::services::{self, SqlServer};
 
 use crate::machine::Cores;
 
+/// Which database keeps idgen's tags.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Store {
     Postgres,
@@ -16,6 +17,7 @@ pub enum Store {
     SlowPostgres,
 }
 
+/// A running database server, with an empty database for idgen.
 pub struct Database {
     pub url: String,
     _proxy: Option<Proxy>,

@@ -20,6 +20,7 @@ use crate::machine::cpu_time;
 
 pub const SQLITE_URL: &str = "sqlite://ids.db";
 
+/// Which server is measured.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Program {
     Idgen,
@@ -28,6 +29,7 @@ pub enum Program {
     Echo,
 }
 
+/// How a server is configured and prepared.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Setup {
     /// idgen is durable, on SQLite; the peers have persistence off.
@@ -44,6 +46,7 @@ pub enum Setup {
     TwoThreads,
 }
 
+/// A running server of any program.
 pub struct Server<'a> {
     process: Process,
     pub endpoint: Endpoint,

@@ -10,6 +10,7 @@ use crate::figure::{Figure, Sample};
 use crate::machine::cpu_time;
 use crate::server::Server;
 
+/// A library or tool that makes the load.
 #[derive(Clone, Copy)]
 pub enum Client {
     RedisPy,

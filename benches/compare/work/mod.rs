@@ -21,6 +21,7 @@ use crate::machine::memory;
 use crate::scenario::Side;
 use crate::server::{Program, Server, Setup};
 
+/// What a server is asked to do in each round.
 #[derive(Clone)]
 pub enum Work {
     Load(Load),

@@ -10,6 +10,7 @@ use crate::load::{Driver, Load, Outcome, Reply, Script, Until};
 use crate::machine::{cpu_time, memory};
 use crate::server::Server;
 
+/// A server with the scripts that load it.
 pub struct Traffic<'a> {
     pub server: Server<'a>,
     tags: usize,

@@ -11,6 +11,7 @@ use crate::figure::{Figure, Sample, percentiles};
 use crate::machine::Cores;
 use crate::server::{Database, Store};
 
+/// A row in PostgreSQL, with the connections that update it.
 pub struct Counter {
     connections: Vec<PgConnection>,
     runtime: Runtime,

@@ -12,6 +12,7 @@ use crate::figure::{Figure, Sample};
 use crate::load::{Endpoint, Link, PATIENCE};
 use crate::server::Server;
 
+/// What the operator looks at, and how often.
 #[derive(Clone, Copy)]
 pub enum Watch {
     /// A scrape of `/metrics` and a poll of the status page, every 2 s.

@@ -51,6 +51,8 @@ impl<T: Request + ?Sized> Request for &T {
 trait Stream: Read + Write + Send {}
 impl<T: Read + Write + Send> Stream for T {}
 
+/// One connection to a server that speaks RESP.
+///
 /// The methods that begin with `try_` are for connections that may break; the others panic then.
 pub struct Client(BufReader<Box<dyn Stream>>);
 
@@ -137,7 +139,7 @@ impl Client {
         self.try_read_bytes().map(|bytes| Reply::decode(&bytes))
     }
 
-    /// The bytes of one reply. Finding its end first spares decoding a long one again at every read.
+    /// The bytes of one reply. Its end is found first, so that a long one is decoded only once.
     pub fn try_read_bytes(&mut self) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let mut missing = 1;

@@ -8,7 +8,9 @@ use tempfile::TempDir;
 
 use super::{Idgen, Outcome};
 
-/// Runs at the normal rate between steps. The monotonic clock is left alone.
+/// A wall clock for nodes, which runs at the normal rate between steps.
+///
+/// The monotonic clock is left alone.
 pub struct FakeClock {
     folder: TempDir,
     offset: SignedDuration,
@@ -81,7 +83,7 @@ impl Idgen {
     }
 }
 
-/// A process that is killed leaves libfaketime's files behind, and they fail the next one with its ID.
+/// A killed process leaves libfaketime's files behind, which break the next one with its ID.
 pub(super) fn clean_up_after(process: u32) {
     for prefix in ["sem.faketime_sem_", "faketime_shm_"] {
         let _ = fs::remove_file(format!("/dev/shm/{prefix}{process}"));

@@ -4,6 +4,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use socket2::{Domain, Socket, Type};
 
+/// A reserved port.
+///
 /// A socket that is bound but not listening keeps the kernel from giving its port to anyone else,
 /// while a server that sets `SO_REUSEADDR` can still listen there.
 pub struct Port(Socket);

@@ -7,6 +7,7 @@ use redis_protocol::resp2::types::OwnedFrame as Resp2;
 use redis_protocol::resp3::types::OwnedFrame as Resp3;
 use redis_protocol::{resp2, resp3};
 
+/// One decoded reply, in RESP2 or RESP3.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reply {
     Nil,

@@ -3,6 +3,7 @@
 use super::record::Run;
 use crate::Request;
 
+/// Some commands that draw IDs from one source, and what their replies must hold.
 #[derive(Clone)]
 pub struct Ask {
     /// The tag, layout or UUID version, within which no ID may repeat.
@@ -17,6 +18,7 @@ pub struct Ask {
     radix: u32,
 }
 
+/// The order in which a source's IDs must arrive.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
     Any,

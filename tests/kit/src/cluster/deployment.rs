@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::services::{Etcd, Session, SqlServer};
 use crate::{Idgen, Server};
 
+/// Which servers keep the tags and coordinate the nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
     Postgres,
@@ -13,6 +14,7 @@ pub enum Backend {
     Etcd,
 }
 
+/// The running servers of a [`Backend`].
 pub struct Deployment {
     /// The primary.
     pub server: Arc<SqlServer>,

@@ -35,6 +35,7 @@ impl Job {
     }
 }
 
+/// Clients that run until they are stopped, and the record of the IDs that they got.
 #[derive(Default)]
 pub struct Load {
     shared: Arc<Shared>,
@@ -65,13 +66,12 @@ struct Connection {
 impl Load {
     pub fn add(&mut self, address: SocketAddr, jobs: &[Job]) {
         for job in jobs.iter().cloned() {
-            let (shared, tally, served) = (self.shared.clone(), Mutex::default(), Mutex::default());
             let caller = Arc::new(Caller {
                 job,
                 address,
-                shared,
-                tally,
-                served,
+                shared: self.shared.clone(),
+                tally: Mutex::default(),
+                served: Mutex::new(None),
             });
             self.callers
                 .push((caller.clone(), thread::spawn(move || caller.run())));
@@ -130,9 +130,9 @@ impl Load {
 
     pub fn stop(mut self) -> Record {
         self.shared.stopped.store(true, Ordering::Relaxed);
-        self.callers
-            .drain(..)
-            .for_each(|(_, thread)| thread.join().unwrap());
+        for (_, thread) in self.callers.drain(..) {
+            thread.join().unwrap();
+        }
         std::mem::take(&mut self.record())
     }
 }
@@ -149,7 +149,8 @@ impl Caller {
         while !self.shared.stopped.load(Ordering::Relaxed) {
             let (began, is_new, mut tally) = (Instant::now(), kept.is_none(), Tally::default());
             match self.call(kept.take(), &mut tally) {
-                Ok(connection) => kept = Some(connection).filter(|_| !self.job.reconnects),
+                Ok(_) if self.job.reconnects => {}
+                Ok(connection) => kept = Some(connection),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     self.shared
                         .record

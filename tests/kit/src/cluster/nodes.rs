@@ -6,11 +6,13 @@ use super::{Backend, Deployment, Job, Load};
 use crate::services::SqlServer;
 use crate::{FakeClock, Proxy, Server};
 
+/// Three nodes and the servers that they share.
 pub struct Cluster {
     pub nodes: Vec<Node>,
     pub deployment: Deployment,
 }
 
+/// A node, with the clock and the network paths through which faults reach it.
 pub struct Node {
     pub server: Server,
     pub clock: FakeClock,
@@ -51,9 +53,9 @@ impl Cluster {
             }
         };
         let nodes: Vec<_> = (0..3).map(spawn).collect();
-        nodes
-            .iter()
-            .for_each(|node| node.server.wait_until_listening());
+        for node in &nodes {
+            node.server.wait_until_listening();
+        }
         nodes[0]
             .server
             .client()
@@ -65,15 +67,16 @@ impl Cluster {
     /// Runs every job against every node, and returns once all are served.
     pub fn load(&self, jobs: &[Job]) -> Load {
         let mut load = Load::default();
-        self.nodes
-            .iter()
-            .for_each(|node| load.add(node.server.address(), jobs));
+        for node in &self.nodes {
+            load.add(node.server.address(), jobs);
+        }
         load.flows();
         load.take_tallies();
         load
     }
 
-    /// Crashes the primary and promotes the standby. The nodes do not find it until [`Self::redirect`].
+    /// Crashes the primary and promotes the standby. The nodes do not find it until
+    /// [`Self::redirect`].
     pub fn promote(&mut self, standby: Arc<SqlServer>) {
         self.deployment.server.kill();
         standby.promote();
@@ -81,8 +84,8 @@ impl Cluster {
     }
 
     pub fn redirect(&self) {
-        self.nodes
-            .iter()
-            .for_each(|node| node.to_store.retarget(self.deployment.server.port()));
+        for node in &self.nodes {
+            node.to_store.retarget(self.deployment.server.port());
+        }
     }
 }

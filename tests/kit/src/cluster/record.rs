@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 /// More would say nothing new.
 const VIOLATIONS_KEPT: usize = 20;
 
+/// Consecutive IDs, both ends included.
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
     pub first: u128,
     pub last: u128,
 }
 
+/// The IDs that clients have received, and the promises that those broke.
 #[derive(Default)]
 pub struct Record {
     /// For each tag or layout, from the first ID of each run to its last.

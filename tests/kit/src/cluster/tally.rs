@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::{Duration, Instant};
 
+/// Counts of IDs, errors and failed connections.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub ids: u64,
@@ -60,18 +61,13 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (
-            Self {
-                ids,
-                breaks,
-                longest_wait,
-                ..
-            },
-            errors,
-        ) = (self, self.errors_with(""));
         write!(
             f,
-            "{ids} IDs, {errors} errors, {breaks} broken connections, longest wait {longest_wait:.2?}"
+            "{} IDs, {} errors, {} broken connections, longest wait {:.2?}",
+            self.ids,
+            self.errors_with(""),
+            self.breaks,
+            self.longest_wait
         )
     }
 }

@@ -10,6 +10,7 @@ use super::SqlServer;
 use super::pgbouncer::PgBouncer;
 use super::session::{Rows, Session};
 
+/// A kind of SQL database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
     Sqlite,
@@ -18,6 +19,7 @@ pub enum Engine {
     MySql,
 }
 
+/// An SQLite file, or a database on a running server.
 pub struct Database {
     pub engine: Engine,
     /// For SQLite, the file's path.

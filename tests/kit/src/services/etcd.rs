@@ -11,11 +11,13 @@ use tempfile::TempDir;
 use super::daemon::{Daemon, program};
 use crate::{Port, eventually};
 
+/// A running etcd cluster.
 pub struct Etcd {
     pub members: Vec<Member>,
     tls: bool,
 }
 
+/// One etcd process.
 pub struct Member {
     daemon: Daemon,
     client: Port,

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use super::daemon::{Daemon, as_postgres, give_to_postgres};
 use crate::Port;
 
+/// A running PgBouncer in front of one PostgreSQL.
 pub struct PgBouncer {
     _daemon: Daemon,
     port: Port,

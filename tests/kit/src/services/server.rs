@@ -27,6 +27,7 @@ const MYSQL_SIZES: [&str; 4] = [
     "--performance-schema=OFF",
 ];
 
+/// A running database server, in a folder of its own.
 pub struct SqlServer {
     pub engine: Engine,
     daemon: Daemon,
@@ -271,7 +272,7 @@ impl SqlServer {
     }
 }
 
-/// Making a data folder takes seconds and copying one does not, so the first is kept under `target`.
+/// Making a data folder takes seconds and copying one does not, so the first is kept in `target`.
 fn from_template(server: &Path, data: &Path, make: impl FnOnce()) {
     static MAKING: Mutex<()> = Mutex::new(());
     let copy = |from: &Path, to: &Path| run(Command::new("cp").arg("-a").args([from, to]));

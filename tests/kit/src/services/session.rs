@@ -7,7 +7,9 @@ use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, Row, Sqlite
 /// Each value as text, with `NULL` for a null.
 pub type Rows = Vec<Vec<String>>;
 
-/// The connection lives on a thread of its own, so that the caller may be async or not.
+/// An open connection to a database.
+///
+/// It lives on a thread of its own, so that the caller may be async or not.
 pub struct Session {
     statements: Sender<String>,
     answers: Receiver<Result<Rows, String>>,

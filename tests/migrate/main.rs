@@ -16,3 +16,4 @@ mod raise;
 mod redis;
 mod stores;
 mod tables;
+mod trust;

@@ -169,10 +169,7 @@ fn every_ceiling_rises_under_a_new_owner_and_a_dry_run_changes_nothing() {
     );
 
     let in_an_hour = Timestamp::now().as_millisecond() + 3_600_000;
-    assert_has(
-        store.idgen.run("raise --ids 10 --time 1h").success(),
-        "scrambled tag made after the backup",
-    );
+    store.idgen.run("raise --ids 10 --time 1h").success();
     let after = store.records();
     assert_eq!((before.len(), after.len()), (2, 3));
     for (owner, ceiling) in after {

@@ -20,6 +20,7 @@ fn the_steps_from_a_live_redis() {
     let check = store.import(&redis.url(), "--match id:* --gap 0 --dry-run");
     assert_lacks(&check.stderr, "duplicates");
     assert_has(check.success(), "0 created, 0 raised, 1 unchanged");
+    store.import(&redis.url(), "--finish").success();
     assert_distinct(&[old, new_callers.stop()].concat());
 }
 

@@ -348,9 +348,9 @@ fn an_interrupted_move_lets_the_target_create_no_tag() {
     assert_has(target.import(&source.url(), "").refusal(), "no way");
     let node = target.idgen.start();
     let mut client = node.client();
-    client
-        .call("INCR order")
-        .fails("TRYAGAIN", "has not finished");
+    for draw in ["INCR order", "IDGEN.SNOW"] {
+        client.call(draw).fails("TRYAGAIN", "has not finished");
+    }
 
     source.database.sql("DROP TRIGGER veto");
     target.import(&source.url(), "").success();

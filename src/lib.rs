@@ -10,6 +10,7 @@ pub mod clock;
 pub mod config;
 pub mod failover;
 pub mod http;
+pub mod issue;
 pub mod migrate;
 pub mod model;
 pub mod net;

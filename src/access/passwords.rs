@@ -4,7 +4,8 @@ use parking_lot::RwLock;
 use ring::digest::{Digest, SHA256, digest};
 use subtle::{Choice, ConstantTimeEq};
 
-/// Kept as digests, so that a comparison takes the same time whatever the lengths.
+/// The passwords in force. They are kept as digests, so that a comparison takes the same time
+/// whatever their lengths.
 #[derive(Default)]
 pub struct Passwords(RwLock<Vec<Digest>>);
 
@@ -21,11 +22,15 @@ impl Passwords {
         !self.0.read().is_empty()
     }
 
+    /// Any attempt is accepted if no password is required.
     pub fn accept(&self, attempt: &[u8]) -> bool {
-        let (attempt, known) = (digest(&SHA256, attempt), self.0.read());
-        let matches = known
-            .iter()
-            .map(|known| known.as_ref().ct_eq(attempt.as_ref()));
-        known.is_empty() || matches.fold(Choice::from(0), |any, this| any | this).into()
+        let attempt = digest(&SHA256, attempt);
+        let known = self.0.read();
+        // Every password is compared, so that the time does not show which one matched.
+        let mut matches = Choice::from(0);
+        for password in known.iter() {
+            matches |= password.as_ref().ct_eq(attempt.as_ref());
+        }
+        known.is_empty() || matches.into()
     }
 }

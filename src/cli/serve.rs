@@ -15,16 +15,17 @@ use crate::clock::Clock;
 use crate::config::{Config, PasswordSource};
 use crate::failover;
 use crate::http::{self, Metrics};
-use crate::net::{Address, Bound, Listener, Tls};
+use crate::issue::Issuer;
+use crate::net::{Address, Bound, ConnectionLimit, Listener, Tls};
 use crate::node::{Driver, Node, NodeError, Parts};
 use crate::redis::{self, Service};
 
 /// Descriptors that clients may not use up, so that the store and HTTP always have theirs.
 const RESERVED_DESCRIPTORS: u64 = 64;
 
-pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
+pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
     config.check_exposure()?;
-    let passwords = Passwords::default();
+    let passwords = Arc::new(Passwords::default());
     passwords.replace(&config.passwords.read()?);
     let tls = config.tls.clone().map(Tls::load).transpose()?.map(Arc::new);
     let bound = config
@@ -60,9 +61,14 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     let mut driver = tokio::spawn(driver.run(stop_node.clone()));
     info!(version = env!("CARGO_PKG_VERSION"), store = %config.store.url, node = %node.token(), "started");
 
-    let max_connections = fit_descriptors(config.commands.max_connections)?;
-    config.commands.max_connections = max_connections;
-    let service = Service::new(node, passwords, config.commands);
+    let issuer = Issuer::new(node, config.issuing);
+    let connections = ConnectionLimit::new(fit_descriptors(config.max_connections)?);
+    let service = Service::new(
+        issuer.clone(),
+        passwords.clone(),
+        connections.clone(),
+        config.redis,
+    );
     let (addresses, listeners): (Vec<_>, Vec<_>) = bound
         .into_iter()
         .map(|bound| listen(bound, "--listen"))
@@ -72,7 +78,9 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
         let (address, listener) = listen(bound, "--http")?;
         let store = scheme(&config.store.url);
         let parts = http::Parts {
-            service: service.clone(),
+            issuer,
+            passwords: passwords.clone(),
+            connections,
             metrics,
             tls: tls.clone(),
             draining: draining.clone(),
@@ -81,7 +89,6 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
                 .as_ref()
                 .map_or_else(|| store.clone(), scheme),
             store,
-            max_connections,
         };
         // It ends with the process, so that the whole of a shutdown can be watched.
         tokio::spawn(http::serve(listener, parts));
@@ -93,14 +100,14 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     let server = tokio::spawn(redis::serve(
         listeners,
         tls.clone(),
-        service.clone(),
+        service,
         stop_server.clone(),
     ));
 
     loop {
         tokio::select! {
             request = signals.next() => match request {
-                Request::Reload => reload(&config.passwords, &service.passwords, tls.as_deref()),
+                Request::Reload => reload(&config.passwords, &passwords, tls.as_deref()),
                 Request::Stop => break,
             },
             ended = &mut driver => return Ok(ended??),

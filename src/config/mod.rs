@@ -18,7 +18,7 @@ use crate::model::Catalog;
 use crate::net::{Address, TlsFiles};
 use crate::store::etcd::EtcdUrl;
 use crate::store::sql::{self, StoreUrl};
-use crate::{node, redis, segment, snowflake};
+use crate::{issue, node, redis, segment, snowflake};
 
 /// The settings that `CONFIG GET` leaves out, since they may hold a password.
 const SECRET: [&str; 3] = ["password", "store", "coordinator"];
@@ -29,7 +29,9 @@ pub struct Config {
     default_store: Option<PathBuf>,
     pub coordinator: Option<EtcdUrl>,
     pub node: node::Settings,
-    pub commands: redis::Settings,
+    pub issuing: issue::Settings,
+    pub redis: redis::Settings,
+    pub max_connections: usize,
     pub listen: Vec<Address>,
     pub http: Option<Address>,
     pub passwords: PasswordSource,
@@ -116,9 +118,11 @@ impl Config {
                 .transpose()
                 .context("--coordinator")?,
             node,
-            commands: redis::Settings {
+            issuing: issue::Settings {
                 max_count: flags.max_count.into(),
-                max_connections: flags.max_connections as usize,
+            },
+            max_connections: flags.max_connections as usize,
+            redis: redis::Settings {
                 max_input_bytes: bytes(flags.max_input),
                 max_total_input_bytes: bytes(flags.max_total_input),
                 shown: shown(matches),

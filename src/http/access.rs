@@ -14,11 +14,11 @@ use super::Monitor;
 
 const CHALLENGE: &str = r#"Basic realm="idgen", charset="UTF-8""#;
 const NEEDS_PASSWORD: &str = "this needs the node's password, with any user name\n";
-const NEEDS_ADDRESS: &str = "this node has no password, so it shows its page only to localhost or an IP \
-                             address; use one of those, or set a password\n";
+const NEEDS_ADDRESS: &str = "this node has no password, so it shows its page only to localhost \
+                             or an IP address; use one of those, or set a password\n";
 
 pub async fn guard(State(monitor): State<Arc<Monitor>>, request: Request, next: Next) -> Response {
-    let passwords = &monitor.parts.service.passwords;
+    let passwords = &monitor.parts.passwords;
     if passwords.required() {
         if !password(request.headers()).is_some_and(|attempt| passwords.accept(&attempt)) {
             let challenge = [(header::WWW_AUTHENTICATE, CHALLENGE)];
@@ -30,17 +30,16 @@ pub async fn guard(State(monitor): State<Arc<Monitor>>, request: Request, next: 
     next.run(request).await
 }
 
+/// The password of HTTP's Basic scheme.
 fn password(headers: &HeaderMap) -> Option<Vec<u8>> {
-    let (scheme, encoded) = headers
-        .get(header::AUTHORIZATION)?
-        .to_str()
-        .ok()?
-        .split_once(' ')?;
-    let pair = BASE64_STANDARD
-        .decode(encoded.trim())
-        .ok()
-        .filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
-    Some(pair[memchr::memchr(b':', &pair)? + 1..].into())
+    let authorization = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, encoded) = authorization.split_once(' ')?;
+    if !scheme.eq_ignore_ascii_case("basic") {
+        return None;
+    }
+    let user_and_password = BASE64_STANDARD.decode(encoded.trim()).ok()?;
+    let colon = memchr::memchr(b':', &user_and_password)?;
+    Some(user_and_password[colon + 1..].into())
 }
 
 fn host(headers: &HeaderMap) -> Option<Authority> {

@@ -10,7 +10,6 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{timeout, timeout_at};
 use tracing::debug;
@@ -21,7 +20,7 @@ use crate::net::{Listener, Stream, Tls};
 const MAX_CONNECTIONS: usize = 32;
 const MAX_HEADER_BYTES: usize = 32 * 1024;
 
-/// For the handshake, the request and the response together.
+/// How long a connection has for the handshake, the request and the response together.
 const LIFETIME: Duration = Duration::from_secs(10);
 
 /// The same, when another client is waiting for the place. A health check often has only a second.
@@ -32,10 +31,11 @@ pub async fn serve(listener: Listener, tls: Option<Arc<Tls>>, router: Router) {
     loop {
         let (stream, _) = listener.accept().await;
         connections.make_room().await;
-        connections.spawn(open(stream, tls.clone(), router.clone()));
+        connections.spawn(answer(stream, tls.clone(), router.clone()));
     }
 }
 
+/// The open connections.
 #[derive(Default)]
 struct Connections {
     tasks: JoinSet<()>,
@@ -43,15 +43,18 @@ struct Connections {
 }
 
 impl Connections {
+    /// Waits for a free place. If none comes in time, it closes the oldest connection.
     async fn make_room(&mut self) {
         while self.tasks.try_join_next().is_some() {}
         self.oldest_first.retain(|(_, task)| !task.is_finished());
-        if let Some((opened, oldest)) = self.oldest_first.front()
-            && self.tasks.len() >= MAX_CONNECTIONS
-            && timeout_at(*opened + CROWDED_LIFETIME, self.tasks.join_next())
-                .await
-                .is_err()
-        {
+        if self.tasks.len() < MAX_CONNECTIONS {
+            return;
+        }
+        let Some((opened, oldest)) = self.oldest_first.front() else {
+            return;
+        };
+        let one_ends = timeout_at(*opened + CROWDED_LIFETIME, self.tasks.join_next());
+        if one_ends.await.is_err() {
             oldest.abort();
             self.tasks.join_next().await;
         }
@@ -59,10 +62,8 @@ impl Connections {
 
     fn spawn(&mut self, connection: impl Future<Output = io::Result<()>> + Send + 'static) {
         let task = self.tasks.spawn(async {
-            if let Err(error) = timeout(LIFETIME, connection)
-                .await
-                .unwrap_or_else(|late| Err(late.into()))
-            {
+            let in_time = async { timeout(LIFETIME, connection).await? };
+            if let Err(error) = in_time.await {
                 debug!(%error, "an HTTP connection failed");
             }
         });
@@ -70,15 +71,8 @@ impl Connections {
     }
 }
 
-async fn open(stream: Stream, tls: Option<Arc<Tls>>, router: Router) -> io::Result<()> {
-    match (stream, tls) {
-        (Stream::Tcp(stream), None) => answer(stream, router).await,
-        (Stream::Tcp(stream), Some(tls)) => answer(tls.accept(stream).await?, router).await,
-        (Stream::Unix(stream), _) => answer(stream, router).await,
-    }
-}
-
-async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) -> io::Result<()> {
+async fn answer(stream: Stream, tls: Option<Arc<Tls>>, router: Router) -> io::Result<()> {
+    let stream = stream.handshake(tls).await?;
     http1::Builder::new()
         .keep_alive(false)
         .half_close(true)

@@ -41,7 +41,7 @@ fn set_node_gauges(status: &Status) {
         (
             "idgen_clock_ok",
             "0 while the clock is unfit to make snowflakes.",
-            clock.sound,
+            clock.ok,
         ),
     ] {
         set(name, help, None, holds.into());
@@ -82,18 +82,13 @@ fn set_node_gauges(status: &Status) {
     }
 }
 
-fn set_supply_gauges(
-    Status {
-        runway_seconds,
-        layouts,
-        ..
-    }: &Status,
-) {
+fn set_supply_gauges(status: &Status) {
     for (kind, seconds) in [
-        ("segment", runway_seconds.segment),
-        ("snowflake", runway_seconds.snowflake),
+        ("segment", status.runway_seconds.segment),
+        ("snowflake", status.runway_seconds.snowflake),
     ] {
-        let help = "How long until the first tag or layout runs dry, if the store or coordinator stops now.";
+        let help = "How long until the first tag or layout runs dry, if the store or \
+                    coordinator stops now.";
         set(
             "idgen_runway_seconds",
             help,
@@ -101,7 +96,7 @@ fn set_supply_gauges(
             seconds.unwrap_or(f64::INFINITY),
         );
     }
-    for layout in layouts.iter().filter(|layout| layout.issues) {
+    for layout in status.layouts.iter().filter(|layout| layout.issues) {
         let label = Some(("layout", layout.name.as_str()));
         set(
             "idgen_layout_remaining_seconds",

@@ -1,4 +1,4 @@
-//! What the page's two boxes ask: which tags begin so, and what an ID holds.
+//! What the page's two boxes ask: which tags have a prefix, and what an ID holds.
 
 use std::sync::Arc;
 
@@ -11,58 +11,58 @@ use serde::{Deserialize, Serialize};
 use super::Monitor;
 use super::status::TagView;
 use crate::clock::UnixMs;
-use crate::model::{Decoded, Invalid, Tag};
-use crate::segment::SegmentError;
-use crate::store::Position;
+use crate::issue;
+use crate::model::Tag;
 
 const MAX_MATCHES: usize = 20;
 
+/// The query of `/tags`.
 #[derive(Deserialize)]
-pub struct Search {
+pub struct TagsQuery {
     prefix: String,
 }
 
+/// The answer of `/tags`.
 #[derive(Serialize)]
 pub struct Matches {
     tags: Vec<TagView>,
     more: bool,
 }
 
-/// By prefix, which the store's index answers as quickly among a million tags as among ten.
 pub async fn tags(
     State(monitor): State<Arc<Monitor>>,
-    Query(search): Query<Search>,
+    Query(query): Query<TagsQuery>,
 ) -> Result<Json<Matches>, Refusal> {
-    let segments = &monitor.parts.service.node.segments;
-    let prefix = Tag::parse(search.prefix.as_bytes())?;
-    let mut names = segments
-        .scan(&Position::After(prefix.clone()), MAX_MATCHES + 1)
-        .await?;
-    names.retain(|name| name.as_str().starts_with(prefix.as_str()));
-    names.insert(0, prefix);
-    let rows = segments.read_rows(&names).await?;
-    let mut found = names.iter().zip(rows).filter_map(|(tag, row)| {
-        let row = row?;
-        let mut view = TagView::new(segments, tag, &row.options);
-        view.max_id = Some(row.max_id.to_string());
-        Some(view)
-    });
-    let tags = found.by_ref().take(MAX_MATCHES).collect();
+    let prefix = Tag::parse(query.prefix.as_bytes()).map_err(Refusal::bad_request)?;
+    // One more than is shown tells whether there are more.
+    let found = monitor
+        .parts
+        .issuer
+        .tags_with_prefix(prefix, MAX_MATCHES + 1)
+        .await;
+    let found = found.map_err(Refusal::search_failed)?;
     Ok(Json(Matches {
-        tags,
-        more: found.next().is_some(),
+        more: found.len() > MAX_MATCHES,
+        tags: found
+            .into_iter()
+            .take(MAX_MATCHES)
+            .map(TagView::from)
+            .collect(),
     }))
 }
 
+/// The query of `/decode`.
 #[derive(Deserialize)]
-pub struct Pasted {
+pub struct DecodeQuery {
     id: String,
+    /// If it is empty, the layout is guessed.
     #[serde(default)]
     layout: String,
 }
 
+/// The answer of `/decode`.
 #[derive(Serialize)]
-pub struct Reading {
+pub struct DecodedView {
     layout: String,
     time: Option<String>,
     unix_ms: Option<UnixMs>,
@@ -72,44 +72,37 @@ pub struct Reading {
 
 pub async fn decode(
     State(monitor): State<Arc<Monitor>>,
-    Query(Pasted { id, layout }): Query<Pasted>,
-) -> Result<Json<Reading>, Refusal> {
-    let node = &monitor.parts.service.node;
-    let named = Some(layout.as_bytes()).filter(|name| !name.is_empty());
-    let Decoded {
-        layout,
-        time,
-        fields,
-    } = node
-        .snowflakes
-        .catalog()
-        .decode(id.trim().as_bytes(), named, node.clock.wall())?;
-    Ok(Json(Reading {
-        layout: layout.into(),
-        time: time.map(|time| time.to_string()),
-        unix_ms: time,
+    Query(query): Query<DecodeQuery>,
+) -> Result<Json<DecodedView>, Refusal> {
+    let id = query.id.trim().as_bytes();
+    let layout = Some(query.layout.as_bytes()).filter(|name| !name.is_empty());
+    let decoded = monitor
+        .parts
+        .issuer
+        .decode(id, layout)
+        .map_err(Refusal::bad_request)?;
+    let fields = decoded.fields.into_iter();
+    Ok(Json(DecodedView {
+        layout: decoded.layout.into(),
+        time: decoded.time.map(|time| time.to_string()),
+        unix_ms: decoded.time,
         fields: fields
-            .into_iter()
             .map(|(name, value)| (name.into(), value.to_string()))
             .collect(),
     }))
 }
 
-/// Sent as plain text.
+/// Why a lookup failed, which is sent as plain text.
 pub struct Refusal(StatusCode, String);
 
-impl From<Invalid> for Refusal {
-    fn from(error: Invalid) -> Self {
-        Self(StatusCode::BAD_REQUEST, error.0)
+impl Refusal {
+    fn bad_request(error: impl ToString) -> Self {
+        Self(StatusCode::BAD_REQUEST, error.to_string())
     }
-}
 
-impl From<SegmentError> for Refusal {
-    fn from(error: SegmentError) -> Self {
-        Self(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("cannot search the store: {error}"),
-        )
+    fn search_failed(error: issue::Error) -> Self {
+        let text = format!("cannot search the store: {}", error.reason());
+        Self(StatusCode::SERVICE_UNAVAILABLE, text)
     }
 }
 

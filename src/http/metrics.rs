@@ -1,13 +1,10 @@
-//! The Prometheus recorder. Counters move where things happen; gauges are set at each scrape.
-//! No label holds a tag's name, so the number of series is fixed.
-
-use std::collections::BTreeMap;
+//! The Prometheus recorder. The store's metrics move where things happen; the others are set at
+//! each scrape. No label holds a tag's name, so the number of series is fixed.
 
 use metrics::{counter, describe_counter, describe_histogram, histogram};
 use metrics_exporter_prometheus::{BuildError, PrometheusBuilder, PrometheusHandle};
-use serde::Serialize;
 
-use crate::redis::CAUSES;
+use crate::issue::{Cause, IdKind, Stats};
 
 const ISSUED: &str = "idgen_ids_issued_total";
 const ERRORS: &str = "idgen_errors_total";
@@ -19,17 +16,11 @@ const BUCKET_SECONDS: [f64; 12] = [
     0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5,
 ];
 
+/// The process's recorder of metrics.
 pub struct Metrics(PrometheusHandle);
 
-/// Since the node started, by kind and by cause.
-#[derive(Clone, Default, Serialize)]
-pub struct Totals {
-    pub issued: BTreeMap<String, f64>,
-    pub errors: BTreeMap<String, f64>,
-}
-
 impl Metrics {
-    /// Once in a process, and before anything takes a handle to a metric.
+    /// Once in a process. What happens before this is not recorded.
     pub fn install() -> Result<Self, BuildError> {
         let handle = PrometheusBuilder::new()
             .set_buckets(&BUCKET_SECONDS)?
@@ -48,13 +39,10 @@ impl Metrics {
             LEASES,
             "How long the store took to commit a batch of leases."
         );
-        // A series that first appears at 1 shows no increase.
-        CAUSES
-            .iter()
-            .for_each(|cause| counter!(ERRORS, "cause" => *cause).absolute(0));
-        [WAITS, REPAIRS]
-            .into_iter()
-            .for_each(|name| counter!(name).absolute(0));
+        // A series that first appears at 1 shows no increase, so each starts at 0.
+        for name in [WAITS, REPAIRS] {
+            counter!(name).absolute(0);
+        }
         let _ = histogram!(LEASES);
         Ok(Self(handle))
     }
@@ -64,27 +52,13 @@ impl Metrics {
         self.0.run_upkeep();
     }
 
-    pub(super) fn render(&self) -> String {
-        self.0.render()
-    }
-
-    /// The recorder shows its counters only as text.
-    pub(super) fn totals(&self) -> Totals {
-        let text = self.0.render();
-        let by_label = |name: &str| {
-            let series = text.lines().filter_map(|line| {
-                let (label, value) = line
-                    .strip_prefix(name)?
-                    .split_once('"')?
-                    .1
-                    .split_once("\"} ")?;
-                Some((label.into(), value.parse().ok()?))
-            });
-            series.collect()
-        };
-        Totals {
-            issued: by_label(ISSUED),
-            errors: by_label(ERRORS),
+    pub(super) fn render(&self, stats: &Stats) -> String {
+        for kind in IdKind::ALL {
+            counter!(ISSUED, "kind" => kind.label()).absolute(stats.issued(kind));
         }
+        for cause in Cause::ALL {
+            counter!(ERRORS, "cause" => cause.label()).absolute(stats.errors(cause));
+        }
+        self.0.render()
     }
 }

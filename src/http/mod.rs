@@ -8,21 +8,29 @@ mod lookup;
 mod metrics;
 mod routes;
 mod status;
-mod surveyor;
+mod tag_stats;
 mod traffic;
 
 use std::sync::Arc;
 
-use surveyor::Surveyor;
+use parking_lot::Mutex;
+use tag_stats::TagStatsCache;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
-use traffic::Traffic;
+use traffic::{SAMPLE_INTERVAL, Traffic};
 
 pub use self::metrics::Metrics;
-use crate::net::{Listener, Tls};
-use crate::redis::Service;
+use crate::access::Passwords;
+use crate::clock::Monotonic;
+use crate::issue::Issuer;
+use crate::net::{ConnectionLimit, Listener, Tls};
 
+/// What the HTTP server is made from.
 pub struct Parts {
-    pub service: Arc<Service>,
+    pub issuer: Issuer,
+    pub passwords: Arc<Passwords>,
+    /// That of the clients who take IDs. This port only shows it, and has a limit of its own.
+    pub connections: ConnectionLimit,
     pub metrics: Metrics,
     pub tls: Option<Arc<Tls>>,
     /// Cancelled when the node is told to stop.
@@ -30,30 +38,39 @@ pub struct Parts {
     /// The schemes of their URLs. The rest is not for a page.
     pub store: String,
     pub coordinator: String,
-    pub max_connections: usize,
 }
 
 /// What all requests share.
 struct Monitor {
     parts: Parts,
-    surveyor: Surveyor,
-    traffic: Traffic,
+    tag_stats: TagStatsCache,
+    traffic: Mutex<Traffic>,
 }
 
 /// Serves until it is dropped.
 pub async fn serve(listener: Listener, parts: Parts) {
-    let surveyor = Surveyor::new(parts.service.node.segments.clone());
+    let tls = parts.tls.clone();
     let monitor = Arc::new(Monitor {
+        tag_stats: TagStatsCache::new(parts.issuer.node().segments.clone()),
+        traffic: Mutex::new(Traffic::new()),
         parts,
-        surveyor,
-        traffic: Traffic::default(),
     });
+    let router = routes::router(monitor.clone());
     tokio::join!(
-        connections::serve(
-            listener,
-            monitor.parts.tls.clone(),
-            routes::router(monitor.clone())
-        ),
-        monitor.traffic.follow(&monitor.parts.metrics),
+        connections::serve(listener, tls, router),
+        monitor.keep_sampling()
     );
+}
+
+impl Monitor {
+    async fn keep_sampling(&self) {
+        loop {
+            let began = Monotonic::now();
+            sleep(SAMPLE_INTERVAL).await;
+            self.parts.metrics.upkeep();
+            self.traffic
+                .lock()
+                .sample(self.parts.issuer.stats(), began.elapsed());
+        }
+    }
 }

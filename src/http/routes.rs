@@ -13,8 +13,8 @@ use super::{Monitor, access, gauges, lookup};
 
 /// The page's own files are all that a browser may load or run, and no script can write markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-                      connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-                      require-trusted-types-for 'script'";
+                      connect-src 'self'; base-uri 'none'; form-action 'none'; \
+                      frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (header::CONTENT_SECURITY_POLICY, POLICY),
@@ -81,7 +81,7 @@ async fn ready(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
 
 async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
     gauges::update(&Status::of(&monitor).await);
-    let text = monitor.parts.metrics.render();
+    let text = monitor.parts.metrics.render(monitor.parts.issuer.stats());
     (
         [(
             header::CONTENT_TYPE,

@@ -1,32 +1,35 @@
 //! The last few minutes' rates, so that the page has a chart from the moment that it opens.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::Serialize;
-use tokio::time::sleep;
 
-use super::metrics::{Metrics, Totals};
-use crate::clock::Monotonic;
+use crate::issue::{Cause, IdKind, Stats};
 
-const INTERVAL: Duration = Duration::from_secs(2);
+pub const SAMPLE_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Five minutes.
-const SAMPLES: usize = 150;
+const MAX_SAMPLES: usize = 150;
 
-#[derive(Default)]
-pub struct Traffic(Mutex<History>);
-
-#[derive(Clone, Default, Serialize)]
-pub struct History {
+/// How many IDs and errors the node has answered, lately and in all.
+#[derive(Clone, Serialize)]
+pub struct Traffic {
     /// As of the last sample.
     totals: Totals,
     /// Oldest first.
     samples: VecDeque<Sample>,
+    max_samples: usize,
 }
 
-/// Each per second.
+/// The counts since the node started, by kind and by cause.
+#[derive(Clone, Default, Serialize)]
+struct Totals {
+    issued: BTreeMap<&'static str, f64>,
+    errors: BTreeMap<&'static str, f64>,
+}
+
+/// The rates of one interval, each per second.
 #[derive(Clone, Serialize)]
 struct Sample {
     ids: f64,
@@ -34,33 +37,34 @@ struct Sample {
 }
 
 impl Traffic {
-    /// Never returns.
-    pub async fn follow(&self, metrics: &Metrics) {
-        loop {
-            let began = Monotonic::now();
-            sleep(INTERVAL).await;
-            metrics.upkeep();
-            let totals = metrics.totals();
-            self.0.lock().record(totals, began.elapsed());
+    pub fn new() -> Self {
+        Self {
+            totals: Totals::default(),
+            samples: VecDeque::new(),
+            max_samples: MAX_SAMPLES,
         }
     }
 
-    pub fn history(&self) -> History {
-        self.0.lock().clone()
-    }
-}
-
-impl History {
-    fn record(&mut self, totals: Totals, elapsed: Duration) {
-        let rate = |count: fn(&Totals) -> f64| {
-            (count(&totals) - count(&self.totals)) / elapsed.as_secs_f64()
+    /// Adds a sample of the time that has `elapsed` since the last one.
+    pub fn sample(&mut self, stats: &Stats, elapsed: Duration) {
+        let totals = Totals {
+            issued: IdKind::ALL
+                .map(|kind| (kind.label(), stats.issued(kind) as f64))
+                .into(),
+            errors: Cause::ALL
+                .map(|cause| (cause.label(), stats.errors(cause) as f64))
+                .into(),
         };
-        let ids = rate(|totals| totals.issued.values().sum());
-        let errors = rate(|totals| totals.errors.values().sum());
-        if self.samples.len() == SAMPLES {
+        let rate = |now: &BTreeMap<_, f64>, before: &BTreeMap<_, f64>| {
+            (now.values().sum::<f64>() - before.values().sum::<f64>()) / elapsed.as_secs_f64()
+        };
+        if self.samples.len() == self.max_samples {
             self.samples.pop_front();
         }
-        self.samples.push_back(Sample { ids, errors });
+        self.samples.push_back(Sample {
+            ids: rate(&totals.issued, &self.totals.issued),
+            errors: rate(&totals.errors, &self.totals.errors),
+        });
         self.totals = totals;
     }
 }

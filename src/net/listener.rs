@@ -2,14 +2,19 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::unix::fs::FileTypeExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, fs, io};
 
 use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixSocket, UnixStream};
+use tokio_util::either::Either;
 use tracing::warn;
+
+use super::Tls;
 
 const BACKLOG: u32 = 4096;
 
@@ -19,6 +24,7 @@ const KEEPALIVE: Duration = Duration::from_secs(300);
 /// Accepting fails again at once while the process has no descriptor to spare.
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
+/// Where to listen.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Address {
     Tcp(SocketAddr),
@@ -31,17 +37,19 @@ pub enum Bound {
     Unix(UnixSocket, SocketFile),
 }
 
+/// A socket that accepts clients.
 pub enum Listener {
     Tcp(TcpListener),
     Unix(UnixListener, SocketFile),
 }
 
+/// A client that has just been accepted.
 pub enum Stream {
     Tcp(TcpStream),
     Unix(UnixStream),
 }
 
-/// Removed when dropped.
+/// The path of a Unix socket, which is removed when this is dropped.
 pub struct SocketFile(PathBuf);
 
 impl Address {
@@ -69,10 +77,7 @@ impl Address {
                 Ok(Bound::Tcp(socket))
             }
             Self::Unix(path) => {
-                let is_socket = fs::metadata(path).is_ok_and(|file| file.file_type().is_socket());
-                let refuses = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
-                // What a crash left behind.
-                if is_socket && std::os::unix::net::UnixStream::connect(path).is_err_and(refuses) {
+                if is_abandoned_socket(path) {
                     fs::remove_file(path)?;
                 }
                 let socket = UnixSocket::new_stream()?;
@@ -81,6 +86,13 @@ impl Address {
             }
         }
     }
+}
+
+/// Whether the path is a socket on which nothing listens, as a crash leaves one.
+fn is_abandoned_socket(path: &Path) -> bool {
+    let is_socket = fs::metadata(path).is_ok_and(|file| file.file_type().is_socket());
+    let is_refusal = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+    is_socket && std::os::unix::net::UnixStream::connect(path).is_err_and(is_refusal)
 }
 
 impl Bound {
@@ -101,7 +113,7 @@ impl Bound {
 }
 
 impl Listener {
-    /// The next client and its address. It outlasts any error.
+    /// The next client and its address. After an error it tries again.
     pub async fn accept(&self) -> (Stream, String) {
         loop {
             let accepted = match self {
@@ -123,6 +135,24 @@ impl Listener {
                 }
             }
         }
+    }
+}
+
+impl Stream {
+    /// The stream to serve on. TLS, if it is on, covers TCP and not Unix sockets.
+    pub async fn handshake(
+        self,
+        tls: Option<Arc<Tls>>,
+    ) -> io::Result<impl AsyncRead + AsyncWrite + Unpin + Send> {
+        Ok(match (self, tls) {
+            (Self::Tcp(stream), None) => Either::Left(stream),
+            (Self::Unix(stream), _) => Either::Right(Either::Left(stream)),
+            (Self::Tcp(stream), Some(tls)) => {
+                // Boxed, so that a plain connection does not carry the room that TLS takes.
+                let stream = Box::pin(tls.accept(stream)).await.map(Box::new)?;
+                Either::Right(Either::Right(stream))
+            }
+        })
     }
 }
 

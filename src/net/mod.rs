@@ -1,8 +1,10 @@
-//! Listeners, TLS and its files, which every protocol uses.
+//! Listeners, TLS and the limit on connections, which every protocol uses.
 
+mod limit;
 mod listener;
 pub mod pem;
 mod tls;
 
+pub use limit::{ConnectionLimit, ConnectionSlot};
 pub use listener::{Address, Bound, Listener, Stream};
 pub use tls::{Tls, TlsFiles};

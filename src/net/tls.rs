@@ -17,6 +17,7 @@ use super::pem;
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 
+/// The PEM files with which the server shows who it is, and checks its clients.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TlsFiles {
     pub certificate: PathBuf,
@@ -25,6 +26,7 @@ pub struct TlsFiles {
     pub client_authority: Option<PathBuf>,
 }
 
+/// Accepts TLS connections with the certificates that were last read.
 pub struct Tls {
     files: TlsFiles,
     acceptor: RwLock<TlsAcceptor>,

@@ -1,59 +1,69 @@
-//! What a handler is given: its request, and three ways to answer it.
+//! What a handler is given: its request, and the ways to answer it.
 //!
-//! It may write to `out` at once, [`stream`](Call::stream) a long reply, or answer
-//! [`later`](Call::later). Replies leave in the order of their requests whichever it does.
+//! Replies must leave in the order of their requests. Most commands run only once every earlier
+//! reply has been written, and may write at once. A command that runs ahead must answer by
+//! [`Call::stream`] or its relatives, which queue the reply; [`Call::out`] asserts that.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-
+use super::Service;
 use super::error::Error;
+use super::pending::{PendingReply, WriteReply};
 use super::state::State;
-use super::{Kind, Service};
+use super::words::{positive, shown};
+use crate::issue::{Issuer, MaybeReady, Queueing, Written};
 use crate::model::Tag;
-use crate::node::Node;
 use crate::resp::{self, Replies, Request, Value};
 
-/// The most identical commands that are answered as one.
+/// The most identical requests that are answered as one.
 const MOST_REPEATS: usize = 4096;
 
+/// What a handler returns. An error is the reply to every request that the call stands for.
 pub type Handled = Result<(), Error>;
 
-/// Writes the next part of a reply each time that it is called.
-pub type Body = Box<dyn FnMut(&mut Replies) -> Written + Send>;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Written {
-    All,
-    Part,
-}
-
-/// A reply that has not been written in full.
-pub enum Owed {
-    Waiting(BoxFuture<'static, Body>),
-    Ready(Body),
-}
-
+/// One request on its way to an answer, or several identical ones in a row.
 pub struct Call<'a> {
     pub request: Request<'a>,
     pub service: &'a Arc<Service>,
     pub state: &'a mut State,
-    pub out: &'a mut Replies,
-    pub owed: &'a mut VecDeque<Owed>,
-    /// The input from this request on, and the request's length in it.
-    pub input: &'a [u8],
-    pub length: usize,
-    /// How many copies of the request the answer, or the error, stands for.
-    pub copies: u64,
+    out: &'a mut Replies,
+    pending: &'a mut VecDeque<PendingReply>,
+    /// The input from this request on.
+    input: &'a [u8],
+    /// How many identical requests the call stands for.
+    requests: u64,
 }
 
 impl<'a> Call<'a> {
-    pub fn node(&self) -> &'a Node {
-        &self.service.node
+    #[inline]
+    pub fn new(
+        request: Request<'a>,
+        input: &'a [u8],
+        service: &'a Arc<Service>,
+        state: &'a mut State,
+        out: &'a mut Replies,
+        pending: &'a mut VecDeque<PendingReply>,
+    ) -> Self {
+        Self {
+            request,
+            service,
+            state,
+            out,
+            pending,
+            input,
+            requests: 1,
+        }
+    }
+
+    /// This connection's own handle.
+    #[inline]
+    pub fn issuer(&mut self) -> &mut Issuer {
+        &mut self.state.issuer
     }
 
     /// An argument that the command's arity guarantees.
+    #[inline]
     pub fn word(&self, index: usize) -> &'a [u8] {
         self.request.get(index).unwrap_or_default()
     }
@@ -62,89 +72,148 @@ impl<'a> Call<'a> {
         Ok(Tag::parse(self.word(index))?)
     }
 
+    /// The count at `index`, if there is one. It must be the last word of the request.
+    #[inline]
+    pub fn optional_count(&self, index: usize) -> Result<Option<u64>, Error> {
+        if self.request.len() > index + 1 {
+            return Err(Error::wrong_arity(&self.command_name()));
+        }
+        self.request.get(index).map(positive).transpose()
+    }
+
+    /// In lower case, as Redis's errors have it.
+    pub fn command_name(&self) -> String {
+        shown(self.word(0)).to_lowercase()
+    }
+
     /// Takes on the identical requests that follow this one, and returns how many there are in all.
     #[inline]
     pub fn take_repeats(&mut self) -> u64 {
-        self.copies = resp::repeats(self.input, self.length, MOST_REPEATS) as u64;
-        self.copies
+        self.requests = resp::repeats(self.input, self.request.size(), MOST_REPEATS) as u64;
+        self.requests
     }
 
-    pub fn count_issued(&mut self, kind: Kind, count: u64) {
-        self.state.issued[kind as usize] += count;
+    /// Stands for only the first `count` repeats. The rest stay in the input, and come round again.
+    #[inline]
+    pub fn answer_only(&mut self, count: u64) {
+        assert!(
+            (1..=self.requests).contains(&count),
+            "replies must match requests"
+        );
+        self.requests = count;
+    }
+
+    /// How many requests the call stands for.
+    #[inline]
+    pub fn requests(&self) -> u64 {
+        self.requests
+    }
+
+    /// The bytes of those requests, and the input after them.
+    #[inline]
+    pub fn split_input(&self) -> (&'a [u8], &'a [u8]) {
+        self.input
+            .split_at(self.requests as usize * self.request.size())
+    }
+
+    /// Whether every earlier reply has been written.
+    #[inline]
+    pub fn is_next(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    /// A draw that runs ahead must not pass this connection's earlier ones, or its IDs would fall.
+    #[inline]
+    pub fn queueing(&self) -> Queueing {
+        if self.is_next() {
+            Queueing::Any
+        } else {
+            Queueing::AfterWaiters
+        }
+    }
+
+    /// Where to write the reply at once.
+    #[inline]
+    pub fn out(&mut self) -> &mut Replies {
+        assert!(self.is_next(), "a reply must not pass earlier ones");
+        self.out
     }
 
     pub fn reply(&mut self, value: impl Into<Value>) -> Handled {
-        value.into().write(self.out);
-        Ok(())
-    }
-
-    /// Allocates only if the reply cannot be finished here and now.
-    #[inline]
-    pub fn stream(
-        &mut self,
-        mut body: impl FnMut(&mut Replies) -> Written + Send + 'static,
-    ) -> Handled {
-        if !self.owed.is_empty() || body(self.out) == Written::Part {
-            self.owed.push_back(Owed::Ready(Box::new(body)));
-        }
-        Ok(())
-    }
-
-    pub fn stream_later(
-        &mut self,
-        body: impl Future<Output = Result<Body, Error>> + Send + 'static,
-    ) -> Handled {
-        let copies = self.copies;
-        let body = async move {
-            body.await
-                .unwrap_or_else(|error| Box::new(errors(error, copies)))
-        };
-        self.owed.push_back(Owed::Waiting(Box::pin(body)));
+        value.into().write(self.out());
         Ok(())
     }
 
     /// Answers with what `work` comes to. It begins when every earlier reply has been written.
-    pub fn later<F, T>(&mut self, work: impl FnOnce(Arc<Service>) -> F) -> Handled
+    pub fn reply_later<F, T>(&mut self, work: impl FnOnce(Issuer) -> F) -> Handled
     where
         F: Future<Output = Result<T, Error>> + Send + 'static,
         T: Into<Value>,
     {
-        let work = work(self.service.clone());
-        self.stream_later(async move {
-            let value = work.await?.into();
-            let body = move |out: &mut Replies| {
-                value.write(out);
-                Written::All
-            };
-            Ok(Box::new(body) as Body)
-        })
+        let work = work(self.state.issuer.clone());
+        self.stream_later(async move { Ok(write_whole(work.await?.into())) })
+    }
+
+    /// Answers with `show` of the result, now or when it comes.
+    #[inline]
+    pub fn reply_when_ready<T: Send + 'static>(
+        &mut self,
+        result: MaybeReady<T>,
+        show: fn(T) -> Value,
+    ) -> Handled {
+        self.stream_when_ready(result, move |value| write_whole(show(value)))
+    }
+
+    /// Answers a part at a time.
+    #[inline]
+    pub fn stream(&mut self, write: impl WriteReply) -> Handled {
+        self.write_or_queue(write);
+        Ok(())
+    }
+
+    pub fn stream_later<W: WriteReply>(
+        &mut self,
+        work: impl Future<Output = Result<W, Error>> + Send + 'static,
+    ) -> Handled {
+        let stats = self.state.issuer.stats().clone();
+        self.pending
+            .push_back(PendingReply::after(work, self.requests, stats));
+        Ok(())
+    }
+
+    /// Answers by the writer that is made of the result, now or when it comes.
+    #[inline]
+    pub fn stream_when_ready<T: Send + 'static, W: WriteReply>(
+        &mut self,
+        result: MaybeReady<T>,
+        writer: impl FnOnce(T) -> W + Send + 'static,
+    ) -> Handled {
+        match result {
+            MaybeReady::Ready(value) => self.stream(writer(value)),
+            MaybeReady::Pending(work) => self.stream_later(async move { Ok(writer(work.await?)) }),
+        }
+    }
+
+    /// Answers every request that the call stands for with the error.
+    #[cold]
+    pub fn fail(&mut self, error: Error) {
+        let write = error.for_each_of(self.requests, self.state.issuer.stats());
+        self.write_or_queue(write);
+    }
+
+    /// Allocates only if the reply cannot be finished here and now.
+    #[inline]
+    fn write_or_queue(&mut self, mut write: impl WriteReply) {
+        if !self.is_next() || write(self.out) == Written::Part {
+            self.pending.push_back(PendingReply::ready(write));
+        }
     }
 }
 
-/// The same error for each of `copies` requests.
-pub fn errors(error: Error, mut copies: u64) -> impl FnMut(&mut Replies) -> Written + Send {
-    move |out| {
-        while copies > 0 {
-            if out.is_full() {
-                return Written::Part;
-            }
-            error.write(out);
-            copies -= 1;
-        }
+#[inline]
+fn write_whole(value: Value) -> impl WriteReply {
+    move |out: &mut Replies| {
+        value.write(out);
         Written::All
     }
-}
-
-pub fn integer(word: &[u8]) -> Result<i64, Error> {
-    resp::integer(word).ok_or_else(Error::not_an_integer)
-}
-
-/// A keyword, for comparing in any letter case.
-pub fn upper(word: &[u8]) -> String {
-    shown(word).to_ascii_uppercase()
-}
-
-/// As much of a client's word as an error may quote.
-pub fn shown(word: &[u8]) -> String {
-    String::from_utf8_lossy(&word[..word.len().min(128)]).into_owned()
 }

@@ -1,64 +1,39 @@
-//! The one place where a failure becomes wire text.
+//! The one place where a failure becomes a Redis error reply.
 
+use std::fmt::Display;
+
+use crate::issue::{self, Cause, Remedy, Retry, Stats, Written};
 use crate::model::Invalid;
-use crate::node::ChangeError;
 use crate::resp::{ProtocolError, Replies};
-use crate::segment::SegmentError;
-use crate::snowflake::SnowflakeError;
-use crate::store::StoreError;
 
-/// The values of the `cause` label of `idgen_errors_total`.
-pub const CAUSES: [&str; 11] = [
-    "request",
-    "auth",
-    "protocol",
-    "limit",
-    "exhausted",
-    "store",
-    "coordinator",
-    "unconfirmed",
-    "clock",
-    "workers",
-    "overload",
-];
-
-/// Boxed, so that a handler's `Result` is one word.
+/// An error reply. It is boxed, so that a handler's `Result` is one word.
 #[derive(Debug)]
-pub struct Error(Box<(Cause, String)>);
+pub struct Error(Box<Details>);
 
-/// In the order of [`CAUSES`].
-#[derive(Clone, Copy, Debug)]
-pub enum Cause {
-    Request,
-    Auth,
-    Protocol,
-    Limit,
-    Exhausted,
-    Store,
-    Coordinator,
-    Unconfirmed,
-    Clock,
-    Workers,
-    Overload,
+#[derive(Debug)]
+struct Details {
+    cause: Cause,
+    /// The reply's first word, by which clients tell errors apart.
+    code: &'static str,
+    message: String,
 }
 
 impl Error {
-    /// `text` begins with the error's code.
-    pub fn coded(cause: Cause, text: impl Into<String>) -> Self {
-        Self(Box::new((cause, text.into())))
+    #[cold]
+    pub fn new(cause: Cause, code: &'static str, message: impl Display) -> Self {
+        Self(Box::new(Details {
+            cause,
+            code,
+            message: message.to_string(),
+        }))
     }
 
-    /// For what will not pass by itself.
-    pub fn permanent(cause: Cause, text: impl std::fmt::Display) -> Self {
-        Self::coded(cause, format!("ERR {text}"))
+    pub fn request(message: impl Display) -> Self {
+        Self::new(Cause::Request, "ERR", message)
     }
 
-    fn passing(cause: Cause, text: impl std::fmt::Display) -> Self {
-        Self::coded(cause, format!("TRYAGAIN {text}"))
-    }
-
-    pub fn request(text: impl std::fmt::Display) -> Self {
-        Self::permanent(Cause::Request, text)
+    pub fn limit(message: impl Display) -> Self {
+        Self::new(Cause::Limit, "ERR", message)
     }
 
     pub fn syntax() -> Self {
@@ -76,13 +51,52 @@ impl Error {
         ))
     }
 
-    pub fn text(&self) -> &str {
-        &self.0.1
+    /// The text after the code.
+    pub fn message(&self) -> &str {
+        &self.0.message
     }
 
-    pub fn write(&self, out: &mut Replies) {
-        metrics::counter!("idgen_errors_total", "cause" => CAUSES[self.0.0 as usize]).increment(1);
-        out.error(self.text());
+    /// Counts the error, and writes it once.
+    pub fn write(self, out: &mut Replies, stats: &Stats) {
+        stats.count_errors(self.0.cause, 1);
+        out.error(self.0.code, self.message());
+    }
+
+    /// Counts the error for each of several requests, and returns what writes those replies.
+    pub fn for_each_of(
+        self,
+        requests: u64,
+        stats: &Stats,
+    ) -> impl FnMut(&mut Replies) -> Written + Send + use<> {
+        stats.count_errors(self.0.cause, requests);
+        let mut left = requests;
+        move |out| {
+            while left > 0 {
+                if out.is_full() {
+                    return Written::Part;
+                }
+                out.error(self.0.code, self.message());
+                left -= 1;
+            }
+            Written::All
+        }
+    }
+}
+
+impl From<issue::Error> for Error {
+    #[cold]
+    fn from(error: issue::Error) -> Self {
+        let code = match error.retry() {
+            Retry::Never => "ERR",
+            Retry::Later => "TRYAGAIN",
+        };
+        let hint = match error.remedy() {
+            None => "",
+            Some(Remedy::CreateTag) => "; create it with IDGEN.CREATE",
+            Some(Remedy::TakeText) => "; use IDGEN.SEG",
+            Some(Remedy::TakeBatch) => "; use IDGEN.SEG tag count",
+        };
+        Self::new(error.cause(), code, format_args!("{error}{hint}"))
     }
 }
 
@@ -94,48 +108,10 @@ impl From<Invalid> for Error {
 
 impl From<ProtocolError> for Error {
     fn from(error: ProtocolError) -> Self {
-        Self::permanent(Cause::Protocol, format_args!("Protocol error: {error}"))
-    }
-}
-
-impl From<SegmentError> for Error {
-    fn from(error: SegmentError) -> Self {
-        match error {
-            SegmentError::Invalid(_) | SegmentError::Unknown(_) => Self::request(error),
-            SegmentError::Exhausted(_) | SegmentError::Overflow => {
-                Self::permanent(Cause::Exhausted, error)
-            }
-            SegmentError::Importing(_) => Self::passing(Cause::Store, error),
-            SegmentError::Store(StoreError::Rejected(why)) => Self::permanent(Cause::Store, why),
-            SegmentError::Store(StoreError::Unavailable(why)) => Self::passing(
-                Cause::Store,
-                format_args!("the store is unavailable: {why}"),
-            ),
-        }
-    }
-}
-
-impl From<ChangeError> for Error {
-    fn from(error: ChangeError) -> Self {
-        match error {
-            ChangeError::Segment(error) => error.into(),
-            ChangeError::Unconfirmed(error) => Self::passing(Cause::Unconfirmed, error),
-        }
-    }
-}
-
-impl From<SnowflakeError> for Error {
-    fn from(error: SnowflakeError) -> Self {
-        use SnowflakeError::*;
-        match error {
-            Expired { .. } => Self::permanent(Cause::Exhausted, error),
-            ClockBehind(_) | BeforeEpoch(_) | ClockDisagrees(_) => {
-                Self::passing(Cause::Clock, error)
-            }
-            NoFreeWorker { .. } => Self::passing(Cause::Workers, error),
-            Overloaded(_) => Self::passing(Cause::Overload, error),
-            Coordinator(StoreError::Unavailable(_)) => Self::passing(Cause::Coordinator, error),
-            Coordinator(StoreError::Rejected(_)) => Self::permanent(Cause::Coordinator, error),
-        }
+        Self::new(
+            Cause::Protocol,
+            "ERR",
+            format_args!("Protocol error: {error}"),
+        )
     }
 }

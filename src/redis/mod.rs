@@ -1,40 +1,42 @@
-//! What each command does. A [`Session`] turns one connection's bytes into replies, without
-//! touching a socket; `table/` lists the commands, and `handlers/` holds their handlers.
+//! The Redis protocol: it turns commands into calls on an [`Issuer`], and results into replies.
+//!
+//! `server` accepts clients, and `connection/` moves their bytes. A [`Session`] runs one client's
+//! commands without touching a socket: `table/` lists them, and `handlers/` answers them.
 
 mod call;
 mod clients;
 mod connection;
 mod error;
 mod handlers;
+mod pending;
 mod prefetcher;
 mod server;
 mod session;
 mod state;
 mod table;
 mod unknown;
+mod words;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-pub use clients::{Client, Clients, Order};
-pub use error::CAUSES;
+use clients::Clients;
+pub use connection::{Action, Connection};
 use handlers::scan::Cursors;
-use metrics::Counter;
 pub use server::serve;
 pub use session::{Pause, Session};
 use unknown::UnknownCommands;
 
 use crate::access::Passwords;
-use crate::clock::Monotonic;
-use crate::node::Node;
+use crate::issue::Issuer;
+use crate::net::ConnectionLimit;
 
+/// The settings that concern only this protocol.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
-    /// The most IDs in one reply.
-    pub max_count: u64,
-    pub max_connections: usize,
-    /// Unprocessed input and queued `MULTI`, of one connection and of all.
+    /// The most unprocessed input and queued `MULTI` that one connection may hold.
     pub max_input_bytes: usize,
+    /// The same for all connections together.
     pub max_total_input_bytes: usize,
     /// What `CONFIG GET` shows. Nothing here is secret.
     pub shown: Vec<(String, String)>,
@@ -42,45 +44,39 @@ pub struct Settings {
 
 /// What all sessions share.
 pub struct Service {
-    pub node: Arc<Node>,
-    pub clients: Clients,
-    pub passwords: Passwords,
-    pub started: Monotonic,
-    settings: Settings,
+    issuer: Issuer,
+    passwords: Arc<Passwords>,
+    clients: Clients,
+    shown_settings: Vec<(String, String)>,
     cursors: Cursors,
-    commands: AtomicU64,
-    issued: [Counter; 3],
+    commands_run: AtomicU64,
     expiry_logged: AtomicBool,
     unknown_commands: UnknownCommands,
 }
 
-/// An index into the counts of IDs issued.
-#[derive(Clone, Copy)]
-enum Kind {
-    Segment,
-    Snowflake,
-    Uuid,
-}
-
 impl Service {
-    /// A recorder for metrics, if there is to be one, must be installed first.
-    pub fn new(node: Arc<Node>, passwords: Passwords, settings: Settings) -> Arc<Self> {
+    pub fn new(
+        issuer: Issuer,
+        passwords: Arc<Passwords>,
+        connections: ConnectionLimit,
+        settings: Settings,
+    ) -> Arc<Self> {
         Arc::new(Self {
-            node,
-            clients: Clients::new(&settings),
+            issuer,
             passwords,
-            started: Monotonic::now(),
-            settings,
+            clients: Clients::new(connections, &settings),
+            shown_settings: settings.shown,
             cursors: Cursors::default(),
-            commands: 0.into(),
-            issued: ["segment", "snowflake", "uuid"]
-                .map(|kind| metrics::counter!("idgen_ids_issued_total", "kind" => kind)),
-            expiry_logged: false.into(),
+            commands_run: AtomicU64::new(0),
+            expiry_logged: AtomicBool::new(false),
             unknown_commands: UnknownCommands::default(),
         })
     }
 
-    fn count_issued(&self, kind: Kind, count: u64) {
-        self.issued[kind as usize].increment(count);
+    /// Tells every open connection to answer what it has received, and close.
+    pub fn drain(&self) {
+        for client in self.clients.all() {
+            client.orders.give(clients::Order::Drain);
+        }
     }
 }

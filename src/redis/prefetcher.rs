@@ -2,41 +2,47 @@
 //!
 //! With many tags, a command otherwise spends most of its time waiting for memory.
 
+use super::call::Call;
 use crate::resp::{Limits, Parser};
-use crate::segment::Segments;
 
 /// Fewer tags than this stay in the cache by themselves.
 const MANY_TAGS: usize = 8192;
 const REQUESTS_AHEAD: usize = 32;
 
+/// How far one connection has looked ahead.
 #[derive(Default)]
 pub struct Prefetcher {
     parser: Parser,
-    /// How many more draws it has already looked past.
-    lead: usize,
+    /// How many of the coming requests have had their tags prefetched.
+    prefetched: usize,
+}
+
+/// Prefetches the tags of the requests that follow this call, unless that is done already.
+#[inline]
+pub fn look_ahead(call: &mut Call<'_>) {
+    let segments = &call.service.issuer.node().segments;
+    if segments.tags_in_memory() < MANY_TAGS {
+        return;
+    }
+    let (_, mut ahead) = call.split_input();
+    let Prefetcher { parser, prefetched } = &mut call.state.prefetcher;
+    *prefetched = prefetched.saturating_sub(1);
+    if *prefetched > 0 {
+        return;
+    }
+    while *prefetched < REQUESTS_AHEAD
+        && let Ok(Some(request)) = parser.parse(ahead, Limits::Authenticated)
+    {
+        segments.prefetch(request.get(1).unwrap_or_default());
+        ahead = &ahead[request.size()..];
+        *prefetched += 1;
+    }
 }
 
 impl Prefetcher {
-    /// `ahead` is the input after the request that is running.
-    #[inline]
-    pub fn look(&mut self, mut ahead: &[u8], segments: &Segments) {
-        if segments.tags_in_memory() < MANY_TAGS {
-            return;
-        }
-        self.lead = self.lead.saturating_sub(1);
-        if self.lead > 0 {
-            return;
-        }
-        while self.lead < REQUESTS_AHEAD
-            && let Ok(Some((request, length))) = self.parser.parse(ahead, Limits::Authenticated)
-        {
-            segments.prefetch(request.get(1).unwrap_or_default());
-            (ahead, self.lead) = (&ahead[length..], self.lead + 1);
-        }
-    }
-
-    pub fn rest(&mut self) {
-        self.lead = 0;
+    /// Starts afresh, once the input has run out.
+    pub fn reset(&mut self) {
+        self.prefetched = 0;
         self.parser.shrink();
     }
 }

@@ -1,15 +1,18 @@
-//! Accepts connections and moves their bytes. It is handed its listeners and its stop signal.
+//! Accepts connections. It is handed its listeners and its stop signal.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use futures_util::stream::{StreamExt, select_all, unfold};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
-use super::{Service, Session, connection};
+use super::connection::driver;
+use super::{Service, Session};
 use crate::net::{Listener, Stream, Tls};
 
 /// How long clients have, once the server stops, to read the replies that they are owed.
@@ -34,18 +37,16 @@ pub async fn serve(
             () = stop.cancelled() => break,
             Some(_) = connections.join_next() => {}
             Some((stream, address)) = arrivals.next() => {
-                connections.spawn(open(stream, tls.clone(), Session::open(&service, address)));
+                let session = Session::open(&service, address);
+                let served = serve_client(stream, tls.clone(), session);
+                connections.spawn(served.inspect_err(log_failure));
             }
         }
     }
     drop(arrivals);
-    service.clients.drain();
-    if timeout(DRAIN_TIME, async {
-        while connections.join_next().await.is_some() {}
-    })
-    .await
-    .is_err()
-    {
+    service.drain();
+    let all_closed = async { while connections.join_next().await.is_some() {} };
+    if timeout(DRAIN_TIME, all_closed).await.is_err() {
         warn!(
             connections = connections.len(),
             "closing connections that have not read their replies"
@@ -54,16 +55,20 @@ pub async fn serve(
     }
 }
 
-async fn open(stream: Stream, tls: Option<Arc<Tls>>, session: Option<Session>) {
-    // Boxed, so that a plain connection does not carry the room that TLS takes.
-    let outcome = match (stream, tls) {
-        (Stream::Tcp(stream), None) => connection::serve(stream, session).await,
-        (Stream::Tcp(stream), Some(tls)) => {
-            Box::pin(async { connection::serve(tls.accept(stream).await?, session).await }).await
-        }
-        (Stream::Unix(stream), _) => connection::serve(stream, session).await,
+fn log_failure(error: &io::Error) {
+    debug!(%error, "a connection failed");
+}
+
+async fn serve_client(
+    stream: Stream,
+    tls: Option<Arc<Tls>>,
+    session: Result<Session, Vec<u8>>,
+) -> io::Result<()> {
+    let mut stream = stream.handshake(tls).await?;
+    let last_bytes = match session {
+        Ok(session) => driver::serve(&mut stream, session).await?,
+        Err(refusal) => refusal,
     };
-    if let Err(error) = outcome {
-        debug!(%error, "a connection failed");
-    }
+    // Boxed, so that an open connection does not carry the room for it.
+    Box::pin(driver::close(stream, last_bytes)).await
 }

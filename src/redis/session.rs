@@ -2,34 +2,44 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
 use bytes::{Buf, BytesMut};
 
-use super::call::{self, Call, Handled, Owed, Written};
-use super::error::{Cause, Error};
+use super::Service;
+use super::call::{Call, Handled};
+use super::clients::Order;
+use super::error::Error;
 use super::handlers::transaction;
+use super::pending::PendingReply;
+use super::prefetcher::Prefetcher;
 use super::state::State;
-use super::table::{self, Mode};
-use super::{Client, Service};
+use super::table::{self, Command};
+use super::words::upper;
+use crate::issue::{Cause, Written};
 use crate::resp::{Limits, Parser, Replies};
 
 /// Keeps a turn short when commands are many and their replies small.
-const CALLS_PER_TURN: usize = 2048;
+const STEPS_PER_TURN: usize = 2048;
 
-/// How many requests of one pipeline may wait for leases together.
+/// How many calls of one pipeline may wait for leases together.
 const MOST_WAITING: usize = 2048;
 
+/// Turns one client's bytes into replies. It touches no socket.
 pub struct Session {
     service: Arc<Service>,
     parser: Parser,
     state: State,
-    owed: VecDeque<Owed>,
-    /// Everything owed is a draw on a tag, so more draws may join in.
-    only_draws_owed: bool,
+    /// The replies that are not yet written in full, in the order of their requests.
+    pending: VecDeque<PendingReply>,
+    /// Whether the next command is worth trying while a reply waits. It is so only if the last
+    /// command that was parsed, whether it ran or not, is of a kind that runs ahead.
+    may_run_ahead: bool,
     /// What is left of the transaction being executed. It runs before any more input.
     executing: BytesMut,
+    /// The commands that have run in this turn. The shared count moves once a turn.
+    commands_run: u64,
 }
 
 /// Why a turn ended.
@@ -43,214 +53,215 @@ pub enum Pause {
     Closing,
 }
 
+/// Whether there was a complete request that could run.
+#[derive(PartialEq, Eq)]
+enum Ran {
+    Request,
+    Nothing,
+}
+
 impl Session {
-    /// `None` if the server has all the connections that it may; [`Self::refusal`] is the reply.
-    pub fn open(service: &Arc<Service>, address: String) -> Option<Self> {
-        let state = State::new(
-            service.clients.admit(address)?,
-            !service.passwords.required(),
-        );
-        let (parser, owed, only_draws_owed, executing) = Default::default();
-        Some(Self {
+    /// If the server has all the connections that it may, the error is the bytes to answer with.
+    pub fn open(service: &Arc<Service>, address: String) -> Result<Self, Vec<u8>> {
+        let Some(client) = service.clients.admit(address) else {
+            let mut out = Replies::default();
+            Error::limit("max number of clients reached").write(&mut out, service.issuer.stats());
+            return Err(out.bytes);
+        };
+        Ok(Self {
             service: service.clone(),
-            parser,
-            state,
-            owed,
-            only_draws_owed,
-            executing,
+            parser: Parser::default(),
+            state: State {
+                client,
+                issuer: service.issuer.clone(),
+                authenticated: !service.passwords.required(),
+                transaction: None,
+                to_execute: None,
+                closing: false,
+                prefetcher: Prefetcher::default(),
+            },
+            pending: VecDeque::new(),
+            may_run_ahead: false,
+            executing: BytesMut::new(),
+            commands_run: 0,
         })
-    }
-
-    pub fn refusal() -> Vec<u8> {
-        let mut out = Replies::default();
-        Error::permanent(Cause::Limit, "max number of clients reached").write(&mut out);
-        out.bytes
-    }
-
-    pub fn client(&self) -> &Client {
-        &self.state.client
-    }
-
-    /// Whether only more input can give it anything to do.
-    pub fn is_idle(&self) -> bool {
-        self.owed.is_empty() && self.executing.is_empty() && !self.state.closing
     }
 
     /// Runs commands from the front of `input`, and moves it past them.
     pub fn run(&mut self, input: &mut &[u8], out: &mut Replies, cx: &mut Context<'_>) -> Pause {
-        let pause = (0..CALLS_PER_TURN)
-            .find_map(|_| self.step(input, out, cx))
-            .unwrap_or(Pause::TurnOver);
-        if self.state.commands > 0 {
-            self.service
-                .commands
-                .fetch_add(std::mem::take(&mut self.state.commands), Ordering::Relaxed);
-            let tallies = self
-                .service
-                .issued
-                .iter()
-                .zip(std::mem::take(&mut self.state.issued));
-            tallies
-                .filter(|(_, count)| *count > 0)
-                .for_each(|(counter, count)| counter.increment(count));
+        let pause = self.run_until_pause(input, out, cx);
+        if self.commands_run > 0 {
+            let commands = std::mem::take(&mut self.commands_run);
+            self.service.commands_run.fetch_add(commands, Relaxed);
+            self.state.issuer.publish_counts();
         }
         if pause == Pause::NeedsInput {
             self.parser.shrink();
-            self.state.prefetcher.rest();
-            self.owed.shrink_to(4);
+            self.state.prefetcher.reset();
+            self.pending.shrink_to(4);
         }
         pause
     }
 
+    /// Whether only more input can give it anything to do.
+    pub(super) fn is_idle(&self) -> bool {
+        self.pending.is_empty() && self.executing.is_empty() && !self.state.closing
+    }
+
+    /// How the server wants this connection to close, if it does. A new order wakes the task.
+    pub(super) fn poll_order(&self, cx: &Context<'_>) -> Option<Order> {
+        self.state.client.orders.poll(cx)
+    }
+
     /// Counts `unprocessed` bytes, and those of a transaction, against the limits on input.
-    pub fn account(&self, unprocessed: usize) {
-        let queued = self
-            .state
-            .transaction
-            .as_ref()
-            .map_or(0, |transaction| transaction.queued.len());
-        self.service.clients.account(
-            &self.state.client,
-            unprocessed + queued + self.executing.len(),
-        );
+    pub(super) fn account(&self, unprocessed: usize) {
+        let transaction = self.state.transaction.as_ref();
+        let queued = transaction.map_or(0, |transaction| transaction.queued.len());
+        let held = unprocessed + queued + self.executing.len();
+        self.service.clients.account(&self.state.client, held);
     }
 
     /// Drops everything that is not yet answered, and says why.
-    pub fn evict(&mut self, out: &mut Replies) {
-        (self.state.transaction, self.executing, self.owed) = Default::default();
+    pub(super) fn evict(&mut self, out: &mut Replies) {
+        self.state.transaction = None;
+        self.executing = BytesMut::new();
+        self.pending = VecDeque::new();
         self.account(0);
-        let limits = self.service.clients.limits_text();
         tracing::warn!(
             client = self.state.client.address,
             "closing a connection that holds too much input"
         );
-        let text = format_args!(
+        let limits = &self.service.clients.input_budget;
+        let error = Error::limit(format_args!(
             "too much unprocessed input (the limit is {limits}); read replies as you send"
-        );
-        Error::permanent(Cause::Limit, text).write(out);
+        ));
+        error.write(out, self.service.issuer.stats());
     }
 
-    /// Writes part of a reply that is owed, or else runs one command.
+    /// Each step writes part of the oldest pending reply, or else runs one command.
     #[inline]
-    fn step(
+    fn run_until_pause(
         &mut self,
         input: &mut &[u8],
         out: &mut Replies,
         cx: &mut Context<'_>,
-    ) -> Option<Pause> {
-        if out.is_full() {
-            return Some(Pause::TurnOver);
+    ) -> Pause {
+        for _ in 0..STEPS_PER_TURN {
+            if out.is_full() {
+                break;
+            }
+            if let Some(reply) = self.pending.front_mut() {
+                match reply.poll_write(out, cx) {
+                    Poll::Ready(Written::All) => drop(self.pending.pop_front()),
+                    Poll::Ready(Written::Part) => break,
+                    Poll::Pending => {
+                        self.run_ahead(input, out);
+                        return Pause::Waiting;
+                    }
+                }
+            } else if self.state.closing {
+                return Pause::Closing;
+            } else if self.run_next(input, out) == Ran::Nothing {
+                return Pause::NeedsInput;
+            }
         }
-        match self.owed.front_mut() {
-            None if self.state.closing => Some(Pause::Closing),
-            None => (!self.run_next(input, out)).then_some(Pause::NeedsInput),
-            Some(Owed::Ready(body)) => match body(out) {
-                Written::Part => Some(Pause::TurnOver),
-                Written::All => self.owed.pop_front().and(None),
-            },
-            Some(Owed::Waiting(reply)) => {
-                let Poll::Ready(body) = reply.as_mut().poll(cx) else {
-                    // Draws that wait together share a commit.
-                    while self.only_draws_owed
-                        && self.owed.len() < MOST_WAITING
-                        && self.run_next(input, out)
-                    {}
-                    return Some(Pause::Waiting);
-                };
-                self.owed[0] = Owed::Ready(body);
-                None
+        Pause::TurnOver
+    }
+
+    /// Starts the draws that follow a waiting one, since draws that wait together share a commit.
+    fn run_ahead(&mut self, input: &mut &[u8], out: &mut Replies) {
+        while self.may_run_ahead && self.pending.len() < MOST_WAITING {
+            if self.run_next(input, out) == Ran::Nothing {
+                break;
             }
         }
     }
 
-    /// Returns false if no complete command can run now.
     #[inline]
-    fn run_next(&mut self, input: &mut &[u8], out: &mut Replies) -> bool {
-        let Self {
-            service,
-            parser,
-            state,
-            owed,
-            only_draws_owed,
-            executing,
-        } = self;
-        let source = if executing.is_empty() {
+    fn run_next(&mut self, input: &mut &[u8], out: &mut Replies) -> Ran {
+        let source = if self.executing.is_empty() {
             *input
         } else {
-            &executing[..]
+            &self.executing[..]
         };
-        let limits = if state.authenticated {
+        let limits = if self.state.authenticated {
             Limits::Authenticated
         } else {
             Limits::Unauthenticated
         };
-        let (request, length) = match parser.parse(source, limits) {
-            Ok(Some(parsed)) => parsed,
-            Err(error) if owed.is_empty() => {
-                Error::from(error).write(out);
-                state.closing = true;
-                return true;
+        let request = match self.parser.parse(source, limits) {
+            Ok(Some(request)) => request,
+            Err(error) if self.pending.is_empty() => {
+                Error::from(error).write(out, self.service.issuer.stats());
+                self.state.closing = true;
+                return Ran::Request;
             }
-            _ => return false,
+            // A protocol error is met again once the earlier replies have been written.
+            Ok(None) | Err(_) => return Ran::Nothing,
         };
-        let mut used = length;
+        let mut used = request.size();
         if !request.is_empty() {
             let command = table::find(request);
-            *only_draws_owed = command
-                .as_ref()
-                .is_ok_and(|command| command.mode == Mode::Draw);
-            if !owed.is_empty() && !*only_draws_owed {
-                return false;
+            self.may_run_ahead = command.as_ref().is_ok_and(|command| command.runs_ahead);
+            if !self.pending.is_empty() && !self.may_run_ahead {
+                return Ran::Nothing;
             }
-            let mut call = Call {
-                request,
-                service,
-                state,
-                out,
-                owed,
-                input: source,
-                length,
-                copies: 1,
-            };
+            let (state, pending) = (&mut self.state, &mut self.pending);
+            let mut call = Call::new(request, source, &self.service, state, out, pending);
             if let Err(error) = dispatch(command, &mut call) {
-                let _ = call.stream(call::errors(error, call.copies));
+                call.fail(error);
             }
-            call.state.commands += call.copies;
-            used *= call.copies as usize;
+            self.commands_run += call.requests();
+            used *= call.requests() as usize;
         }
-        if executing.is_empty() {
-            input.advance(used);
-            if let Some(queued) = state.to_execute.take() {
-                *executing = queued;
+        self.consume(input, used);
+        Ran::Request
+    }
+
+    /// Moves past requests that have run, in the transaction being executed or else in the input.
+    #[inline]
+    fn consume(&mut self, input: &mut &[u8], bytes: usize) {
+        if self.executing.is_empty() {
+            input.advance(bytes);
+            if let Some(queued) = self.state.to_execute.take() {
+                self.executing = queued;
             }
-        } else if used == executing.len() {
-            *executing = BytesMut::new();
+        } else if bytes == self.executing.len() {
+            // A new buffer, so that the old one's memory is freed.
+            self.executing = BytesMut::new();
         } else {
-            executing.advance(used);
+            self.executing.advance(bytes);
         }
-        true
     }
 }
 
 #[inline]
-fn dispatch(command: Result<&table::Command, Error>, call: &mut Call<'_>) -> Handled {
-    let command = command.map_err(|error| reject(call, error))?;
+fn dispatch(command: Result<&Command, Error>, call: &mut Call<'_>) -> Handled {
+    let command = match command {
+        Ok(command) => command,
+        Err(error) => return Err(reject(call, error)),
+    };
     if !call.state.authenticated && !command.before_auth {
-        return Err(Error::coded(Cause::Auth, "NOAUTH Authentication required."));
+        return Err(Error::new(
+            Cause::Auth,
+            "NOAUTH",
+            "Authentication required.",
+        ));
     }
-    if call.state.transaction.is_some() && command.mode != Mode::Immediate {
+    if call.state.transaction.is_some() && !command.never_queued {
         return transaction::queue(call);
     }
     (command.handler)(call)
 }
 
+/// The error for a request that names no command, or has the wrong number of words.
 #[cold]
 fn reject(call: &mut Call<'_>, error: Error) -> Error {
-    if table::lacks(call.word(0)) {
-        let name = call::upper(call.word(0));
+    if table::named(call.word(0)).is_none() {
+        let name = upper(call.word(0));
         call.service.unknown_commands.log(&name, &call.state.client);
     }
-    transaction::spoil(call, error)
+    transaction::abort(call, error)
 }
 
 impl Drop for Session {

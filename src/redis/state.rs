@@ -4,43 +4,29 @@ use std::sync::Arc;
 
 use bytes::BytesMut;
 
-use super::Client;
+use super::clients::Client;
 use super::prefetcher::Prefetcher;
+use crate::issue::Issuer;
 
+/// What one connection's commands leave for those that follow.
 pub struct State {
     pub client: Arc<Client>,
+    pub issuer: Issuer,
     pub authenticated: bool,
     pub transaction: Option<Transaction>,
-    /// Set by `EXEC`, for the session to take.
+    /// The requests that `EXEC` has released, until the session takes them.
     pub to_execute: Option<BytesMut>,
+    /// No more commands run, and the connection closes after the last reply.
     pub closing: bool,
     pub prefetcher: Prefetcher,
-    /// Since the turn began, so that the shared counters move once a turn.
-    pub issued: [u64; 3],
-    pub commands: u64,
 }
 
+/// The commands that have been queued since `MULTI`.
 #[derive(Default)]
 pub struct Transaction {
     /// The requests' own bytes.
     pub queued: BytesMut,
     pub commands: usize,
     /// A command could not be queued, so none will run.
-    pub spoiled: bool,
-}
-
-impl State {
-    pub fn new(client: Arc<Client>, authenticated: bool) -> Self {
-        let (transaction, to_execute, closing, prefetcher, issued, commands) = Default::default();
-        Self {
-            client,
-            authenticated,
-            transaction,
-            to_execute,
-            closing,
-            prefetcher,
-            issued,
-            commands,
-        }
-    }
+    pub aborted: bool,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::Client;
+use super::clients::Client;
 use crate::clock::Monotonic;
 
 const WINDOW: Duration = Duration::from_secs(60);

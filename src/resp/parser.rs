@@ -6,6 +6,11 @@ use memchr::memchr;
 
 use super::inline;
 
+/// Redis's own limits. A request past them gets Redis's error, and not that of [`Limits`].
+const REDIS_TOO_MANY_ARGUMENTS: i64 = 1 << 31;
+const REDIS_LONGEST_BULK: i64 = 512 * 1024 * 1024;
+
+/// How large a request may be. A client that has not authenticated may send only small ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limits {
     Authenticated,
@@ -14,23 +19,21 @@ pub enum Limits {
 
 impl Limits {
     pub fn bytes(self) -> usize {
-        if self == Self::Authenticated {
-            64 * 1024
-        } else {
-            16 * 1024
+        match self {
+            Self::Authenticated => 64 * 1024,
+            Self::Unauthenticated => 16 * 1024,
         }
     }
 
     pub fn arguments(self) -> usize {
-        if self == Self::Authenticated {
-            1024
-        } else {
-            10
+        match self {
+            Self::Authenticated => 1024,
+            Self::Unauthenticated => 10,
         }
     }
 }
 
-/// In Redis's words, where Redis has the error.
+/// Why some input is not a request. The text is Redis's, where Redis has the error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ProtocolError {
     #[error("invalid multibulk length")]
@@ -62,9 +65,16 @@ pub enum ProtocolError {
 pub struct Request<'a> {
     bytes: &'a [u8],
     spans: &'a [Range<usize>],
+    size: usize,
 }
 
 impl<'a> Request<'a> {
+    /// How many bytes of the input it takes up.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The number of words.
     pub fn len(&self) -> usize {
         self.spans.len()
     }
@@ -87,7 +97,8 @@ impl<'a> Request<'a> {
     }
 }
 
-/// Holds only space to work in, so input may be offered again with more at its end.
+/// Reads requests. It holds only space to work in, so the same input may be offered again with
+/// more at its end.
 #[derive(Default)]
 pub struct Parser {
     spans: Vec<Range<usize>>,
@@ -95,30 +106,23 @@ pub struct Parser {
 }
 
 impl Parser {
-    /// The first request and its length in bytes, or `None` if it is not all there yet.
+    /// The first request, or `None` if it is not all there yet.
     #[inline]
     pub fn parse<'a>(
         &'a mut self,
         input: &'a [u8],
         limits: Limits,
-    ) -> Result<Option<(Request<'a>, usize)>, ProtocolError> {
+    ) -> Result<Option<Request<'a>>, ProtocolError> {
         self.spans.clear();
         // Nothing past the limit is looked at, so the outcome does not depend on how input arrives.
         let input = &input[..input.len().min(limits.bytes())];
-        let (length, bytes) = match input.first() {
+        let (size, bytes) = match input.first() {
             None => return Ok(None),
             Some(b'*') => (self.array(input, limits)?, input),
             Some(_) => (self.inline(input, limits)?, &self.unquoted[..]),
         };
-        Ok(length.map(|length| {
-            (
-                Request {
-                    bytes,
-                    spans: &self.spans,
-                },
-                length,
-            )
-        }))
+        let spans = &self.spans;
+        Ok(size.map(|size| Request { bytes, spans, size }))
     }
 
     /// Frees the space that an unusually large request took.
@@ -128,6 +132,7 @@ impl Parser {
         }
     }
 
+    /// Returns the size of the request, if it is all there.
     #[inline]
     fn array(&mut self, input: &[u8], limits: Limits) -> Result<Option<usize>, ProtocolError> {
         let unfinished = |error| {
@@ -142,7 +147,7 @@ impl Parser {
         };
         let count = match count {
             Some(count) if count <= limits.arguments() as i64 => count,
-            None | Some(0x8000_0000..) => return Err(ProtocolError::ArrayLength),
+            None | Some(REDIS_TOO_MANY_ARGUMENTS..) => return Err(ProtocolError::ArrayLength),
             _ if limits == Limits::Unauthenticated => {
                 return Err(ProtocolError::UnauthenticatedArrayLength);
             }
@@ -155,7 +160,7 @@ impl Parser {
             if input[at] != b'$' {
                 return Err(ProtocolError::NotBulk(input[at]));
             }
-            let Some(length @ 0..=0x2000_0000) = length else {
+            let Some(length @ 0..=REDIS_LONGEST_BULK) = length else {
                 return Err(ProtocolError::BulkLength);
             };
             let end = start + length as usize;
@@ -191,6 +196,7 @@ impl Parser {
 }
 
 /// The number on the line that begins at `at` with a type byte, and where the next line begins.
+/// The result is `None` if the line is unfinished, and the number is `None` if it is malformed.
 #[inline]
 fn header(input: &[u8], at: usize) -> Option<(Option<i64>, usize)> {
     let digit = |byte: u8| i64::from(byte - b'0');
@@ -206,7 +212,10 @@ fn header(input: &[u8], at: usize) -> Option<(Option<i64>, usize)> {
         ] => Some((Some(10 * digit(tens) + digit(ones)), at + 5)),
         _ => {
             let end = at + memchr(b'\r', &input[at..])?;
-            (end + 2 <= input.len()).then(|| (input.get(at + 1..end).and_then(integer), end + 2))
+            if end + 2 > input.len() {
+                return None;
+            }
+            Some((input.get(at + 1..end).and_then(integer), end + 2))
         }
     }
 }

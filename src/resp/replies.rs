@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
+/// The version of the protocol that a connection speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
     #[default]
@@ -10,6 +11,7 @@ pub enum Protocol {
     Resp3 = 3,
 }
 
+/// The bytes of replies that have not been sent yet.
 #[derive(Default)]
 pub struct Replies {
     pub bytes: Vec<u8>,
@@ -30,10 +32,12 @@ impl Replies {
         self.line(text.as_bytes());
     }
 
-    /// `text` may quote a client, so it is kept to one line.
-    pub fn error(&mut self, text: &str) {
+    /// `message` may quote a client, so it is kept to one line.
+    pub fn error(&mut self, code: &'static str, message: &str) {
         self.bytes.push(b'-');
-        self.line(text.replace(['\r', '\n'], " ").as_bytes());
+        self.bytes.extend_from_slice(code.as_bytes());
+        self.bytes.push(b' ');
+        self.line(message.replace(['\r', '\n'], " ").as_bytes());
     }
 
     #[inline]
@@ -58,9 +62,9 @@ impl Replies {
     #[inline]
     pub fn bulk_of(&mut self, pieces: &[&str]) {
         self.header(b'$', pieces.iter().map(|piece| piece.len()).sum::<usize>());
-        pieces
-            .iter()
-            .for_each(|piece| self.bytes.extend_from_slice(piece.as_bytes()));
+        for piece in pieces {
+            self.bytes.extend_from_slice(piece.as_bytes());
+        }
         self.line(b"");
     }
 
@@ -82,11 +86,10 @@ impl Replies {
     }
 
     pub fn null(&mut self) {
-        self.line(if self.protocol == Protocol::Resp2 {
-            b"$-1"
-        } else {
-            b"_"
-        });
+        match self.protocol {
+            Protocol::Resp2 => self.line(b"$-1"),
+            Protocol::Resp3 => self.line(b"_"),
+        }
     }
 
     pub fn array(&mut self, length: usize) {
@@ -94,34 +97,29 @@ impl Replies {
     }
 
     pub fn set(&mut self, length: usize) {
-        self.header(
-            if self.protocol == Protocol::Resp2 {
-                b'*'
-            } else {
-                b'~'
-            },
-            length,
-        );
+        match self.protocol {
+            Protocol::Resp2 => self.array(length),
+            Protocol::Resp3 => self.header(b'~', length),
+        }
     }
 
     pub fn map(&mut self, pairs: usize) {
-        if self.protocol == Protocol::Resp2 {
-            self.array(2 * pairs)
-        } else {
-            self.header(b'%', pairs)
+        match self.protocol {
+            Protocol::Resp2 => self.array(2 * pairs),
+            Protocol::Resp3 => self.header(b'%', pairs),
         }
     }
 
     /// `count` replies for the numbers from `first` up, each as `write` would write it.
     ///
     /// Ten neighbours differ only in their last digit, so each is copied from the one before.
-    /// `write` must put that digit last but `trailing` bytes and the line's end.
+    /// `write` must follow that digit with `suffix_bytes` bytes, and then the line's end.
     #[inline]
     pub fn count_up(
         &mut self,
         first: u64,
         count: u64,
-        trailing: usize,
+        suffix_bytes: usize,
         write: impl Fn(&mut Self, u64),
     ) {
         const COPY: usize = 32;
@@ -129,19 +127,18 @@ impl Replies {
         while number < end {
             let start = self.bytes.len();
             write(self, number);
-            let (length, copies) = (
-                self.bytes.len() - start,
-                (9 - number % 10).min(end - number - 1) as usize,
-            );
+            let length = self.bytes.len() - start;
+            let copies = (9 - number % 10).min(end - number - 1) as usize;
             number += 1;
             if copies == 0 || length > COPY {
                 continue;
             }
-            // Whole blocks are quicker to copy than exact lengths; each overwrites the last one's excess.
+            // Whole blocks are quicker to copy than exact lengths. Each overwrites the excess of
+            // the one before.
             self.bytes.resize(start + copies * length + COPY, 0);
             let written = &mut self.bytes[start..];
             let block: [u8; COPY] = written[..COPY].try_into().expect("as long as a block");
-            let digit = length - trailing - "0\r\n".len();
+            let digit = length - suffix_bytes - "0\r\n".len();
             for copy in 1..=copies {
                 let target = &mut written[copy * length..][..COPY];
                 target.copy_from_slice(&block);
@@ -185,12 +182,12 @@ mod tests {
         let firsts =
             (0..19).flat_map(|power| [10_u64.pow(power), 10_u64.pow(power).saturating_sub(13)]);
         for first in firsts.chain([i64::MAX as u64 - 30]) {
-            for ((trailing, write), count) in writers
+            for ((suffix_bytes, write), count) in writers
                 .into_iter()
                 .flat_map(|writer| [0, 1, 2, 31].map(|n| (writer, n)))
             {
                 let (mut quick, mut plain) = (Replies::default(), Replies::default());
-                quick.count_up(first, count, trailing, write);
+                quick.count_up(first, count, suffix_bytes, write);
                 (first..first + count).for_each(|number| write(&mut plain, number));
                 assert_eq!(quick.bytes, plain.bytes, "{first} {count}");
             }
@@ -200,7 +197,7 @@ mod tests {
     #[test]
     fn an_error_cannot_forge_a_reply() {
         let mut out = Replies::default();
-        out.error("ERR 'a\r\n:1'");
+        out.error("ERR", "'a\r\n:1'");
         assert_eq!(out.bytes, b"-ERR 'a  :1'\r\n");
     }
 }

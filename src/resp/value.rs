@@ -2,6 +2,7 @@
 
 use super::Replies;
 
+/// A whole reply, which can be written in either version of the protocol.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Null,
@@ -29,18 +30,23 @@ impl Value {
         )
     }
 
+    /// A set of status strings, as Redis writes the flags of a command.
+    pub fn flags(flags: impl IntoIterator<Item = &'static str>) -> Self {
+        Self::Set(flags.into_iter().map(Self::Status).collect())
+    }
+
     pub fn write(&self, out: &mut Replies) {
         match self {
             Self::Null => out.null(),
             Self::Status(text) => out.status(text),
             Self::Integer(value) => out.integer(*value),
             Self::Bulk(text) => out.bulk(text.as_bytes()),
-            Self::Array(items) | Self::Set(items) => {
-                if matches!(self, Self::Set(_)) {
-                    out.set(items.len())
-                } else {
-                    out.array(items.len())
-                }
+            Self::Array(items) => {
+                out.array(items.len());
+                items.iter().for_each(|item| item.write(out));
+            }
+            Self::Set(items) => {
+                out.set(items.len());
                 items.iter().for_each(|item| item.write(out));
             }
             Self::Map(pairs) => {

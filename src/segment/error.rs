@@ -7,8 +7,12 @@ use crate::store::StoreError;
 pub enum SegmentError {
     #[error(transparent)]
     Invalid(#[from] Invalid),
-    #[error("unknown tag '{0}'; create it with IDGEN.CREATE")]
+    #[error("unknown tag '{0}'")]
     Unknown(Tag),
+    #[error("this tag is formatted, and its IDs are text")]
+    IdsAreText,
+    #[error("the IDs of this tag are not consecutive")]
+    NotConsecutive,
     #[error("this tag is exhausted: too few IDs are left up to its MAX of {0}")]
     Exhausted(u64),
     #[error("increment or decrement would overflow")]

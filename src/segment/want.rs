@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::SegmentError;
-use crate::model::{Invalid, Period, Runs, Scramble, Site, TagKind, require};
+use crate::model::{Period, Runs, Scramble, Site, TagKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DrawRequest {
@@ -33,16 +33,14 @@ impl DrawRequest {
         }
     }
 
-    pub fn check_kind(self, form: &TagKind, site: Site) -> Result<(), Invalid> {
-        require!(
-            self.takes_text || !matches!(form, TagKind::Formatted(_)),
-            "this tag is formatted, and its IDs are text; use IDGEN.SEG"
-        );
-        require!(
-            self.fill != Fill::Consecutive
-                || (matches!(form, TagKind::Plain) && site == Site::ONLY),
-            "the IDs of this tag are not consecutive; use IDGEN.SEG tag count"
-        );
+    pub fn check_kind(self, form: &TagKind, site: Site) -> Result<(), SegmentError> {
+        if !self.takes_text && matches!(form, TagKind::Formatted(_)) {
+            return Err(SegmentError::IdsAreText);
+        }
+        let is_consecutive = matches!(form, TagKind::Plain) && site == Site::ONLY;
+        if self.fill == Fill::Consecutive && !is_consecutive {
+            return Err(SegmentError::NotConsecutive);
+        }
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::support::{Server, assert_has, assert_lacks, eventually};
 use crate::web::idgen;
+use idgen::issue::Cause;
 
 /// The words of `text` that look like a metric's name, a histogram's parts going by its own.
 fn names(text: &str) -> BTreeSet<&str> {
@@ -33,7 +34,7 @@ fn the_manual_lists_exactly_the_metrics_of_a_new_node_and_the_rules_use_no_other
     for name in real {
         assert_has(&text, &format!("# HELP {name} "));
     }
-    for cause in idgen::redis::CAUSES {
+    for cause in Cause::ALL.map(Cause::label) {
         assert_has(
             &text,
             &format!("idgen_errors_total{{cause=\"{cause}\"}} 0\n"),

@@ -128,3 +128,26 @@ fn nodes_lists_this_node() {
     assert_eq!(nodes.items().len(), 1);
     assert_has(nodes, &server.address().to_string());
 }
+
+#[test]
+fn command_info_says_what_a_command_does_and_where_its_tags_are() {
+    let server = Server::start();
+    let mut client = server.client();
+    let mut info = |name: &str| client.call(["COMMAND", "INFO", name]).items()[0].clone();
+    for (name, flags, positions) in [
+        ("incr", "[write fast]", [1, 1, 1]),
+        ("idgen.snow", "[write]", [0, 0, 0]),
+        ("idgen.raise", "[write]", [1, 1, 1]),
+        ("idgen.info", "[readonly]", [1, 1, 1]),
+        ("mget", "[readonly]", [1, -1, 1]),
+        ("del", "[write]", [1, -1, 1]),
+        ("quit", "[stale fast no_auth]", [0, 0, 0]),
+    ] {
+        let info = info(name);
+        assert_eq!(info.items()[2].to_string(), flags, "{name}");
+        assert_eq!(info.items()[3..6], positions.map(Reply::Int), "{name}");
+    }
+    let decode = info("idgen.decode");
+    let search = decode.items()[8].items()[0].field("begin_search");
+    assert_eq!(search.field("spec").field("keyword").text(), "TAG");
+}

@@ -6,9 +6,6 @@ import { NONE, YEAR_SECONDS, compact, offset, span, whole } from "./format.js";
 const ENGINES = { sqlite: "SQLite", postgres: "PostgreSQL", postgresql: "PostgreSQL", mysql: "MySQL", mariadb: "MariaDB" };
 const KINDS = { segment: "Tag IDs so far", snowflake: "Snowflakes", uuid: "UUIDs" };
 
-/** The chart's width, in samples. */
-const SAMPLES = 150;
-
 /** Everything that is wrong, gravest first. */
 function problems({ draining, store, coordinator, clock, layouts }) {
   const found = [];
@@ -59,12 +56,12 @@ export function issued({ traffic: { totals } }) {
 }
 
 /** SVG paths, with the latest sample at the right edge. */
-export function chart({ traffic: { samples } }) {
+export function chart({ traffic: { samples, max_samples } }) {
   const peak = Math.max(0, ...samples.map(({ ids }) => ids));
-  const first = SAMPLES - samples.length;
-  const points = samples.map(({ ids }, index) => `${first + index} ${100 - (peak && (92 * ids) / peak)}`);
+  const x = (index) => (100 * (max_samples - samples.length + index)) / (max_samples - 1);
+  const points = samples.map(({ ids }, index) => `${x(index)} ${100 - (peak && (92 * ids) / peak)}`);
   const line = points.length ? `M${points.join("L")}` : "";
-  return { peak: `peak ${whole(peak)}`, line, area: line && `${line}V100H${first}Z` };
+  return { peak: `peak ${whole(peak)}`, line, area: line && `${line}V100H${x(0)}Z` };
 }
 
 export function figures({ runway_seconds: { segment, snowflake }, traffic, connections, max_connections, tags_in_memory }) {

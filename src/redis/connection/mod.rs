@@ -1,24 +1,22 @@
-//! One connection's loop: read, run every complete command, write once.
+//! When one connection reads, runs commands, writes, yields and closes. It touches no socket:
+//! `driver` does what [`Connection::next_action`] says, and reports what came of it.
 //!
-//! While the client is not reading, no command runs, but input is still read: many clients write
-//! a whole pipeline before they read anything.
+//! 1. Replies are written once for each batch of input, and before any more commands run.
+//! 2. While the client is not reading, no command runs, but input is still read: many clients
+//!    write a whole pipeline before they read anything. The limits on input bound that.
+//! 3. While a reply waits for the store, nothing is read.
+//! 4. A connection yields after a few reads, so that others have a turn.
+//! 5. Draining answers what has arrived, and then closes. Eviction closes at once.
 
 mod buffers;
+pub(super) mod driver;
 
-use std::future::poll_fn;
-use std::io;
-use std::pin::Pin;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::task::Context;
 
 use bytes::BufMut;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::time::timeout;
-use tokio_util::io::poll_read_buf;
 
-use crate::redis::{Order, Pause, Session};
+use super::clients::Order;
+use super::{Pause, Session};
 use crate::resp::Replies;
 
 const READ_BYTES: usize = 64 * 1024;
@@ -29,176 +27,207 @@ const READS_PER_TURN: usize = 4;
 /// At shutdown, enough reads to empty the kernel's buffer.
 const READS_TO_DRAIN: usize = 256;
 
-/// A connection that is closing ends after this much silence, or else at the limit.
-const QUIET: Duration = Duration::from_millis(100);
-const CLOSING_LIMIT: Duration = Duration::from_secs(2);
-
-struct Connection<S> {
-    stream: S,
+/// A session, with the bytes on their way to it and from it.
+pub struct Connection {
     session: Session,
     input: Vec<u8>,
     /// How much of `input` has been run.
     consumed: usize,
     /// No more will be read.
-    ended: bool,
+    input_ended: bool,
     out: Replies,
     /// How much of `out` has been sent.
     sent: usize,
+    /// What has been sent may still be in a buffer, such as that of TLS.
+    needs_flush: bool,
+    turn: Option<Turn>,
 }
 
-enum Next {
-    Turn,
+/// What the driver must do next. The last three end the turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Read into [`Connection::read_buffer`], and call `on_read` or `on_read_blocked`.
+    Read,
+    /// Write some of [`Connection::unsent`], and call `on_written` or `on_write_blocked`.
+    Write,
+    /// Flush, and call `on_flushed` or `on_write_blocked`.
+    Flush,
+    /// Sleep until the task is woken.
+    Wait,
+    /// Let other tasks run, and then go on.
+    Yield,
+    /// Send [`Connection::into_unsent`], and close.
     Close,
 }
 
-/// Without a session, the server is full.
-pub async fn serve(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
-    session: Option<Session>,
-) -> io::Result<()> {
-    let Some(session) = session else {
-        return Box::pin(close(stream, Session::refusal())).await;
-    };
-    let (input, consumed, ended, out, sent) = Default::default();
-    let mut connection = Connection {
-        stream,
-        session,
-        input,
-        consumed,
-        ended,
-        out,
-        sent,
-    };
-    while let Next::Turn = poll_fn(|cx| connection.poll_turn(cx)).await? {
-        tokio::task::yield_now().await;
-    }
-    let Connection {
-        stream,
-        session,
-        input,
-        mut out,
-        sent,
-        ..
-    } = connection;
-    drop((session, input));
-    // Boxed, so that an open connection does not carry the room for it.
-    Box::pin(close(stream, out.bytes.split_off(sent))).await
+/// What has happened since the task was last polled.
+struct Turn {
+    draining: bool,
+    reads_left: usize,
+    read_blocked: bool,
+    write_blocked: bool,
+    /// Why the session last stopped; `None` if it has something new to look at.
+    pause: Option<Pause>,
 }
 
-/// Input is read and thrown away throughout: the client may be stuck in a write, and closing a
-/// socket that has unread input resets it, which can destroy replies on their way.
-async fn close(stream: impl AsyncRead + AsyncWrite, last_words: Vec<u8>) -> io::Result<()> {
-    let (mut reader, mut writer) = tokio::io::split(stream);
-    let sent = AtomicBool::new(false);
-    let send = async {
-        writer.write_all(&last_words).await?;
-        sent.store(true, Relaxed);
-        writer.shutdown().await
-    };
-    let discard = async {
-        let mut unwanted = vec![0; 16 * 1024];
-        loop {
-            match timeout(QUIET, reader.read(&mut unwanted)).await {
-                Ok(Ok(1..)) => {}
-                Err(_) if !sent.load(Relaxed) => {}
-                _ => return Ok(()),
-            }
+impl Connection {
+    pub fn new(session: Session) -> Self {
+        Self {
+            session,
+            input: Vec::new(),
+            consumed: 0,
+            input_ended: false,
+            out: Replies::default(),
+            sent: 0,
+            needs_flush: false,
+            turn: None,
         }
-    };
-    timeout(CLOSING_LIMIT, async { tokio::try_join!(send, discard) })
-        .await?
-        .map(drop)
-}
+    }
 
-impl<S: AsyncRead + AsyncWrite + Unpin> Connection<S> {
-    fn poll_turn(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Next>> {
+    /// Runs commands as far as it can, and says what is needed to go on.
+    pub fn next_action(&mut self, cx: &mut Context<'_>) -> Action {
+        let mut turn = match self.turn.take() {
+            Some(turn) => turn,
+            None => match self.session.poll_order(cx) {
+                Some(Order::Evict) => return self.evict(),
+                order => self.begin_turn(order),
+            },
+        };
+        let action = self.decide(&mut turn, cx);
+        match action {
+            Action::Read | Action::Write | Action::Flush => self.turn = Some(turn),
+            Action::Wait | Action::Yield | Action::Close => self.end_turn(),
+        }
+        action
+    }
+
+    /// Room for one read.
+    pub fn read_buffer(&mut self) -> impl BufMut {
+        // Moving the rest forward costs no more than what has been consumed since the last time.
+        if self.consumed >= self.input.len() - self.consumed {
+            self.input.drain(..self.consumed);
+            self.consumed = 0;
+        }
+        self.input.reserve(READ_BYTES);
+        (&mut self.input).limit(READ_BYTES)
+    }
+
+    /// A read of no bytes is the end of the input.
+    pub fn on_read(&mut self, bytes: usize) {
+        self.input_ended = bytes == 0;
+        self.turn().pause = None;
+    }
+
+    pub fn on_read_blocked(&mut self) {
+        self.turn().read_blocked = true;
+    }
+
+    pub fn unsent(&self) -> &[u8] {
+        &self.out.bytes[self.sent..]
+    }
+
+    pub fn on_written(&mut self, bytes: usize) {
+        self.sent += bytes;
+        self.needs_flush = true;
+        if self.unsent().is_empty() {
+            self.out.bytes.clear();
+            self.sent = 0;
+        }
+    }
+
+    pub fn on_flushed(&mut self) {
+        self.needs_flush = false;
+    }
+
+    pub fn on_write_blocked(&mut self) {
+        self.turn().write_blocked = true;
+    }
+
+    /// Ends the session, and returns the last bytes that the client is owed.
+    pub fn into_unsent(mut self) -> Vec<u8> {
+        self.out.bytes.split_off(self.sent)
+    }
+
+    fn begin_turn(&mut self, order: Option<Order>) -> Turn {
         buffers::borrow(&mut self.input);
         buffers::borrow(&mut self.out.bytes);
-        let next = self.poll_work(cx);
+        let draining = order == Some(Order::Drain);
+        // With nothing left over, the first thing to do is to read.
+        let is_idle = self.input.is_empty() && self.session.is_idle();
+        Turn {
+            draining,
+            reads_left: if draining {
+                READS_TO_DRAIN
+            } else {
+                READS_PER_TURN
+            },
+            read_blocked: false,
+            write_blocked: false,
+            pause: is_idle.then_some(Pause::NeedsInput),
+        }
+    }
+
+    fn decide(&mut self, turn: &mut Turn, cx: &mut Context<'_>) -> Action {
+        if turn.draining {
+            if self.try_read(turn) == Action::Read {
+                return Action::Read;
+            }
+            self.input_ended = true;
+        }
+        loop {
+            if turn.write_blocked {
+                return self.try_read(turn);
+            }
+            if !self.unsent().is_empty() {
+                return Action::Write;
+            }
+            if self.needs_flush {
+                return Action::Flush;
+            }
+            match turn.pause {
+                None => turn.pause = Some(self.run(cx)),
+                Some(Pause::Waiting) => return Action::Wait,
+                Some(Pause::TurnOver) => return Action::Yield,
+                Some(Pause::NeedsInput) if !self.input_ended => return self.try_read(turn),
+                Some(Pause::NeedsInput | Pause::Closing) => return Action::Close,
+            }
+        }
+    }
+
+    fn try_read(&self, turn: &mut Turn) -> Action {
+        if self.input_ended || turn.read_blocked {
+            return Action::Wait;
+        }
+        if turn.reads_left == 0 {
+            return Action::Yield;
+        }
+        turn.reads_left -= 1;
+        Action::Read
+    }
+
+    fn run(&mut self, cx: &mut Context<'_>) -> Pause {
+        let mut rest = &self.input[self.consumed..];
+        let pause = self.session.run(&mut rest, &mut self.out, cx);
+        self.consumed = self.input.len() - rest.len();
+        pause
+    }
+
+    fn end_turn(&mut self) {
         self.session.account(self.input.len() - self.consumed);
         buffers::give_back(&mut self.out.bytes, &mut self.sent);
         buffers::give_back(&mut self.input, &mut self.consumed);
-        next
     }
 
-    fn poll_work(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Next>> {
-        match self.session.client().poll_order(cx) {
-            Order::Serve => {}
-            Order::Drain => {
-                let _ = self.poll_read_ahead(cx, READS_TO_DRAIN)?;
-                self.ended = true;
-            }
-            Order::Evict => {
-                self.consumed = self.input.len();
-                self.session.evict(&mut self.out);
-                return Poll::Ready(Ok(Next::Close));
-            }
-        }
-        // With nothing left over, the first thing to do is to read.
-        let mut pause =
-            (self.input.is_empty() && self.session.is_idle()).then_some(Pause::NeedsInput);
-        let mut reads = 0..READS_PER_TURN;
-        loop {
-            if self.poll_send(cx)?.is_pending() {
-                return self
-                    .poll_read_ahead(cx, READS_PER_TURN)
-                    .map_ok(|()| Next::Turn);
-            }
-            match pause {
-                None => {}
-                Some(Pause::Waiting) => return Poll::Pending,
-                Some(Pause::TurnOver) => return Poll::Ready(Ok(Next::Turn)),
-                Some(Pause::NeedsInput) if !self.ended => match reads.next() {
-                    Some(_) => ready!(self.poll_read(cx))?,
-                    None => return Poll::Ready(Ok(Next::Turn)),
-                },
-                Some(Pause::NeedsInput | Pause::Closing) => return Poll::Ready(Ok(Next::Close)),
-            }
-            let mut rest = &self.input[self.consumed..];
-            pause = Some(self.session.run(&mut rest, &mut self.out, cx));
-            self.consumed = self.input.len() - rest.len();
-        }
+    fn evict(&mut self) -> Action {
+        self.input = Vec::new();
+        self.consumed = 0;
+        self.session.evict(&mut self.out);
+        Action::Close
     }
 
-    fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        while self.sent < self.out.bytes.len() {
-            match ready!(Pin::new(&mut self.stream).poll_write(cx, &self.out.bytes[self.sent..]))? {
-                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                written => self.sent += written,
-            }
-        }
-        self.out.bytes.clear();
-        self.sent = 0;
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    /// Ready if there may be still more to read.
-    fn poll_read_ahead(&mut self, cx: &mut Context<'_>, reads: usize) -> Poll<io::Result<()>> {
-        for _ in 0..reads {
-            if self.ended {
-                return Poll::Pending;
-            }
-            ready!(self.poll_read(cx))?;
-        }
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        // Moving the rest forward costs no more than what has been consumed since the last time.
-        if self.consumed >= self.input.len() - self.consumed {
-            self.input.drain(..std::mem::take(&mut self.consumed));
-        }
-        self.input.reserve(READ_BYTES);
-        let read = poll_read_buf(
-            Pin::new(&mut self.stream),
-            cx,
-            &mut (&mut self.input).limit(READ_BYTES),
-        );
-        self.ended = match ready!(read) {
-            // A TLS client that closes without saying so is still owed its replies.
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => true,
-            read => read? == 0,
-        };
-        Poll::Ready(Ok(()))
+    fn turn(&mut self) -> &mut Turn {
+        self.turn
+            .as_mut()
+            .expect("the driver reports only what it was told to do")
     }
 }

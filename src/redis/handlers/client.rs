@@ -1,8 +1,9 @@
 //! `CLIENT`.
 
-use crate::redis::Client;
-use crate::redis::call::{Call, Handled, integer, shown, upper};
+use crate::redis::call::{Call, Handled};
+use crate::redis::clients::Client;
 use crate::redis::error::Error;
+use crate::redis::words::{integer, shown, upper};
 use crate::resp::Value;
 
 /// Bounds what `CLIENT LIST` has to write.
@@ -13,32 +14,38 @@ pub fn id(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn setname(call: &mut Call<'_>) -> Handled {
-    call.state.client.labels.lock().name = check_label("Client names", call.word(2))?;
+    call.state.client.labels.lock().name = parse_name(call.word(2))?;
     call.reply(Value::OK)
 }
 
 pub fn getname(call: &mut Call<'_>) -> Handled {
     let name = call.state.client.labels.lock().name.clone();
-    call.reply(Some(name).filter(|name| !name.is_empty()))
+    if name.is_empty() {
+        return call.reply(Value::Null);
+    }
+    call.reply(name)
 }
 
 pub fn setinfo(call: &mut Call<'_>) -> Handled {
-    let (attribute, mut labels) = (shown(call.word(2)), call.state.client.labels.lock());
-    let label = match &*attribute.to_ascii_uppercase() {
-        "LIB-NAME" => &mut labels.library,
-        "LIB-VER" => &mut labels.library_version,
+    let (attribute, value) = (shown(call.word(2)), call.word(3));
+    let labels = &call.state.client.labels;
+    match attribute.to_ascii_uppercase().as_str() {
+        "LIB-NAME" => labels.lock().library = parse_label(&attribute, value)?,
+        "LIB-VER" => labels.lock().library_version = parse_label(&attribute, value)?,
         _ => {
             return Err(Error::request(format_args!(
                 "Unrecognized option '{attribute}'"
             )));
         }
-    };
-    *label = check_label(&attribute, call.word(3))?;
-    drop(labels);
+    }
     call.reply(Value::OK)
 }
 
-pub fn check_label(what: &str, label: &[u8]) -> Result<String, Error> {
+pub fn parse_name(name: &[u8]) -> Result<String, Error> {
+    parse_label("Client names", name)
+}
+
+fn parse_label(what: &str, label: &[u8]) -> Result<String, Error> {
     if !label.iter().all(u8::is_ascii_graphic) {
         return Err(Error::request(format_args!(
             "{what} cannot contain spaces, newlines or special characters."
@@ -53,44 +60,43 @@ pub fn check_label(what: &str, label: &[u8]) -> Result<String, Error> {
 }
 
 pub fn info(call: &mut Call<'_>) -> Handled {
-    call.out.text(&describe(&call.state.client));
+    let line = describe(&call.state.client);
+    call.out().text(&line);
     Ok(())
 }
 
 pub fn list(call: &mut Call<'_>) -> Handled {
     let mut clients = call.service.clients.all();
-    match (&*upper(call.word(2)), call.request.len()) {
+    match (upper(call.word(2)).as_str(), call.request.len()) {
         (_, 2) => {}
-        ("TYPE", 4) => clients.retain(|_| call.word(3).eq_ignore_ascii_case(b"normal")),
+        ("TYPE", 4) if call.word(3).eq_ignore_ascii_case(b"normal") => {}
+        ("TYPE", 4) => clients.clear(),
         ("ID", 4..) => {
-            let ids = call
+            let ids: Vec<_> = call
                 .request
                 .from(3)
                 .map(integer)
-                .collect::<Result<Vec<_>, _>>()?;
+                .collect::<Result<_, _>>()?;
             clients.retain(|client| ids.contains(&(client.id as i64)));
         }
         _ => return Err(Error::syntax()),
     }
-    call.out.text(
-        &clients
-            .iter()
-            .map(|client| describe(client))
-            .collect::<String>(),
-    );
+    let lines: String = clients.iter().map(|client| describe(client)).collect();
+    call.out().text(&lines);
     Ok(())
 }
 
 fn describe(client: &Client) -> String {
     let labels = client.labels.lock();
     format!(
-        "id={} addr={} name={} age={} flags=N db={} qbuf={} user=default resp={} lib-name={} lib-ver={}\n",
+        "id={} addr={} name={} age={} flags=N db={} qbuf={} user=default resp={} lib-name={} \
+         lib-ver={}\n",
         client.id,
         client.address,
         labels.name,
         client.since.elapsed().as_secs(),
         labels.database,
-        client.backlog_bytes(),
+        client.input.bytes(),
         labels.protocol as u8,
         labels.library,
         labels.library_version
@@ -106,9 +112,8 @@ pub fn caching(call: &mut Call<'_>) -> Handled {
 }
 
 fn accept_either(call: &mut Call<'_>, keywords: [&str; 2]) -> Handled {
-    if keywords.contains(&&*upper(call.word(2))) {
-        call.reply(Value::OK)
-    } else {
-        Err(Error::syntax())
+    if !keywords.contains(&upper(call.word(2)).as_str()) {
+        return Err(Error::syntax());
     }
+    call.reply(Value::OK)
 }

@@ -1,9 +1,12 @@
 //! The commands with which clients open, test and close a connection.
 
-use super::client::check_label;
-use super::info::REDIS_VERSION;
-use crate::redis::call::{Call, Handled, integer, shown, upper};
-use crate::redis::error::{Cause, Error};
+use super::client::parse_name;
+use super::server::REDIS_VERSION;
+use crate::issue::Cause;
+use crate::redis::call::{Call, Handled};
+use crate::redis::clients::Labels;
+use crate::redis::error::Error;
+use crate::redis::words::{integer, shown, upper};
 use crate::resp::{self, Protocol, Value};
 
 pub fn ping(call: &mut Call<'_>) -> Handled {
@@ -15,82 +18,74 @@ pub fn ping(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn echo(call: &mut Call<'_>) -> Handled {
-    call.out.bulk(call.word(1));
+    let message = call.word(1);
+    call.out().bulk(message);
     Ok(())
 }
 
 pub fn auth(call: &mut Call<'_>) -> Handled {
-    match call.request.len() {
-        2 if !call.service.passwords.required() => Err(Error::request(
-            "AUTH <password> called without any password configured for the default user. \
-             Are you sure your configuration is correct?",
-        )),
-        words @ (2 | 3) => {
-            authenticate(call, call.word(words - 1)).and_then(|()| call.reply(Value::OK))
+    let password = match call.request.len() {
+        2 if !call.service.passwords.required() => {
+            return Err(Error::request(
+                "AUTH <password> called without any password configured for the default user. \
+                 Are you sure your configuration is correct?",
+            ));
         }
-        _ => Err(Error::syntax()),
-    }
+        2 => call.word(1),
+        3 => call.word(2),
+        _ => return Err(Error::syntax()),
+    };
+    authenticate(call, password)?;
+    call.reply(Value::OK)
 }
 
-fn authenticate(call: &mut Call<'_>, password: &[u8]) -> Handled {
+fn authenticate(call: &mut Call<'_>, password: &[u8]) -> Result<(), Error> {
     if !call.service.passwords.accept(password) {
-        return Err(Error::coded(
-            Cause::Auth,
-            "WRONGPASS invalid username-password pair or user is disabled.",
-        ));
+        let message = "invalid username-password pair or user is disabled.";
+        return Err(Error::new(Cause::Auth, "WRONGPASS", message));
     }
     call.state.authenticated = true;
     Ok(())
 }
 
 pub fn hello(call: &mut Call<'_>) -> Handled {
-    let protocol = match call.request.get(1).map(resp::integer) {
-        None => call.out.protocol,
-        Some(Some(2)) => Protocol::Resp2,
-        Some(Some(3)) => Protocol::Resp3,
-        Some(Some(_)) => {
-            return Err(Error::coded(
-                Cause::Request,
-                "NOPROTO unsupported protocol version",
-            ));
-        }
-        Some(None) => {
-            return Err(Error::request(
-                "Protocol version is not an integer or out of range",
-            ));
-        }
+    let protocol = match call.request.get(1) {
+        Some(version) => parse_protocol(version)?,
+        None => call.out().protocol,
     };
-    let (mut password, mut name, mut words) = (None, None, call.request.from(2));
+    let mut password = None;
+    let mut name = None;
+    let mut words = call.request.from(2);
     while let Some(option) = words.next() {
-        match (&*upper(option), words.len()) {
+        match (upper(option).as_str(), words.len()) {
+            // The user name comes first, and is ignored.
             ("AUTH", 2..) => password = words.nth(1),
-            ("SETNAME", 1..) => {
-                name = words
-                    .next()
-                    .map(|name| check_label("Client names", name))
-                    .transpose()?
-            }
+            ("SETNAME", 1..) => name = words.next().map(parse_name).transpose()?,
             _ => {
+                let option = shown(option);
                 return Err(Error::request(format_args!(
-                    "Syntax error in HELLO option '{}'",
-                    shown(option)
+                    "Syntax error in HELLO option '{option}'"
                 )));
             }
         }
     }
-    password.map_or(Ok(()), |password| authenticate(call, password))?;
+    if let Some(password) = password {
+        authenticate(call, password)?;
+    }
     if !call.state.authenticated {
-        return Err(Error::coded(
+        return Err(Error::new(
             Cause::Auth,
-            "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO AUTH \
-             <user> <pass> option can be used to authenticate the client and select the RESP protocol \
-             version at the same time",
+            "NOAUTH",
+            "HELLO must be called with the client already authenticated, otherwise the HELLO \
+             AUTH <user> <pass> option can be used to authenticate the client and select the \
+             RESP protocol version at the same time",
         ));
     }
-    let mut labels = call.state.client.labels.lock();
-    (labels.protocol, call.out.protocol) = (protocol, protocol);
-    labels.name = name.unwrap_or_else(|| labels.name.clone());
-    drop(labels);
+    call.out().protocol = protocol;
+    call.state.client.labels.lock().protocol = protocol;
+    if let Some(name) = name {
+        call.state.client.labels.lock().name = name;
+    }
     // Clients choose features by the server's name and version, so these are Redis's.
     call.reply(Value::map([
         ("server", "redis".into()),
@@ -103,6 +98,21 @@ pub fn hello(call: &mut Call<'_>) -> Handled {
     ]))
 }
 
+fn parse_protocol(version: &[u8]) -> Result<Protocol, Error> {
+    match resp::integer(version) {
+        Some(2) => Ok(Protocol::Resp2),
+        Some(3) => Ok(Protocol::Resp3),
+        Some(_) => Err(Error::new(
+            Cause::Request,
+            "NOPROTO",
+            "unsupported protocol version",
+        )),
+        None => Err(Error::request(
+            "Protocol version is not an integer or out of range",
+        )),
+    }
+}
+
 pub fn select(call: &mut Call<'_>) -> Handled {
     let index = integer(call.word(1))?;
     if !(0..16).contains(&index) {
@@ -113,8 +123,9 @@ pub fn select(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn reset(call: &mut Call<'_>) -> Handled {
-    *call.state.client.labels.lock() = Default::default();
-    (call.state.transaction, call.out.protocol) = (None, Protocol::Resp2);
+    *call.state.client.labels.lock() = Labels::default();
+    call.out().protocol = Protocol::Resp2;
+    call.state.transaction = None;
     call.state.authenticated = !call.service.passwords.required();
     call.reply(Value::Status("RESET"))
 }

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 
 use crate::clock::UnixMs;
-use crate::model::{Decoded, Layout, TagKind};
-use crate::redis::call::{Call, Handled, integer, shown};
+use crate::issue;
+use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
+use crate::redis::words::{positive, shown};
 use crate::resp::{self, Value};
-use crate::segment::SegmentError;
 
 pub fn decode(call: &mut Call<'_>) -> Handled {
     match call.request.len() {
@@ -15,26 +15,23 @@ pub fn decode(call: &mut Call<'_>) -> Handled {
         4 if call.word(2).eq_ignore_ascii_case(b"TAG") => return unscramble(call),
         _ => return Err(Error::syntax()),
     }
-    let node = call.node();
-    let Decoded {
-        layout,
-        time,
-        fields,
-    } = node
-        .snowflakes
-        .catalog()
-        .decode(call.word(1), call.request.get(2), node.clock.wall())?;
-    let out = &mut *call.out;
-    out.map(1 + 2 * usize::from(time.is_some()) + fields.len());
+    let decoded = call
+        .service
+        .issuer
+        .decode(call.word(1), call.request.get(2))?;
+    // Written field by field, since building a `Value` would cost more than decoding does.
+    let out = call.out();
+    let time_fields = if decoded.time.is_some() { 2 } else { 0 };
+    out.map(1 + time_fields + decoded.fields.len());
     out.bulk(b"layout");
-    out.bulk(layout.as_bytes());
-    if let Some(time) = time {
+    out.bulk(decoded.layout.as_bytes());
+    if let Some(time) = decoded.time {
         out.bulk(b"time");
         out.bulk_short(time);
         out.bulk(b"unix_ms");
         out.integer(time.0);
     }
-    for (name, value) in fields {
+    for (name, value) in decoded.fields {
         out.bulk(name.as_bytes());
         out.integer(value);
     }
@@ -42,30 +39,10 @@ pub fn decode(call: &mut Call<'_>) -> Handled {
 }
 
 fn unscramble(call: &mut Call<'_>) -> Handled {
-    let (id, tag) = (integer(call.word(1))?, call.tag(3)?);
-    call.later(|service| async move {
-        let segments = &service.node.segments;
-        let row = match segments.row_in_memory(&tag) {
-            Some(row) => row,
-            None => segments
-                .read_row(&tag)
-                .await?
-                .ok_or_else(|| SegmentError::Unknown(tag.clone()))?,
-        };
-        let TagKind::Scrambled(scramble) = &row.options.form else {
-            return Err(Error::request(format_args!("tag '{tag}' is not scrambled")));
-        };
-        let counter = u64::try_from(id).ok().and_then(|id| scramble.counter(id));
-        let misfit = || {
-            Error::request(format_args!(
-                "the IDs of tag '{tag}' have {} digits",
-                scramble.digits()
-            ))
-        };
-        Ok(Value::map([(
-            "counter",
-            counter.ok_or_else(misfit)?.into(),
-        )]))
+    let (id, tag) = (positive(call.word(1))?, call.tag(3)?);
+    call.reply_later(|issuer| async move {
+        let counter = issuer.unscramble(tag, id).await?;
+        Ok(Value::map([("counter", counter.into())]))
     })
 }
 
@@ -73,30 +50,20 @@ pub fn range(call: &mut Call<'_>) -> Handled {
     if call.request.len() > 4 {
         return Err(Error::wrong_arity("idgen.range"));
     }
-    let catalog = call.node().snowflakes.catalog();
-    let layout = call
-        .request
-        .get(3)
-        .map_or(Ok(catalog.default_layout()), |name| catalog.find(name))?;
-    let ends = layout.range(time(call.word(1))?, time(call.word(2))?)?;
-    let wide = layout.bits() > Layout::JS_BITS;
-    call.reply(Value::array(ends.map(|id| {
-        if wide {
-            id.to_string().into()
-        } else {
-            Value::from(id)
-        }
-    })))
+    let layout = call.service.issuer.layout(call.request.get(3))?;
+    let (from, to) = (time(call.word(1))?, time(call.word(2))?);
+    call.reply(Value::array(issue::range(layout, from, to)?))
 }
 
 fn time(word: &[u8]) -> Result<UnixMs, Error> {
+    if let Some(unix_ms) = resp::integer(word) {
+        return Ok(UnixMs(unix_ms));
+    }
     let text = shown(word);
-    resp::integer(word)
-        .map(UnixMs)
-        .or_else(|| text.parse::<Timestamp>().ok().map(Into::into))
-        .ok_or_else(|| {
-            Error::request(format_args!(
-                "'{text}' is neither Unix milliseconds nor a time such as 2027-01-02T03:04:05Z"
-            ))
-        })
+    match text.parse::<Timestamp>() {
+        Ok(time) => Ok(time.into()),
+        Err(_) => Err(Error::request(format_args!(
+            "'{text}' is neither Unix milliseconds nor a time such as 2027-01-02T03:04:05Z"
+        ))),
+    }
 }

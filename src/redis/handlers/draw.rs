@@ -1,122 +1,166 @@
-//! `INCR`, `INCRBY` and `IDGEN.SEG`: IDs from a tag.
+//! The commands that issue IDs: `INCR`, `INCRBY`, `IDGEN.SEG`, `IDGEN.SNOW` and `IDGEN.UUID`.
+//!
+//! A request for one ID is answered together with the identical requests that follow it.
 
-use super::ids::{Ids, Style, count_at, write_integers};
-use crate::model::Run;
-use crate::redis::Kind;
-use crate::redis::call::{Body, Call, Handled, Written, errors, integer};
+use super::ids::array;
+use crate::issue::{DrawRequest, Fill, IdWriter, Ids, MaybeReady, UuidVersion, Written};
+use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
-use crate::segment::{Counters, DrawRequest, Drawn, Fill, PendingDraw, Queueing, Redeemed};
+use crate::redis::pending::WriteReply;
+use crate::redis::prefetcher;
+use crate::redis::words::{positive, shown};
+use crate::resp::Replies;
 
 pub fn incr(call: &mut Call<'_>) -> Handled {
-    one_each(call, false)
+    let request = DrawRequest {
+        count: call.take_repeats(),
+        fill: Fill::Partial,
+        takes_text: false,
+    };
+    one_each(call, request)
 }
 
 pub fn incrby(call: &mut Call<'_>) -> Handled {
-    match integer(call.word(2))? {
-        1 => incr(call),
-        count @ 2.. => draw(
-            call,
-            DrawRequest {
-                count: count as u64,
-                fill: Fill::Consecutive,
-                takes_text: false,
-            },
-        ),
-        _ => Err(Error::request(
-            "the increment must be at least 1: anything less could issue IDs twice",
-        )),
+    let count = positive(call.word(2))?;
+    if count == 1 {
+        return incr(call);
     }
-}
-
-pub fn seg(call: &mut Call<'_>) -> Handled {
-    match count_at(call, 2, u64::MAX)? {
-        Some(count) => draw(
-            call,
-            DrawRequest {
-                count,
-                fill: Fill::All,
-                takes_text: true,
-            },
-        ),
-        None => one_each(call, true),
-    }
-}
-
-/// One ID for this request, and one for each identical request that follows it. The copies that
-/// the buffer cannot serve stay in the input, and come round again.
-#[inline]
-fn one_each(call: &mut Call<'_>, takes_text: bool) -> Handled {
-    let count = call.take_repeats();
-    call.state.prefetcher.look(
-        &call.input[count as usize * call.length..],
-        &call.service.node.segments,
-    );
-    if call.owed.is_empty()
-        && let Some(run) = call.node().segments.try_take(call.word(1), count)
-    {
-        call.copies = run.count;
-        call.count_issued(Kind::Segment, run.count);
-        write_integers(run, call.out);
-        return Ok(());
-    }
-    draw(
-        call,
-        DrawRequest {
-            count,
-            fill: Fill::Partial,
-            takes_text,
-        },
-    )
-}
-
-fn draw(call: &mut Call<'_>, want: DrawRequest) -> Handled {
-    let turn = if call.owed.is_empty() {
-        Queueing::Any
-    } else {
-        Queueing::AfterWaiters
+    let request = DrawRequest {
+        count,
+        fill: Fill::Consecutive,
+        takes_text: false,
     };
-    match call.node().segments.draw(call.word(1), want, turn)? {
-        Drawn::Now(grant) => {
-            let count = grant.count();
-            call.count_issued(Kind::Segment, count);
-            call.copies = call.copies.min(count);
-            let mut ids = reply(grant, want);
-            call.stream(move |out| ids.write(out))
-        }
-        Drawn::Later(ticket) => wait(call, ticket, want),
-    }
-}
-
-#[cold]
-fn wait(call: &mut Call<'_>, ticket: PendingDraw, want: DrawRequest) -> Handled {
-    let service = call.service.clone();
-    call.stream_later(async move {
-        let Redeemed { grant, shortfall } = service.node.segments.redeem(ticket).await?;
-        service.count_issued(Kind::Segment, grant.count());
-        let mut refusals = shortfall.map(|error| errors(error.into(), want.count - grant.count()));
-        let mut ids = reply(grant, want);
-        Ok(
-            Box::new(move |out: &mut _| match (ids.write(out), &mut refusals) {
-                (Written::All, Some(refusals)) => refusals(out),
-                (written, _) => written,
-            }) as Body,
-        )
+    let block = draw(call, request)?;
+    call.stream_when_ready(block, |mut ids| {
+        ids.keep_last();
+        each(ids)
     })
 }
 
-#[inline]
-fn reply(grant: Counters, want: DrawRequest) -> Ids {
-    let Counters { mut runs, look } = grant;
-    if want.fill == Fill::Consecutive {
-        runs[0] = Run {
-            first: runs[0].last(),
-            count: 1,
-            stride: 1,
+pub fn seg(call: &mut Call<'_>) -> Handled {
+    let Some(count) = call.optional_count(2)? else {
+        let request = DrawRequest {
+            count: call.take_repeats(),
+            fill: Fill::Partial,
+            takes_text: true,
         };
+        return one_each(call, request);
+    };
+    let request = DrawRequest {
+        count,
+        fill: Fill::All,
+        takes_text: true,
+    };
+    let ids = draw(call, request)?;
+    call.stream_when_ready(ids, batch)
+}
+
+pub fn snow(call: &mut Call<'_>) -> Handled {
+    let (layout, count_index) = leading_name(call);
+    let generator = call.service.issuer.generator(layout)?;
+    if let Some(count) = call.optional_count(count_index)? {
+        let ids = call.issuer().snowflakes(generator, count)?;
+        return call.stream_when_ready(ids, batch);
     }
-    Ids {
-        array: (want.fill == Fill::All).then_some(want.count),
-        runs,
-        style: Style::Tag(look),
+    let requests = call.take_repeats();
+    if let Some(ids) = call.issuer().try_snowflakes(generator, requests)? {
+        call.answer_only(ids.count());
+        return call.stream(each(ids));
+    }
+    // Only the first request waits. The others will find IDs when it has.
+    call.answer_only(1);
+    let ids = call.issuer().snowflakes(generator, 1)?;
+    call.stream_when_ready(ids, each)
+}
+
+pub fn uuid(call: &mut Call<'_>) -> Handled {
+    let (name, count_index) = leading_name(call);
+    let version = match name {
+        None | Some(b"V7" | b"v7") => UuidVersion::V7,
+        Some(b"V4" | b"v4") => UuidVersion::V4,
+        Some(other) => {
+            let other = shown(other);
+            return Err(Error::request(format_args!(
+                "unknown UUID version '{other}'; use V7 or V4"
+            )));
+        }
+    };
+    let mut uuids = if let Some(count) = call.optional_count(count_index)? {
+        let uuids = call.issuer().uuids(version, count)?;
+        call.out().array(count as usize);
+        uuids
+    } else {
+        let requests = call.take_repeats();
+        call.issuer().one_uuid_each(version, requests)
+    };
+    call.stream(move |out: &mut Replies| uuids.write_slice(out))
+}
+
+/// One ID from the tag for each of the call's requests, or for as many as its buffer can serve.
+#[inline]
+fn one_each(call: &mut Call<'_>, request: DrawRequest) -> Handled {
+    prefetcher::look_ahead(call);
+    let tag = call.word(1);
+    if call.is_next()
+        && let Some(ids) = call.issuer().try_draw(tag, request.count)
+    {
+        call.answer_only(ids.count);
+        call.out().write_integers(ids);
+        return Ok(());
+    }
+    one_each_of_any_tag(call, request)
+}
+
+/// Kept apart, so that the usual case above stays small.
+#[inline(never)]
+fn one_each_of_any_tag(call: &mut Call<'_>, request: DrawRequest) -> Handled {
+    match draw(call, request)? {
+        MaybeReady::Ready(ids) => {
+            call.answer_only(ids.count());
+            call.stream(each(ids))
+        }
+        // Later requests may have run by the time that the lease comes, so none can be put back.
+        MaybeReady::Pending(ids) => {
+            let stats = call.issuer().stats().clone();
+            call.stream_later(async move {
+                let mut ids = ids.await?;
+                let unserved = request.count - ids.count();
+                let shortfall = ids.shortfall().cloned().map(Error::from);
+                let mut write_errors = shortfall.map(|error| error.for_each_of(unserved, &stats));
+                Ok(
+                    move |out: &mut Replies| match (ids.write_slice(out), &mut write_errors) {
+                        (Written::All, Some(write_errors)) => write_errors(out),
+                        (written, _) => written,
+                    },
+                )
+            })
+        }
+    }
+}
+
+#[inline]
+fn draw(call: &mut Call<'_>, request: DrawRequest) -> Result<MaybeReady<Ids>, Error> {
+    let (tag, queueing) = (call.word(1), call.queueing());
+    Ok(call.issuer().draw(tag, request, queueing)?)
+}
+
+/// Each ID as a reply of its own.
+#[inline]
+fn each(mut ids: Ids) -> impl WriteReply {
+    move |out: &mut Replies| ids.write_slice(out)
+}
+
+/// All the IDs as one array.
+#[inline]
+fn batch(ids: Ids) -> impl WriteReply {
+    array(ids.count(), each(ids))
+}
+
+/// The name that may come before a count, and the index at which the count then is.
+#[inline]
+fn leading_name<'a>(call: &Call<'a>) -> (Option<&'a [u8]>, usize) {
+    match call.request.get(1) {
+        Some(name @ [first, ..]) if first.is_ascii_alphabetic() => (Some(name), 2),
+        _ => (None, 1),
     }
 }

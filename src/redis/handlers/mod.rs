@@ -1,14 +1,16 @@
-//! The handlers, one file for each family of commands.
+//! The handlers, one file for each family of commands. Each parses its request, calls the issuer,
+//! and writes the result.
 
 pub mod client;
+pub mod command;
 pub mod connection;
 pub mod decode;
+pub mod deployment;
 pub mod draw;
 mod ids;
-pub mod info;
 pub mod keys;
 pub mod options;
 pub mod scan;
-pub mod snowflakes;
+pub mod server;
+pub mod set;
 pub mod transaction;
-pub mod uuids;

@@ -4,17 +4,73 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 
+use super::ids::array;
+use crate::issue::Written;
 use crate::model::{Glob, Tag};
-use crate::redis::call::{Body, Call, Handled, Written, integer, shown, upper};
+use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
+use crate::redis::words::{integer, shown, upper};
 use crate::resp::{Replies, Value};
 use crate::store::Position;
 
-const LONGEST_PAGE: usize = 5000;
+pub fn scan(call: &mut Call<'_>) -> Handled {
+    let Ok(cursor) = shown(call.word(1)).parse() else {
+        return Err(Error::request("invalid cursor"));
+    };
+    let mut pattern = Glob::new(b"*");
+    let mut count = 10;
+    let mut wants_strings = true;
+    let mut words = call.request.from(2);
+    while let Some(keyword) = words.next() {
+        let value = words.next().ok_or_else(Error::syntax)?;
+        match upper(keyword).as_str() {
+            "MATCH" => pattern = Glob::new(value),
+            "COUNT" if integer(value)? > 0 => count = integer(value)? as usize,
+            "TYPE" => wants_strings = value.eq_ignore_ascii_case(b"string"),
+            _ => return Err(Error::syntax()),
+        }
+    }
+    let service = call.service.clone();
+    call.reply_later(|issuer| async move {
+        let page = issuer
+            .scan(&service.cursors.position(cursor), count, &pattern)
+            .await?;
+        let next = match page.more_after {
+            Some(last) => service.cursors.advance(cursor, page.rows as u64, last),
+            None => 0,
+        };
+        let tags = if wants_strings { &page.tags[..] } else { &[] };
+        let names = Value::array(tags.iter().map(Tag::as_str));
+        Ok(Value::array([next.to_string().into(), names]))
+    })
+}
 
+pub fn keys(call: &mut Call<'_>) -> Handled {
+    let pattern = Glob::new(call.word(1));
+    let issuer = call.issuer().clone();
+    call.stream_later(async move {
+        let mut tags = issuer.tags_matching(&pattern).await?.into_iter();
+        Ok(array(tags.len() as u64, move |out: &mut Replies| {
+            while !out.is_full() {
+                let Some(tag) = tags.next() else {
+                    return Written::All;
+                };
+                out.bulk(tag.as_bytes());
+            }
+            Written::Part
+        }))
+    })
+}
+
+pub fn dbsize(call: &mut Call<'_>) -> Handled {
+    call.reply_later(|issuer| async move { Ok(issuer.count_tags().await?) })
+}
+
+/// The tags at which this node's latest cursors ended.
+///
 /// Clients need a cursor to be a number, so it holds how many rows came before. No tag is ever
 /// deleted, so skipping that many misses none, on any node. But that takes time in proportion, so
-/// a node remembers where its latest cursors ended, and tells them apart by their low bits.
+/// a node remembers its latest cursors, and tells them apart by their random low bits.
 #[derive(Default)]
 pub struct Cursors(Mutex<VecDeque<(u64, Tag)>>);
 
@@ -22,96 +78,20 @@ impl Cursors {
     const REMEMBERED: usize = 256;
     const RANDOM_BITS: u32 = 20;
 
-    fn open(&self, cursor: u64) -> (u64, Position) {
-        let rows = cursor >> Self::RANDOM_BITS;
-        let remembered = self
-            .0
-            .lock()
-            .iter()
-            .find(|(known, _)| *known == cursor)
-            .map(|(_, tag)| tag.clone());
-        (
-            rows,
-            remembered.map_or(Position::Offset(rows), Position::After),
-        )
+    fn position(&self, cursor: u64) -> Position {
+        match self.0.lock().iter().find(|(known, _)| *known == cursor) {
+            Some((_, last)) => Position::After(last.clone()),
+            None => Position::Offset(cursor >> Self::RANDOM_BITS),
+        }
     }
 
-    fn issue(&self, rows: u64, last: Tag) -> u64 {
-        let cursor = rows << Self::RANDOM_BITS | rand::random_range(0..1 << Self::RANDOM_BITS);
+    /// The cursor that is `rows` further on, where the row before it is `last`.
+    fn advance(&self, cursor: u64, rows: u64, last: Tag) -> u64 {
+        let offset = (cursor >> Self::RANDOM_BITS) + rows;
+        let next = offset << Self::RANDOM_BITS | rand::random_range(0..1 << Self::RANDOM_BITS);
         let mut remembered = self.0.lock();
         remembered.truncate(Self::REMEMBERED - 1);
-        remembered.push_front((cursor, last));
-        cursor
+        remembered.push_front((next, last));
+        next
     }
-}
-
-pub fn scan(call: &mut Call<'_>) -> Handled {
-    let cursor = shown(call.word(1))
-        .parse()
-        .map_err(|_| Error::request("invalid cursor"))?;
-    let (mut pattern, mut count, mut strings) = (Glob::new(b"*"), 10, true);
-    let mut words = call.request.from(2);
-    while let Some(keyword) = words.next() {
-        let value = words.next().ok_or_else(Error::syntax)?;
-        match &*upper(keyword) {
-            "MATCH" => pattern = Glob::new(value),
-            "COUNT" if integer(value)? > 0 => count = (integer(value)? as usize).min(LONGEST_PAGE),
-            "TYPE" => strings = value.eq_ignore_ascii_case(b"string"),
-            _ => return Err(Error::syntax()),
-        }
-    }
-    call.later(|service| async move {
-        let (rows, from) = service.cursors.open(cursor);
-        // One more than asked for shows whether the scan is over.
-        let mut page = service.node.segments.scan(&from, count + 1).await?;
-        let mut next = 0;
-        if page.len() > count {
-            page.truncate(count);
-            next = service
-                .cursors
-                .issue(rows + count as u64, page[count - 1].clone());
-        }
-        let names = page
-            .iter()
-            .filter(|tag| strings && is_shown(tag, &pattern))
-            .map(Tag::as_str);
-        Ok(Value::Array(vec![
-            next.to_string().into(),
-            Value::array(names),
-        ]))
-    })
-}
-
-pub fn keys(call: &mut Call<'_>) -> Handled {
-    let (service, pattern) = (call.service.clone(), Glob::new(call.word(1)));
-    call.stream_later(async move {
-        let (mut matches, mut from) = (Vec::new(), Some(Position::Offset(0)));
-        while let Some(position) = from {
-            let page = service.node.segments.scan(&position, LONGEST_PAGE).await?;
-            from = page.get(LONGEST_PAGE - 1).cloned().map(Position::After);
-            matches.extend(page.into_iter().filter(|tag| is_shown(tag, &pattern)));
-        }
-        let (mut length, mut matches) = (Some(matches.len()), matches.into_iter());
-        Ok(Box::new(move |out: &mut Replies| {
-            length
-                .take()
-                .into_iter()
-                .for_each(|length| out.array(length));
-            while !out.is_full() {
-                let Some(tag) = matches.next() else {
-                    return Written::All;
-                };
-                out.bulk(tag.as_bytes());
-            }
-            Written::Part
-        }) as Body)
-    })
-}
-
-pub fn dbsize(call: &mut Call<'_>) -> Handled {
-    call.later(|service| async move { Ok(service.node.segments.count().await?) })
-}
-
-fn is_shown(tag: &Tag, pattern: &Glob) -> bool {
-    !tag.is_period() && pattern.matches(tag.as_bytes())
 }

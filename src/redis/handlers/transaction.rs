@@ -3,8 +3,9 @@
 //! The queue is the requests' own bytes, which the session then runs like any other input. So a
 //! transaction is as quick as a pipeline, and its replies are made only as fast as they are read.
 
+use crate::issue::Cause;
 use crate::redis::call::{Call, Handled};
-use crate::redis::error::{Cause, Error};
+use crate::redis::error::Error;
 use crate::redis::state::Transaction;
 
 pub fn multi(call: &mut Call<'_>) -> Handled {
@@ -12,60 +13,56 @@ pub fn multi(call: &mut Call<'_>) -> Handled {
         return Err(Error::request("MULTI calls can not be nested"));
     }
     call.state.transaction = Some(Transaction::default());
-    call.out.status("OK");
+    call.out().status("OK");
     Ok(())
 }
 
+/// Stands in for the handler of any command that is sent after `MULTI`.
 pub fn queue(call: &mut Call<'_>) -> Handled {
-    let copies = call.take_repeats() as usize;
+    let requests = call.take_repeats() as usize;
+    let (bytes, _) = call.split_input();
     let transaction = call.state.transaction.get_or_insert_default();
-    transaction
-        .queued
-        .extend_from_slice(&call.input[..copies * call.length]);
-    transaction.commands += copies;
-    (0..copies).for_each(|_| call.out.status("QUEUED"));
+    transaction.queued.extend_from_slice(bytes);
+    transaction.commands += requests;
+    let out = call.out();
+    for _ in 0..requests {
+        out.status("QUEUED");
+    }
     Ok(())
 }
 
 /// Notes that a command could not be queued, and returns the error to answer it with.
 #[cold]
-pub fn spoil(call: &mut Call<'_>, error: Error) -> Error {
+pub fn abort(call: &mut Call<'_>, error: Error) -> Error {
     if call.word(0).eq_ignore_ascii_case(b"EXEC") {
         call.state.transaction = None;
-        let why = error.text().trim_start_matches("ERR ");
-        return Error::coded(
-            Cause::Request,
-            format!("EXECABORT Transaction discarded because of: {why}"),
-        );
+        let message = format_args!("Transaction discarded because of: {}", error.message());
+        return Error::new(Cause::Request, "EXECABORT", message);
     }
     if let Some(transaction) = &mut call.state.transaction {
-        transaction.spoiled = true;
+        transaction.aborted = true;
     }
     error
 }
 
 pub fn exec(call: &mut Call<'_>) -> Handled {
-    let transaction = call
-        .state
-        .transaction
-        .take()
-        .ok_or_else(|| Error::request("EXEC without MULTI"))?;
-    if transaction.spoiled {
-        return Err(Error::coded(
-            Cause::Request,
-            "EXECABORT Transaction discarded because of previous errors.",
-        ));
+    let Some(transaction) = call.state.transaction.take() else {
+        return Err(Error::request("EXEC without MULTI"));
+    };
+    if transaction.aborted {
+        let message = "Transaction discarded because of previous errors.";
+        return Err(Error::new(Cause::Request, "EXECABORT", message));
     }
-    call.out.array(transaction.commands);
+    call.out().array(transaction.commands);
     call.state.to_execute = Some(transaction.queued);
     Ok(())
 }
 
 pub fn discard(call: &mut Call<'_>) -> Handled {
-    call.state
-        .transaction
-        .take()
-        .ok_or_else(|| Error::request("DISCARD without MULTI"))?;
-    call.out.status("OK");
+    if call.state.transaction.is_none() {
+        return Err(Error::request("DISCARD without MULTI"));
+    }
+    call.state.transaction = None;
+    call.out().status("OK");
     Ok(())
 }

@@ -1,186 +1,256 @@
 //! The table itself. In a syntax, `[..]` is optional, `A|B` is a choice and `...` repeats.
 
+use super::Access::{self, Change, Issue, Read};
 use super::Group::{self, *};
-use super::{Command, Mode, docs};
-use crate::redis::call::{Call, Handled};
+use super::{Command, Handler, Keys};
 use crate::redis::handlers::{
-    client, connection, decode, draw, info, keys, options, scan, snowflakes, transaction, uuids,
+    client, command, connection, decode, deployment, draw, keys, options, scan, server, set,
+    transaction,
 };
 
-type Handler = fn(&mut Call<'_>) -> Handled;
+#[rustfmt::skip]
+pub static COMMANDS: &[Command] = &[
+    command("incr", 2, draw::incr).does(Issue, Keys::First).runs_ahead().fast()
+        .doc(Ids, "tag", "The tag's next ID. An unknown tag is created, and starts at 1."),
+    command("incrby", 3, draw::incrby).does(Issue, Keys::First).runs_ahead().fast()
+        .doc(Ids, "tag n", "The last of n consecutive IDs, all of them the caller's."),
+    command("idgen.seg", -2, draw::seg).does(Issue, Keys::First).runs_ahead().fast()
+        .doc(Ids, "tag [count]",
+            "The tag's next ID, or an array of them. Works with every kind of tag."),
+    command("idgen.snow", -1, draw::snow).does(Issue, Keys::None)
+        .doc(Ids, "[layout] [count]",
+            "A snowflake, or an array of them. Those wider than 53 bits are strings."),
+    command("idgen.uuid", -1, draw::uuid).does(Issue, Keys::None)
+        .doc(Ids, "[V7|V4] [count]",
+            "A UUID, or an array of them. V7 is the default, and increases on a node."),
+    command("idgen.decode", -2, decode::decode).does(Read, Keys::AfterKeyword("TAG"))
+        .doc(Ids, "id [layout] [TAG tag]",
+            "The parts of a snowflake or a UUID, or with TAG the counter behind a scrambled ID."),
+    command("idgen.range", -3, decode::range).does(Read, Keys::None)
+        .doc(Ids, "from to [layout]",
+            "The lowest and highest snowflake of a span of time: RFC 3339 or Unix milliseconds, \
+             both ends included."),
 
-const fn command(
-    group: Group,
-    name: &'static str,
-    arity: i32,
-    syntax: &'static str,
-    handler: Handler,
-    summary: &'static str,
-) -> Command {
+    command("set", -3, set::set).does(Change, Keys::First)
+        .doc(Tags, "tag n [NX|XX]",
+            "Creates the tag or raises its floor: every later ID, on any live node, is above n."),
+    command("setnx", 3, set::setnx).does(Change, Keys::First)
+        .doc(Tags, "tag n", "Creates the tag with its floor at n, unless it exists."),
+    command("setex", 4, set::setex).does(Change, Keys::First)
+        .doc(Tags, "tag seconds n", "As SET: tags never expire."),
+    command("psetex", 4, set::setex).does(Change, Keys::First)
+        .doc(Tags, "tag milliseconds n", "As SET: tags never expire."),
+    command("get", 2, keys::get).does(Read, Keys::First)
+        .doc(Tags, "tag",
+            "The last ID that this node issued, or else the store's max_id; never below the \
+             floor."),
+    command("mget", -2, keys::mget).does(Read, Keys::All)
+        .doc(Tags, "tag ...", "GET for several tags."),
+    command("exists", -2, keys::exists).does(Read, Keys::All)
+        .doc(Tags, "tag ...", "How many of these tags exist."),
+    command("type", 2, keys::kind).does(Read, Keys::First)
+        .doc(Tags, "tag", "string, or none if the tag is unknown."),
+    command("scan", -2, scan::scan).does(Read, Keys::None)
+        .doc(Tags, "cursor [MATCH pattern] [COUNT count] [TYPE type]",
+            "A page of the store's tags."),
+    command("keys", 2, scan::keys).does(Read, Keys::None)
+        .doc(Tags, "pattern", "All of the store's tags that match."),
+    command("dbsize", 1, scan::dbsize).does(Read, Keys::None)
+        .doc(Tags, "", "The number of tags in the store."),
+    expiry("expire"),
+    expiry("pexpire"),
+    expiry("expireat"),
+    expiry("pexpireat"),
+    command("persist", 2, set::persist).does(Change, Keys::First)
+        .doc(Tags, "tag", "Answers 0: tags never expire."),
+    command("ttl", 2, keys::ttl).does(Read, Keys::First)
+        .doc(Tags, "tag", "-1, or -2 if the tag is unknown."),
+    command("pttl", 2, keys::ttl).does(Read, Keys::First)
+        .doc(Tags, "tag", "-1, or -2 if the tag is unknown."),
+
+    command("multi", 1, transaction::multi).never_queued().fast()
+        .doc(Transactions, "", "Begins to queue commands."),
+    command("exec", 1, transaction::exec).never_queued().fast()
+        .doc(Transactions, "",
+            "Runs the queue in order. Other clients' IDs may fall between its own."),
+    command("discard", 1, transaction::discard).never_queued().fast()
+        .doc(Transactions, "", "Drops the queue."),
+
+    command("idgen.create", -2, options::create).does(Change, Keys::First)
+        .doc(Options,
+            "tag [START n] [STEP n] [MAX n] [STRICT] [SCRAMBLE digits] [FORMAT pattern] [TZ zone]",
+            "Creates a tag. Repeating it with the same options changes nothing."),
+    command("idgen.alter", -3, options::alter).does(Change, Keys::First)
+        .doc(Options, "tag [STEP n] [MAX n] [STRICT|BUFFERED]",
+            "Changes a tag's options, and answers once every live node uses them."),
+    command("idgen.raise", 3, set::raise).does(Change, Keys::First)
+        .doc(Options, "tag n",
+            "Makes every later ID higher than n, and is OK if that was so already. Creates the \
+             tag."),
+    command("idgen.info", 2, options::info).does(Read, Keys::First)
+        .doc(Options, "tag", "A tag's options, its max_id, and what this node holds of it."),
+
+    command("ping", -1, connection::ping)
+        .doc(Connection, "[message]", "PONG, or the message."),
+    command("echo", 2, connection::echo)
+        .doc(Connection, "message", "The message, byte for byte."),
+    command("hello", -1, connection::hello).before_auth()
+        .doc(Connection, "[version] [AUTH user password] [SETNAME name]",
+            "Chooses RESP2 or RESP3, and describes the server."),
+    command("auth", -2, connection::auth).before_auth()
+        .doc(Connection, "[user] password", "Authenticates. The user name is ignored."),
+    command("select", 2, connection::select)
+        .doc(Connection, "index", "Takes 0 to 15, which are all one set of tags."),
+    command("reset", 1, connection::reset).never_queued().fast().before_auth()
+        .doc(Connection, "", "Makes the connection as good as new."),
+    command("quit", -1, connection::quit).never_queued().fast().before_auth()
+        .doc(Connection, "", "Closes the connection."),
+    command("client", -2, command::help)
+        .doc(Connection, "", "Describes connections.").with(&[
+        command("client|id", 2, client::id)
+            .doc(Connection, "", "This connection's number."),
+        command("client|setname", 3, client::setname)
+            .doc(Connection, "name", "Names this connection."),
+        command("client|getname", 2, client::getname)
+            .doc(Connection, "", "This connection's name."),
+        command("client|setinfo", 4, client::setinfo)
+            .doc(Connection, "LIB-NAME|LIB-VER value", "Names the client library."),
+        command("client|info", 2, client::info)
+            .doc(Connection, "", "Describes this connection."),
+        command("client|list", -2, client::list)
+            .doc(Connection, "[TYPE type] [ID id]", "Describes every connection."),
+        command("client|tracking", -3, client::tracking)
+            .doc(Connection, "ON|OFF [option ...]",
+                "Is accepted, but no invalidation is ever sent."),
+        command("client|caching", 3, client::caching)
+            .doc(Connection, "YES|NO", "Is accepted, with no effect."),
+        help(Connection, "client|help"),
+    ]),
+
+    command("idgen.layouts", 1, deployment::layouts)
+        .doc(Server, "",
+            "The layouts, with their fields, this node's worker ID and the date on which each \
+             runs out."),
+    command("idgen.nodes", 1, deployment::nodes)
+        .doc(Server, "", "The live nodes, this one first, with worker IDs and clock offsets."),
+    command("info", -1, server::info)
+        .doc(Server, "[section ...]", "The server's state, with the fields that Redis tools read."),
+    command("time", 1, server::time)
+        .doc(Server, "", "The node's clock, in seconds and microseconds."),
+    command("role", 1, server::role)
+        .doc(Server, "", "Always master."),
+    command("cluster", -2, server::cluster)
+        .doc(Server, "subcommand ...", "Answers an error: this is not Redis Cluster."),
+    command("config", -2, command::help)
+        .doc(Server, "", "Reads settings.").with(&[
+        command("config|get", -3, server::config_get)
+            .doc(Server, "pattern ...", "The settings that match. No password is among them."),
+        help(Server, "config|help"),
+    ]),
+    command("command", -1, command::info)
+        .doc(Server, "", "Describes the commands.").with(&[
+        command("command|count", 2, command::count)
+            .doc(Server, "", "The number of commands."),
+        command("command|info", -2, command::info)
+            .doc(Server, "[name ...]", "Commands' arities and flags."),
+        command("command|docs", -2, command::docs)
+            .doc(Server, "[name ...]", "Commands' syntax, from which redis-cli makes its hints."),
+        help(Server, "command|help"),
+    ]),
+
+    refused("del", -2, Keys::All, "tag ..."),
+    refused("unlink", -2, Keys::All, "tag ..."),
+    refused("decr", 2, Keys::First, "tag"),
+    refused("decrby", 3, Keys::First, "tag n"),
+    refused("getset", 3, Keys::First, "tag n"),
+    refused("getdel", 2, Keys::First, "tag"),
+    refused("rename", 3, Keys::First, "tag name"),
+    refused("flushdb", -1, Keys::None, ""),
+    refused("flushall", -1, Keys::None, ""),
+];
+
+/// Not a command, but what an HTTP request comes to.
+pub static HTTP_REQUEST: Command = command("post", -1, connection::hang_up)
+    .never_queued()
+    .before_auth();
+
+/// A command that touches no tag, unless [`Command::does`] says otherwise.
+const fn command(name: &'static str, arity: i32, handler: Handler) -> Command {
     Command {
         name,
         arity,
-        syntax,
-        summary,
-        group,
-        subcommands: &[],
+        access: Access::Connection,
+        keys: Keys::None,
         handler,
-        mode: Mode::Plain,
+        subcommands: &[],
+        runs_ahead: false,
+        never_queued: false,
         before_auth: false,
+        fast: false,
+        group: Server,
+        syntax: "",
+        summary: "",
     }
 }
 
 const fn expiry(name: &'static str) -> Command {
-    command(
-        Keys,
-        name,
-        -3,
-        "tag time [NX|XX|GT|LT]",
-        keys::expire,
-        "Answers 0: tags never expire.",
-    )
+    command(name, -3, set::expire)
+        .does(Change, Keys::First)
+        .doc(
+            Tags,
+            "tag time [NX|XX|GT|LT]",
+            "Answers 0: tags never expire.",
+        )
 }
 
-const fn refused(name: &'static str, arity: i32, syntax: &'static str) -> Command {
-    command(
+const fn refused(name: &'static str, arity: i32, keys: Keys, syntax: &'static str) -> Command {
+    command(name, arity, keys::refuse).does(Change, keys).doc(
         Refused,
-        name,
-        arity,
         syntax,
-        keys::refuse,
         "Answers an error: it could issue IDs twice.",
     )
 }
 
 const fn help(group: Group, name: &'static str) -> Command {
-    command(group, name, 2, "", docs::help, "Lists the subcommands.")
+    command(name, 2, command::help).doc(group, "", "Lists the subcommands.")
 }
 
 impl Command {
-    const fn draw(self) -> Self {
-        Self {
-            mode: Mode::Draw,
-            ..self
-        }
+    const fn does(mut self, access: Access, keys: Keys) -> Self {
+        self.access = access;
+        self.keys = keys;
+        self
     }
 
-    const fn immediate(self) -> Self {
-        Self {
-            mode: Mode::Immediate,
-            ..self
-        }
+    const fn doc(mut self, group: Group, syntax: &'static str, summary: &'static str) -> Self {
+        self.group = group;
+        self.syntax = syntax;
+        self.summary = summary;
+        self
     }
 
-    const fn before_auth(self) -> Self {
-        Self {
-            before_auth: true,
-            ..self
-        }
+    const fn with(mut self, subcommands: &'static [Command]) -> Self {
+        self.subcommands = subcommands;
+        self
     }
 
-    const fn with(self, subcommands: &'static [Command]) -> Self {
-        Self {
-            subcommands,
-            ..self
-        }
+    const fn runs_ahead(mut self) -> Self {
+        self.runs_ahead = true;
+        self
+    }
+
+    const fn never_queued(mut self) -> Self {
+        self.never_queued = true;
+        self
+    }
+
+    const fn before_auth(mut self) -> Self {
+        self.before_auth = true;
+        self
+    }
+
+    const fn fast(mut self) -> Self {
+        self.fast = true;
+        self
     }
 }
-
-#[rustfmt::skip]
-pub static COMMANDS: &[Command] = &[
-    command(Ids, "incr", 2, "tag", draw::incr,
-        "The tag's next ID. An unknown tag is created, and starts at 1.").draw(),
-    command(Ids, "incrby", 3, "tag n", draw::incrby,
-        "The last of n consecutive IDs, all of them the caller's.").draw(),
-    command(Ids, "idgen.seg", -2, "tag [count]", draw::seg,
-        "The tag's next ID, or an array of them. Works with every kind of tag.").draw(),
-    command(Ids, "idgen.snow", -1, "[layout] [count]", snowflakes::snow,
-        "A snowflake, or an array of them. Those wider than 53 bits are strings."),
-    command(Ids, "idgen.uuid", -1, "[V7|V4] [count]", uuids::uuid,
-        "A UUID, or an array of them. V7 is the default, and increases on a node."),
-    command(Ids, "idgen.decode", -2, "id [layout] [TAG tag]", decode::decode,
-        "The parts of a snowflake or a UUID, or with TAG the counter behind a scrambled ID."),
-    command(Ids, "idgen.range", -3, "from to [layout]", decode::range,
-        "The lowest and highest snowflake of a span of time: RFC 3339 or Unix milliseconds, both ends included."),
-
-    command(Keys, "set", -3, "tag n [NX|XX]", keys::set,
-        "Creates the tag or raises its floor: every later ID, on any live node, is above n."),
-    command(Keys, "setnx", 3, "tag n", keys::setnx, "Creates the tag with its floor at n, unless it exists."),
-    command(Keys, "setex", 4, "tag seconds n", keys::setex, "As SET: tags never expire."),
-    command(Keys, "psetex", 4, "tag milliseconds n", keys::setex, "As SET: tags never expire."),
-    command(Keys, "get", 2, "tag", keys::get,
-        "The last ID that this node issued, or else the store's max_id; never below the floor."),
-    command(Keys, "mget", -2, "tag ...", keys::mget, "GET for several tags."),
-    command(Keys, "exists", -2, "tag ...", keys::exists, "How many of these tags exist."),
-    command(Keys, "type", 2, "tag", keys::kind, "string, or none if the tag is unknown."),
-    command(Keys, "scan", -2, "cursor [MATCH pattern] [COUNT count] [TYPE type]", scan::scan, "A page of the store's tags."),
-    command(Keys, "keys", 2, "pattern", scan::keys, "All of the store's tags that match."),
-    command(Keys, "dbsize", 1, "", scan::dbsize, "The number of tags in the store."),
-    expiry("expire"), expiry("pexpire"), expiry("expireat"), expiry("pexpireat"),
-    command(Keys, "persist", 2, "tag", keys::persist, "Answers 0: tags never expire."),
-    command(Keys, "ttl", 2, "tag", keys::ttl, "-1, or -2 if the tag is unknown."),
-    command(Keys, "pttl", 2, "tag", keys::ttl, "-1, or -2 if the tag is unknown."),
-
-    command(Transactions, "multi", 1, "", transaction::multi, "Begins to queue commands.").immediate(),
-    command(Transactions, "exec", 1, "", transaction::exec,
-        "Runs the queue in order. Other clients' IDs may fall between its own.").immediate(),
-    command(Transactions, "discard", 1, "", transaction::discard, "Drops the queue.").immediate(),
-
-    command(Options, "idgen.create", -2,
-        "tag [START n] [STEP n] [MAX n] [STRICT] [SCRAMBLE digits] [FORMAT pattern] [TZ zone]", options::create,
-        "Creates a tag. Repeating it with the same options changes nothing."),
-    command(Options, "idgen.alter", -3, "tag [STEP n] [MAX n] [STRICT|BUFFERED]", options::alter,
-        "Changes a tag's options, and answers once every live node uses them."),
-    command(Options, "idgen.raise", 3, "tag n", keys::raise,
-        "Makes every later ID higher than n, and is OK if that was so already. Creates the tag."),
-    command(Options, "idgen.info", 2, "tag", options::info, "A tag's options, its max_id, and what this node holds of it."),
-
-    command(Connection, "ping", -1, "[message]", connection::ping, "PONG, or the message."),
-    command(Connection, "echo", 2, "message", connection::echo, "The message, byte for byte."),
-    command(Connection, "hello", -1, "[version] [AUTH user password] [SETNAME name]", connection::hello,
-        "Chooses RESP2 or RESP3, and describes the server.").before_auth(),
-    command(Connection, "auth", -2, "[user] password", connection::auth,
-        "Authenticates. The user name is ignored.").before_auth(),
-    command(Connection, "select", 2, "index", connection::select, "Takes 0 to 15, which are all one set of tags."),
-    command(Connection, "reset", 1, "", connection::reset, "Makes the connection as good as new.").immediate().before_auth(),
-    command(Connection, "quit", -1, "", connection::quit, "Closes the connection.").immediate().before_auth(),
-    command(Connection, "client", -2, "", docs::help, "Describes connections.").with(&[
-        command(Connection, "client|id", 2, "", client::id, "This connection's number."),
-        command(Connection, "client|setname", 3, "name", client::setname, "Names this connection."),
-        command(Connection, "client|getname", 2, "", client::getname, "This connection's name."),
-        command(Connection, "client|setinfo", 4, "LIB-NAME|LIB-VER value", client::setinfo, "Names the client library."),
-        command(Connection, "client|info", 2, "", client::info, "Describes this connection."),
-        command(Connection, "client|list", -2, "[TYPE type] [ID id]", client::list, "Describes every connection."),
-        command(Connection, "client|tracking", -3, "ON|OFF [option ...]", client::tracking,
-            "Is accepted, but no invalidation is ever sent."),
-        command(Connection, "client|caching", 3, "YES|NO", client::caching, "Is accepted, with no effect."),
-        help(Connection, "client|help"),
-    ]),
-
-    command(Server, "idgen.layouts", 1, "", info::layouts,
-        "The layouts, with their fields, this node's worker ID and the date on which each runs out."),
-    command(Server, "idgen.nodes", 1, "", info::nodes, "The live nodes, this one first, with worker IDs and clock offsets."),
-    command(Server, "info", -1, "[section ...]", info::info, "The server's state, with the fields that Redis tools read."),
-    command(Server, "time", 1, "", info::time, "The node's clock, in seconds and microseconds."),
-    command(Server, "role", 1, "", info::role, "Always master."),
-    command(Server, "cluster", -2, "subcommand ...", info::cluster, "Answers an error: this is not Redis Cluster."),
-    command(Server, "config", -2, "", docs::help, "Reads settings.").with(&[
-        command(Server, "config|get", -3, "pattern ...", info::config, "The settings that match. No password is among them."),
-        help(Server, "config|help"),
-    ]),
-    command(Server, "command", -1, "", docs::info, "Describes the commands.").with(&[
-        command(Server, "command|count", 2, "", docs::count, "The number of commands."),
-        command(Server, "command|info", -2, "[name ...]", docs::info, "Commands' arities and flags."),
-        command(Server, "command|docs", -2, "[name ...]", docs::docs, "Commands' syntax, from which redis-cli makes its hints."),
-        help(Server, "command|help"),
-    ]),
-
-    refused("del", -2, "tag ..."), refused("unlink", -2, "tag ..."), refused("decr", 2, "tag"),
-    refused("decrby", 3, "tag n"), refused("getset", 3, "tag n"), refused("getdel", 2, "tag"),
-    refused("rename", 3, "tag name"), refused("flushdb", -1, ""), refused("flushall", -1, ""),
-];
-
-/// Not a command, but what an HTTP request comes to.
-pub static HTTP: Command = command(Refused, "post", -1, "", connection::hang_up, "")
-    .immediate()
-    .before_auth();

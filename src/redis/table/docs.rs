@@ -1,108 +1,18 @@
-//! The table as `COMMAND` and the manual show it.
+//! The table as `COMMAND DOCS`, `HELP` and the manual show it.
 
-use super::{COMMANDS, Command, Group, Mode, named};
-use crate::redis::call::{Call, Handled};
+use super::{Command, Group};
 use crate::resp::Value;
 
-pub fn count(call: &mut Call<'_>) -> Handled {
-    call.reply(COMMANDS.len() as u64)
-}
-
-pub fn info(call: &mut Call<'_>) -> Handled {
-    call.reply(Value::array(
-        asked_for(call)
-            .into_iter()
-            .map(|command| command.map(Command::info)),
-    ))
-}
-
-pub fn docs(call: &mut Call<'_>) -> Handled {
-    call.reply(Value::map(
-        asked_for(call)
-            .into_iter()
-            .flatten()
-            .map(|command| (command.name, command.docs())),
-    ))
-}
-
-pub fn help(call: &mut Call<'_>) -> Handled {
-    let children = named(call.word(0)).map_or(&[][..], |command| command.subcommands);
-    call.reply(Value::array(
-        children
-            .iter()
-            .map(|child| format!("{}: {}", child.usage(), child.summary)),
-    ))
-}
-
-fn asked_for(call: &Call<'_>) -> Vec<Option<&'static Command>> {
-    if call.request.len() <= 2 {
-        return COMMANDS.iter().map(Some).collect();
-    }
-    let all = || {
-        COMMANDS
-            .iter()
-            .chain(COMMANDS.iter().flat_map(|command| command.subcommands))
-    };
-    call.request
-        .from(2)
-        .map(|name| all().find(|command| command.name.as_bytes().eq_ignore_ascii_case(name)))
-        .collect()
-}
-
 impl Command {
-    fn usage(&self) -> String {
-        format!(
-            "{} {}",
-            self.name.replace('|', " ").to_uppercase(),
-            self.syntax
-        )
-        .trim_end()
-        .into()
+    /// One line of a command's `HELP`.
+    pub fn help(&self) -> String {
+        format!("{}: {}", self.usage(), self.summary)
     }
 
-    fn info(&self) -> Value {
-        // Whatever issues IDs is a write, so that no client caches its reply or sends it to a replica.
-        let reads = [
-            "get",
-            "mget",
-            "exists",
-            "type",
-            "scan",
-            "keys",
-            "dbsize",
-            "ttl",
-            "pttl",
-            "idgen.info",
-            "idgen.decode",
-            "idgen.range",
-        ];
-        let flag = match self.group {
-            _ if reads.contains(&self.name) => "readonly",
-            Group::Ids | Group::Options | Group::Keys | Group::Refused => "write",
-            Group::Transactions | Group::Connection | Group::Server => "stale",
-        };
-        let flags = [
-            Some(flag),
-            (self.mode != Mode::Plain).then_some("fast"),
-            self.before_auth.then_some("no_auth"),
-        ];
-        let keys: [i64; 3] = match self.syntax {
-            "tag ..." => [1, -1, 1],
-            syntax if syntax.starts_with("tag") => [1, 1, 1],
-            _ => [0; 3],
-        };
-        let flags = Value::Set(flags.into_iter().flatten().map(Value::Status).collect());
-        let mut info = vec![self.name.into(), i64::from(self.arity).into(), flags];
-        info.extend(keys.map(Value::from));
-        info.extend([const { Value::Set(Vec::new()) }; 3]);
-        info.push(Value::array(self.subcommands.iter().map(Self::info)));
-        Value::Array(info)
-    }
-
-    fn docs(&self) -> Value {
+    pub fn docs(&self) -> Value {
         let group = match self.group {
             Group::Ids | Group::Options => "idgen",
-            Group::Keys | Group::Refused => "generic",
+            Group::Tags | Group::Refused => "generic",
             Group::Transactions => "transactions",
             Group::Connection => "connection",
             Group::Server => "server",
@@ -116,68 +26,65 @@ impl Command {
             docs.push(("arguments", arguments(self.syntax)));
         }
         if !self.subcommands.is_empty() {
-            docs.push((
-                "subcommands",
-                Value::map(
-                    self.subcommands
-                        .iter()
-                        .map(|child| (child.name, child.docs())),
-                ),
-            ));
+            let children = self
+                .subcommands
+                .iter()
+                .map(|child| (child.name, child.docs()));
+            docs.push(("subcommands", Value::map(children)));
         }
         Value::map(docs)
+    }
+
+    fn usage(&self) -> String {
+        let name = self.name.replace('|', " ").to_uppercase();
+        format!("{name} {}", self.syntax).trim_end().into()
     }
 }
 
 /// A syntax as the tree of arguments that Redis clients expect.
 fn arguments(syntax: &str) -> Value {
-    let mut pieces = syntax.split('[');
-    let required = pieces.next().unwrap_or_default();
-    let optional = pieces.filter_map(|piece| piece.split_once(']'));
-    let words = |text: &str| {
-        let repeats = text.trim_end().ends_with("...");
-        let words = text.split_whitespace().filter(|word| *word != "...");
-        words
-            .map(|word| argument(&[word], false, repeats))
-            .collect::<Vec<_>>()
-    };
-    let mut arguments = words(required);
-    for (inside, after) in optional {
-        let inside_words: Vec<_> = inside.split(' ').filter(|word| *word != "...").collect();
-        arguments.push(argument(&inside_words, true, inside.ends_with("...")));
-        arguments.extend(words(after));
+    let mut arguments = Vec::new();
+    // The pieces are outside and inside brackets by turns.
+    for (index, piece) in syntax.split(['[', ']']).enumerate() {
+        let words: Vec<_> = piece
+            .split_whitespace()
+            .filter(|word| *word != "...")
+            .collect();
+        let is_optional = index % 2 == 1;
+        let mut flags = Vec::new();
+        if is_optional {
+            flags.push("optional");
+        }
+        if piece.trim_end().ends_with("...") {
+            flags.push("multiple");
+        }
+        if is_optional {
+            arguments.push(argument(&words, &flags));
+        } else {
+            arguments.extend(words.iter().map(|word| argument(&[word], &flags)));
+        }
     }
     Value::Array(arguments)
 }
 
-fn argument(words: &[&str], optional: bool, repeats: bool) -> Value {
-    let nested = |words: &mut dyn Iterator<Item = &str>| {
-        Value::array(words.map(|word| argument(&[word], false, false)))
-    };
+/// One argument, which is a word or the words inside a pair of brackets.
+fn argument(words: &[&str], flags: &[&'static str]) -> Value {
     let (name, kind, token, children) = match *words {
-        [choice] if choice.contains('|') => {
-            (choice, "oneof", None, Some(nested(&mut choice.split('|'))))
-        }
-        [token] if token == token.to_uppercase() => (token, "pure-token", Some(token), None),
-        [name] => (name, "string", None, None),
-        [token, name] => (name, "string", Some(token), None),
-        _ => (
-            words[0],
-            "block",
-            Some(words[0]),
-            Some(nested(&mut words[1..].iter().copied())),
-        ),
+        [choice] if choice.contains('|') => (choice, "oneof", None, choice.split('|').collect()),
+        [token] if token == token.to_uppercase() => (token, "pure-token", Some(token), vec![]),
+        [name] => (name, "string", None, vec![]),
+        [token, name] => (name, "string", Some(token), vec![]),
+        _ => (words[0], "block", Some(words[0]), words[1..].to_vec()),
     };
-    let flags = [
-        optional.then_some("optional"),
-        repeats.then_some("multiple"),
-    ]
-    .into_iter()
-    .flatten();
     let mut fields = vec![("name", name.to_lowercase().into()), ("type", kind.into())];
-    fields.extend(token.map(|token| ("token", token.into())));
-    fields.push(("flags", Value::Set(flags.map(Value::Status).collect())));
-    fields.extend(children.map(|children| ("arguments", children)));
+    if let Some(token) = token {
+        fields.push(("token", token.into()));
+    }
+    fields.push(("flags", Value::flags(flags.iter().copied())));
+    if !children.is_empty() {
+        let children = children.into_iter().map(|word| argument(&[word], &[]));
+        fields.push(("arguments", Value::array(children)));
+    }
     Value::map(fields)
 }
 
@@ -186,6 +93,7 @@ mod tests {
     use std::fmt::Write;
 
     use super::*;
+    use crate::redis::table::COMMANDS;
 
     fn leaves(command: &Command) -> &[Command] {
         if command.subcommands.is_empty() {
@@ -199,7 +107,7 @@ mod tests {
         let headings = [
             (Group::Ids, "IDs"),
             (Group::Options, "Options of tags"),
-            (Group::Keys, "Tags as Redis keys"),
+            (Group::Tags, "Tags as Redis keys"),
             (Group::Transactions, "Transactions"),
             (Group::Connection, "Connection"),
             (Group::Server, "Server"),

@@ -1,43 +1,72 @@
 //! Every command, described once. Dispatch, `COMMAND` and the command reference all read this.
 
 mod commands;
-pub(super) mod docs;
+mod docs;
+mod info;
 
-use commands::{COMMANDS, HTTP};
+pub use commands::COMMANDS;
+use commands::HTTP_REQUEST;
 
-use super::call::{Call, Handled, shown, upper};
+use super::call::{Call, Handled};
 use super::error::Error;
+use super::words::{QUOTED_BYTES, shown};
 use crate::resp::Request;
 
-#[derive(Clone, Copy)]
-pub(super) struct Command {
+type Handler = fn(&mut Call<'_>) -> Handled;
+
+/// All that is known of one command.
+pub struct Command {
     /// Lower case; a subcommand's is `parent|child`.
     pub name: &'static str,
     /// As Redis counts it: the number of words, name included, or minus the least number.
     arity: i32,
+    access: Access,
+    keys: Keys,
+    pub handler: Handler,
+    pub subcommands: &'static [Command],
+    /// It may begin while earlier draws wait, so its handler must not write its reply directly.
+    pub runs_ahead: bool,
+    /// It runs at once inside `MULTI`.
+    pub never_queued: bool,
+    pub before_auth: bool,
+    /// What Redis calls fast: its time does not depend on how much is stored.
+    fast: bool,
+    group: Group,
     syntax: &'static str,
     summary: &'static str,
-    group: Group,
-    subcommands: &'static [Command],
-    pub handler: fn(&mut Call<'_>) -> Handled,
-    pub mode: Mode,
-    pub before_auth: bool,
 }
 
+/// What a command does.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
-    Plain,
-    /// Takes IDs from a tag, so it may begin while earlier draws are waiting.
-    Draw,
-    /// Runs at once inside `MULTI`.
-    Immediate,
+enum Access {
+    /// It takes IDs.
+    Issue,
+    /// It reads tags or IDs, and changes nothing.
+    Read,
+    /// It creates, raises or alters a tag, or asks for some other change to one.
+    Change,
+    /// It concerns the connection or the server, and no tag.
+    Connection,
 }
 
+/// Which words of a request are tags.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Keys {
+    None,
+    /// The first argument.
+    First,
+    /// Every argument.
+    All,
+    /// The argument after this keyword, if the request has it.
+    AfterKeyword(&'static str),
+}
+
+/// The heading under which the manual lists a command.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Group {
     Ids,
     Options,
-    Keys,
+    Tags,
     Refused,
     Transactions,
     Connection,
@@ -45,10 +74,6 @@ enum Group {
 }
 
 impl Command {
-    fn last_word(&self) -> &'static str {
-        self.name.rsplit('|').next().unwrap_or(self.name)
-    }
-
     fn takes(&self, words: usize) -> bool {
         if self.arity < 0 {
             words >= self.arity.unsigned_abs() as usize
@@ -56,59 +81,62 @@ impl Command {
             words == self.arity as usize
         }
     }
+
+    fn subcommand(&self, word: &[u8]) -> Result<&'static Self, Error> {
+        let own_name = |child: &Self| child.name[self.name.len() + "|".len()..].as_bytes();
+        let mut children = self.subcommands.iter();
+        children
+            .find(|child| own_name(child).eq_ignore_ascii_case(word))
+            .ok_or_else(|| {
+                let (word, parent) = (shown(word), self.name.to_uppercase());
+                Error::request(format_args!(
+                    "unknown subcommand '{word}'. Try {parent} HELP."
+                ))
+            })
+    }
 }
 
 /// The command that a request names, if it has a number of arguments that the command takes.
 #[inline]
-pub(super) fn find(request: Request<'_>) -> Result<&'static Command, Error> {
-    let name = request.get(0).unwrap_or_default();
-    let is_http = || name.eq_ignore_ascii_case(b"POST") || name.eq_ignore_ascii_case(b"Host:");
-    let mut command = named(name)
-        .or_else(|| is_http().then_some(&HTTP))
-        .ok_or_else(|| unknown(request))?;
-    if let Some(word) = request.get(1).filter(|_| !command.subcommands.is_empty()) {
-        let child = command
-            .subcommands
-            .iter()
-            .find(|child| child.last_word().as_bytes().eq_ignore_ascii_case(word));
-        command = child.ok_or_else(|| {
-            Error::request(format_args!(
-                "unknown subcommand '{}'. Try {} HELP.",
-                shown(word),
-                upper(command.name.as_bytes())
-            ))
-        })?;
+pub fn find(request: Request<'_>) -> Result<&'static Command, Error> {
+    let Some(mut command) = named(request.get(0).unwrap_or_default()) else {
+        return find_unlisted(request);
+    };
+    if !command.subcommands.is_empty()
+        && let Some(word) = request.get(1)
+    {
+        command = command.subcommand(word)?;
     }
-    if command.takes(request.len()) {
-        Ok(command)
-    } else {
-        Err(Error::wrong_arity(command.name))
+    if !command.takes(request.len()) {
+        return Err(Error::wrong_arity(command.name));
     }
-}
-
-pub(super) fn lacks(name: &[u8]) -> bool {
-    named(name).is_none()
+    Ok(command)
 }
 
 /// The busiest commands are first in the table, so a search of it is short.
 #[inline]
-fn named(name: &[u8]) -> Option<&'static Command> {
+pub fn named(name: &[u8]) -> Option<&'static Command> {
     COMMANDS
         .iter()
         .find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
 }
 
 #[cold]
-fn unknown(request: Request<'_>) -> Error {
+fn find_unlisted(request: Request<'_>) -> Result<&'static Command, Error> {
+    let name = request.get(0).unwrap_or_default();
+    if name.eq_ignore_ascii_case(b"POST") || name.eq_ignore_ascii_case(b"Host:") {
+        return Ok(&HTTP_REQUEST);
+    }
     let mut arguments = String::new();
     for word in request.from(1) {
-        let Some(room @ 1..) = 128_usize.checked_sub(arguments.len()) else {
+        if arguments.len() >= QUOTED_BYTES {
             break;
-        };
+        }
+        let room = QUOTED_BYTES - arguments.len();
         arguments += &format!("'{}' ", shown(&word[..word.len().min(room)]));
     }
-    let name = shown(request.get(0).unwrap_or_default());
-    Error::request(format_args!(
+    let name = shown(name);
+    Err(Error::request(format_args!(
         "unknown command '{name}', with args beginning with: {arguments}"
-    ))
+    )))
 }

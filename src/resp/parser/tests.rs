@@ -12,7 +12,7 @@ fn parse(input: &[u8], limits: Limits) -> Result<Option<(Words, usize)>, Protoco
     let mut parser = Parser::default();
     Ok(parser
         .parse(input, limits)?
-        .map(|(request, length)| (request.from(0).map(Vec::from).collect(), length)))
+        .map(|request| (request.from(0).map(Vec::from).collect(), request.size())))
 }
 
 fn frame(words: &Words) -> OwnedFrame {
@@ -49,7 +49,11 @@ fn noise() -> impl Strategy<Value = Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn a_request_split_at_any_byte_reads_as_the_reference_decoder_reads_it(
@@ -68,7 +72,8 @@ proptest! {
     #[test]
     fn more_input_never_changes_an_outcome(inputs in vec(noise(), 30)) {
         for input in inputs {
-            let outcomes = (0..=input.len()).map(|split| parse(&input[..split], Limits::Authenticated));
+            let outcomes =
+                (0..=input.len()).map(|split| parse(&input[..split], Limits::Authenticated));
             for outcome in outcomes.skip_while(|outcome| *outcome == Ok(None)) {
                 prop_assert_eq!(outcome, parse(&input, Limits::Authenticated));
             }
@@ -76,10 +81,15 @@ proptest! {
     }
 
     #[test]
-    fn repeats_are_counted_exactly(unit in vec(0..3_u8, 1..5), count in 1..200_usize, tail in vec(0..3_u8, 0..9), most in 1..300_usize) {
+    fn repeats_are_counted_exactly(
+        unit in vec(0..3_u8, 1..5),
+        count in 1..200_usize,
+        tail in vec(0..3_u8, 0..9),
+        most in 1..300_usize,
+    ) {
         let input = [unit.repeat(count), tail].concat();
-        let expected = input.chunks(unit.len()).take_while(|chunk| *chunk == unit).count().min(most);
-        prop_assert_eq!(repeats(&input, unit.len(), most), expected);
+        let expected = input.chunks(unit.len()).take_while(|chunk| *chunk == unit).count();
+        prop_assert_eq!(repeats(&input, unit.len(), most), expected.min(most));
     }
 }
 

@@ -8,7 +8,8 @@ use std::sync::{Arc, LazyLock};
 use std::task::Poll;
 
 use idgen::clock::Clock;
-use idgen::access::Passwords;
+use idgen::issue::{self, Issuer};
+use idgen::net::ConnectionLimit;
 use idgen::redis::{self, Pause, Service, Session};
 use idgen::model::{Site, Token};
 use idgen::node::identity::{self, StoreIdentity, VerifiedCoordinator};
@@ -62,24 +63,20 @@ async fn start() -> Arc<Service> {
     };
     let (node, driver) = Node::start(parts).await.unwrap();
     tokio::spawn(driver.run(Default::default()));
-    let (max_input_bytes, max_total_input_bytes, shown) = (1 << 20, 1 << 20, Vec::new());
     let settings = redis::Settings {
-        max_count: 300,
-        max_connections: 1,
-        max_input_bytes,
-        max_total_input_bytes,
-        shown,
+        max_input_bytes: 1 << 20,
+        max_total_input_bytes: 1 << 20,
+        shown: Vec::new(),
     };
-    Service::new(node, Passwords::default(), settings)
+    let issuer = Issuer::new(node, issue::Settings { max_count: 300 });
+    Service::new(issuer, Arc::default(), ConnectionLimit::new(1), settings)
 }
 
 /// All the replies, and whether the session wants to close.
 async fn converse(service: &Arc<Service>, mut input: &[u8]) -> (Vec<u8>, bool) {
-    let (mut session, mut out, mut sent) = (
-        Session::open(service, String::new()).unwrap(),
-        Replies::default(),
-        Vec::new(),
-    );
+    let mut session = Session::open(service, String::new()).unwrap();
+    let mut out = Replies::default();
+    let mut sent = Vec::new();
     loop {
         let pause = poll_fn(|cx| match session.run(&mut input, &mut out, cx) {
             Pause::Waiting => Poll::Pending,
@@ -95,8 +92,9 @@ async fn converse(service: &Arc<Service>, mut input: &[u8]) -> (Vec<u8>, bool) {
 
 fn count_commands(mut input: &[u8]) -> usize {
     let (mut parser, mut count) = (Parser::default(), 0);
-    while let Ok(Some((request, length))) = parser.parse(input, Limits::Authenticated) {
-        (count, input) = (count + usize::from(!request.is_empty()), &input[length..]);
+    while let Ok(Some(request)) = parser.parse(input, Limits::Authenticated) {
+        count += usize::from(!request.is_empty());
+        input = &input[request.size()..];
     }
     count
 }

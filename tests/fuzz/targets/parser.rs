@@ -1,4 +1,5 @@
-//! The request parser never panics, ignores how its input is split, and agrees with `redis-protocol`.
+//! The request parser never panics, ignores how its input is split, and agrees with
+//! `redis-protocol`.
 
 #![no_main]
 
@@ -12,7 +13,7 @@ fn parse(input: &[u8], limits: Limits) -> Parsed {
     let mut parser = Parser::default();
     Ok(parser
         .parse(input, limits)?
-        .map(|(request, length)| (request.from(0).map(Vec::from).collect(), length)))
+        .map(|request| (request.from(0).map(Vec::from).collect(), request.size())))
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

@@ -1,117 +1,117 @@
-//! Requests to one process, made as the commands make them and entered in the history.
+//! Requests to one process, made through its issuer and entered in the history.
 
 use std::sync::Arc;
 
-use idgen::model::{Layout, Run, WorkerId};
-use idgen::segment::{Change, Counters, DrawRequest, Drawn, Fill, Queueing, Render};
+use idgen::issue::{self, Applied, Change, DrawRequest, Fill, Id, Issuer, Queueing};
+use idgen::model::{Layout, Period, WorkerId};
+use idgen::segment::Render;
 use idgen::snowflake::{Generator, OnRollback};
 use tokio::time::Instant;
 
-use super::{Process, tag};
+use super::Process;
 use crate::checker::{Moment, Order, Reply, Rule, Ruling};
 
 /// IDs, or the error's text. A formatted ID is given as its number.
 pub type Ids = Result<Vec<u64>, String>;
 
 impl Process {
+    /// A new caller's handle on the node.
+    pub fn issuer(&self) -> Issuer {
+        Issuer::new(
+            self.node().clone(),
+            issue::Settings {
+                max_count: u64::MAX,
+            },
+        )
+    }
+
     /// `IDGEN.SEG name count`.
     pub async fn take(&self, name: &str, count: u64) -> Ids {
-        self.draw(
-            name,
-            DrawRequest {
-                count,
-                fill: Fill::All,
-                takes_text: true,
-            },
-            Queueing::Any,
-        )
-        .await
+        let request = DrawRequest {
+            count,
+            fill: Fill::All,
+            takes_text: true,
+        };
+        self.draw(name, request, Queueing::Any).await
     }
 
     /// `INCR name`.
     pub async fn incr(&self, name: &str) -> Result<u64, String> {
-        Ok(self
-            .draw(
-                name,
-                DrawRequest {
-                    count: 1,
-                    fill: Fill::Partial,
-                    takes_text: false,
-                },
-                Queueing::Any,
-            )
-            .await?[0])
+        let request = DrawRequest {
+            count: 1,
+            fill: Fill::Partial,
+            takes_text: false,
+        };
+        Ok(self.draw(name, request, Queueing::Any).await?[0])
     }
 
     /// `INCRBY name count`.
     pub async fn incrby(&self, name: &str, count: u64) -> Ids {
-        self.draw(
-            name,
-            DrawRequest {
-                count,
-                fill: Fill::Consecutive,
-                takes_text: false,
-            },
-            Queueing::Any,
-        )
-        .await
+        let request = DrawRequest {
+            count,
+            fill: Fill::Consecutive,
+            takes_text: false,
+        };
+        self.draw(name, request, Queueing::Any).await
     }
 
-    pub async fn draw(&self, name: &str, want: DrawRequest, turn: Queueing) -> Ids {
-        let (asked, segments) = (self.moment(), &self.node().segments);
+    pub async fn draw(&self, name: &str, request: DrawRequest, queueing: Queueing) -> Ids {
+        let (asked, mut issuer) = (self.moment(), self.issuer());
         let draw = async {
-            match segments.draw(name.as_bytes(), want, turn)? {
-                Drawn::Now(grant) => Ok(grant),
-                Drawn::Later(ticket) => {
-                    segments.redeem(ticket).await.map(|redeemed| redeemed.grant)
-                }
+            if (request.fill, queueing) == (Fill::Partial, Queueing::Any)
+                && let Some(run) = issuer.try_draw(name.as_bytes(), request.count)
+            {
+                return Ok((Render::Plain, run.ids().map(Id::Integer).collect()));
+            }
+            let ids = issuer.draw(name.as_bytes(), request, queueing)?.await?;
+            Ok::<_, issue::Error>((ids.render().clone(), ids.into_vec()))
+        };
+        let (render, issued) = self.request(draw).await?;
+        let ids: Vec<_> = match &render {
+            Render::Formatted(period) => issued.iter().map(|id| number_in(period, id)).collect(),
+            Render::Plain | Render::Scrambled(_) => issued.iter().map(number).collect(),
+        };
+        let (series, order, counters) = match &render {
+            Render::Plain => (name.into(), Order::Rising, ids.clone()),
+            Render::Formatted(period) => (period.id(0), Order::Rising, ids.clone()),
+            Render::Scrambled(scramble) => {
+                let counters = ids.iter().map(|&id| scramble.counter(id).unwrap());
+                (name.into(), Order::None, counters.collect())
             }
         };
-        let Counters { runs, look } = self.request(draw).await?;
-        let mut ids: Vec<_> = runs.into_iter().flat_map(Run::ids).collect();
-        let (count, site) = (ids.len() as u64, self.cluster.setup.node.segments.site);
-        assert!(
-            count == want.count || (want.fill == Fill::Partial && (1..want.count).contains(&count))
-        );
-        assert!(
-            want.fill != Fill::Consecutive || ids.is_sorted_by(|a, b| a + 1 == *b),
-            "a gap in {ids:?}"
-        );
-        assert!(
-            ids.iter()
-                .all(|id| id % site.stride() == self.cluster.site_index()),
-            "{ids:?} on {site}"
-        );
-
-        let (mut series, mut order) = (name.to_string(), Order::Rising);
-        match look {
-            Render::Plain => {}
-            Render::Formatted(period) => series = period.id(0),
-            Render::Scrambled(scramble) => {
-                ids.iter_mut().for_each(|id| *id = scramble.id(*id));
-                order = Order::None;
-            }
-        }
+        self.check_counters(&counters, request);
         self.enter(name, series, order, asked, &ids);
         Ok(ids)
+    }
+
+    fn check_counters(&self, counters: &[u64], request: DrawRequest) {
+        let count = counters.len() as u64;
+        match request.fill {
+            Fill::Partial => assert!((1..=request.count).contains(&count)),
+            Fill::All | Fill::Consecutive => assert_eq!(count, request.count),
+        }
+        if request.fill == Fill::Consecutive {
+            assert!(
+                counters.is_sorted_by(|a, b| a + 1 == *b),
+                "a gap in {counters:?}"
+            );
+        }
+        let site = self.cluster.setup.node.segments.site;
+        let is_own = |counter: &u64| counter % site.stride() == self.cluster.site_index();
+        assert!(counters.iter().all(is_own), "{counters:?} on {site}");
     }
 
     /// `IDGEN.SNOW layout count`.
     pub async fn snow(&self, layout: &str, count: u64) -> Ids {
         let (asked, generator) = (self.moment(), self.generator(layout));
-        let take = async {
-            let at_hand = generator.try_take(count)?;
-            let missing = count - at_hand.map_or(0, |run| run.count);
-            let rest = if missing > 0 {
-                generator.take(missing).await?
-            } else {
-                Default::default()
-            };
-            Ok::<Vec<_>, idgen::snowflake::SnowflakeError>(
-                at_hand.into_iter().chain(rest).flat_map(Run::ids).collect(),
-            )
-        };
-        let ids = self.request(take).await?;
+        let take = async { self.issuer().snowflakes(generator, count)?.await };
+        let ids: Vec<_> = self
+            .request(take)
+            .await?
+            .into_vec()
+            .iter()
+            .map(number)
+            .collect();
         assert_eq!(ids.len() as u64, count);
 
         let (setup, shape) = (&self.cluster.setup, generator.layout());
@@ -171,7 +171,8 @@ impl Process {
             .history
             .lock()
             .propose(rules.into_iter().map(|rule| Ruling::new(name, rule, asked)));
-        let applied = self.request(self.node().change(tag(name), change)).await?;
+        let change = async { self.issuer().change(name.as_bytes(), change)?.await };
+        let applied = self.request(change).await? == Applied::Yes;
         if applied {
             let mut others = cluster.processes();
             others.retain(|other| other.id != self.id && other.is_serving());
@@ -234,6 +235,28 @@ impl Process {
             ids: ids.into(),
         });
     }
+}
+
+/// A plain ID, which is text if JavaScript would round it.
+fn number(id: &Id) -> u64 {
+    match id {
+        Id::Integer(number) => *number,
+        Id::Text(digits) => digits.parse().unwrap(),
+    }
+}
+
+/// The number in a formatted ID.
+fn number_in(period: &Period, id: &Id) -> u64 {
+    let Id::Text(text) = id else {
+        panic!("{id:?} is not formatted")
+    };
+    let [before, _, _, after] = period.pieces("");
+    text.strip_prefix(before)
+        .unwrap()
+        .strip_suffix(after)
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 pub fn field(layout: &Layout, name: &str, id: u64) -> u64 {

@@ -4,7 +4,7 @@ use idgen::snowflake::OnRollback;
 use tokio::time::sleep;
 
 use super::{assert_fails, time_of, timed, tiny};
-use crate::rig::{START, Setup, ms, secs, simulate};
+use crate::rig::{Process, START, Setup, ms, secs, simulate};
 
 fn switching(workers: &str) -> Setup {
     let mut setup = tiny(Setup::default(), workers);
@@ -37,11 +37,18 @@ fn borrowed_ticks_are_not_used_again_after_a_restart() {
                 epoch = '2027-01-01T00:00:00Z'\nborrow = '20s'";
     simulate(Setup::default().layouts("tiny", spec), async |cluster| {
         let node = cluster.start(0).await;
-        let (ids, took) = timed(node.snow("tiny", 300)).await;
-        assert!(time_of(&node, "tiny", ids.unwrap()[299]) >= START.0 + 14_900 && took < secs(1));
+        let take_300 = async |node: &Process| {
+            let mut ids = Vec::new();
+            for _ in 0..6 {
+                ids.extend(node.snow("tiny", 50).await.unwrap());
+            }
+            ids
+        };
+        let (ids, took) = timed(take_300(&node)).await;
+        assert!(time_of(&node, "tiny", ids[299]) >= START.0 + 14_900 && took < secs(1));
         node.stop().await;
         sleep(secs(1)).await;
-        cluster.start(0).await.snow("tiny", 300).await.unwrap();
+        take_300(&*cluster.start(0).await).await;
     });
 }
 

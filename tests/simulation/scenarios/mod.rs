@@ -3,11 +3,13 @@
 
 mod changes;
 mod clocks;
+mod connections;
 mod creating;
 mod doubt;
 mod failover;
 mod giving_back;
 mod outages;
+mod sessions;
 mod tags;
 mod workers;
 

@@ -234,7 +234,7 @@ fn a_clean_stop_keeps_the_ceiling_found_at_the_claim() {
 }
 
 #[test]
-fn a_burst_waits_for_its_ticks_and_one_too_large_is_refused_at_the_deadline() {
+fn a_burst_waits_for_its_ticks_and_one_too_many_is_refused_at_the_deadline() {
     simulate(tiny(Setup::default(), "0"), async |cluster| {
         let node = cluster.start(0).await;
         let most = node.generator("tiny").max_count();
@@ -242,7 +242,11 @@ fn a_burst_waits_for_its_ticks_and_one_too_large_is_refused_at_the_deadline() {
             (most, timed(node.snow("tiny", most)).await.1),
             (54, ms(2600))
         );
-        let (refusal, took) = timed(node.snow("tiny", 100)).await;
+        assert_fails(node.snow("tiny", most + 1).await, "count is at most 54");
+        let two_bursts =
+            async { tokio::join!(biased; node.snow("tiny", most), node.snow("tiny", most)) };
+        let ((served, refusal), took) = timed(two_bursts).await;
+        assert_eq!(served.unwrap().len(), 54);
         assert_eq!(took, secs(3));
         assert_fails(refusal, "can supply in time");
     });

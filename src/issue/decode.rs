@@ -1,0 +1,57 @@
+//! From IDs to what they hold, and from times to IDs.
+
+use super::{Error, Id, Ids, Issuer};
+use crate::clock::UnixMs;
+use crate::model::{Decoded, Layout, Run, Tag, TagKind};
+use crate::segment::SegmentError;
+
+impl Issuer {
+    /// The layout named, or the default one.
+    #[inline]
+    pub fn layout(&self, name: Option<&[u8]>) -> Result<&Layout, Error> {
+        let catalog = self.node().snowflakes.catalog();
+        match name {
+            Some(name) => Ok(catalog.find(name)?),
+            None => Ok(catalog.default_layout()),
+        }
+    }
+
+    /// The parts of a snowflake or a UUID. With no layout named, it is guessed from the ID.
+    #[inline]
+    pub fn decode(&self, id: &[u8], layout: Option<&[u8]>) -> Result<Decoded<'_>, Error> {
+        let node = self.node();
+        Ok(node
+            .snowflakes
+            .catalog()
+            .decode(id, layout, node.clock.wall())?)
+    }
+
+    /// The counter behind an ID of a scrambled tag.
+    pub async fn unscramble(&self, tag: Tag, id: u64) -> Result<u64, Error> {
+        let segments = &self.node().segments;
+        let row = match segments.row_in_memory(&tag) {
+            Some(row) => Some(row),
+            None => segments.read_row(&tag).await?,
+        };
+        let Some(row) = row else {
+            return Err(SegmentError::Unknown(tag).into());
+        };
+        let TagKind::Scrambled(scramble) = &row.options.form else {
+            return Err(Error::request(format_args!("tag '{tag}' is not scrambled")));
+        };
+        scramble.counter(id).ok_or_else(|| {
+            let digits = scramble.digits();
+            Error::request(format_args!("the IDs of tag '{tag}' have {digits} digits"))
+        })
+    }
+}
+
+/// The lowest and the highest snowflake of a span of time, in the form in which they are issued.
+pub fn range(layout: &Layout, from: UnixMs, to: UnixMs) -> Result<Vec<Id>, Error> {
+    let ends = layout.range(from, to)?.map(|id| Run {
+        first: id,
+        count: 1,
+        stride: 0,
+    });
+    Ok(Ids::of_layout(ends.into_iter().collect(), layout).into_vec())
+}

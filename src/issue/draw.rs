@@ -1,0 +1,139 @@
+//! Issuing IDs: from a tag, from a layout, and UUIDs.
+
+use std::sync::Arc;
+
+use smallvec::smallvec;
+
+use super::{
+    Cause, DrawRequest, Error, Fill, IdKind, Ids, Issuer, MaybeReady, Queueing, Retry, UuidBatch,
+    UuidVersion,
+};
+use crate::model::{Run, Runs};
+use crate::segment::{Drawn, PendingDraw};
+use crate::snowflake::Generator;
+
+impl Issuer {
+    /// The usual case of [`Self::draw`], and much the quickest: up to `wanted` IDs that a plain
+    /// tag has in its buffer. A plain tag's counters are its IDs.
+    #[inline]
+    pub fn try_draw(&mut self, tag: &[u8], wanted: u64) -> Option<Run> {
+        let ids = self.node().segments.try_take(tag, wanted)?;
+        self.count_issued(IdKind::Segment, ids.count);
+        Some(ids)
+    }
+
+    /// IDs from a tag of any kind. A pending draw already has its place in the tag's queue.
+    #[inline]
+    pub fn draw(
+        &mut self,
+        tag: &[u8],
+        request: DrawRequest,
+        queueing: Queueing,
+    ) -> Result<MaybeReady<Ids>, Error> {
+        match request.fill {
+            Fill::Partial => check_count(request.count, u64::MAX)?,
+            Fill::All => check_count(request.count, self.shared.settings.max_count)?,
+            Fill::Consecutive if request.count == 0 => {
+                return Err(Error::request(
+                    "the increment must be at least 1: anything less could issue IDs twice",
+                ));
+            }
+            // A block is two numbers, however many IDs it holds.
+            Fill::Consecutive => {}
+        }
+        match self.node().segments.draw(tag, request, queueing)? {
+            Drawn::Now(counters) => {
+                self.count_issued(IdKind::Segment, counters.count());
+                Ok(MaybeReady::Ready(Ids::of_tag(counters, None)))
+            }
+            Drawn::Later(pending) => Ok(self.wait_for_lease(pending)),
+        }
+    }
+
+    #[cold]
+    fn wait_for_lease(&self, pending: PendingDraw) -> MaybeReady<Ids> {
+        self.pending(|mut issuer| async move {
+            let redeemed = issuer.node().segments.redeem(pending).await?;
+            let ids = Ids::of_tag(redeemed.grant, redeemed.shortfall.map(Error::from));
+            issuer.count_issued(IdKind::Segment, ids.count());
+            Ok(ids)
+        })
+    }
+
+    /// What makes the snowflakes of the layout named, or of the default one.
+    #[inline]
+    pub fn generator(&self, layout: Option<&[u8]>) -> Result<&Arc<Generator>, Error> {
+        Ok(self.node().snowflakes.generator(self.layout(layout)?)?)
+    }
+
+    /// Up to `wanted` snowflakes, if there are any at this instant.
+    #[inline]
+    pub fn try_snowflakes(
+        &mut self,
+        generator: &Generator,
+        wanted: u64,
+    ) -> Result<Option<Ids>, Error> {
+        let Some(run) = generator.try_take(wanted)? else {
+            return Ok(None);
+        };
+        self.count_issued(IdKind::Snowflake, run.count);
+        Ok(Some(Ids::of_layout(smallvec![run], generator.layout())))
+    }
+
+    /// Exactly `count` snowflakes.
+    pub fn snowflakes(
+        &mut self,
+        generator: &Arc<Generator>,
+        count: u64,
+    ) -> Result<MaybeReady<Ids>, Error> {
+        check_count(
+            count,
+            generator.max_count().min(self.shared.settings.max_count),
+        )?;
+        let mut runs = Runs::new();
+        let mut missing = count;
+        if let Some(run) = generator.try_take(count)? {
+            self.count_issued(IdKind::Snowflake, run.count);
+            missing -= run.count;
+            runs.push(run);
+        }
+        if missing == 0 {
+            return Ok(MaybeReady::Ready(Ids::of_layout(runs, generator.layout())));
+        }
+        let generator = generator.clone();
+        Ok(self.pending(|mut issuer| async move {
+            runs.extend(generator.take(missing).await?);
+            issuer.count_issued(IdKind::Snowflake, missing);
+            Ok(Ids::of_layout(runs, generator.layout()))
+        }))
+    }
+
+    /// A batch of UUIDs for one request.
+    pub fn uuids(&mut self, version: UuidVersion, count: u64) -> Result<UuidBatch, Error> {
+        check_count(count, self.shared.settings.max_count)?;
+        Ok(self.one_uuid_each(version, count))
+    }
+
+    /// One UUID for each of many requests, to which the limit on a batch does not apply.
+    #[inline]
+    pub fn one_uuid_each(&mut self, version: UuidVersion, requests: u64) -> UuidBatch {
+        self.count_issued(IdKind::Uuid, requests);
+        UuidBatch {
+            node: self.shared.node.clone(),
+            version,
+            left: requests,
+        }
+    }
+}
+
+#[inline]
+fn check_count(count: u64, most: u64) -> Result<(), Error> {
+    if count == 0 {
+        return Err(Error::request(format_args!("count is from 1 to {most}")));
+    }
+    if count > most {
+        let reason = format_args!("count is at most {most}");
+        return Err(Error::new(Cause::Limit, Retry::Never, reason));
+    }
+    Ok(())
+}

@@ -1,0 +1,131 @@
+//! What a caller can ask of a node, whatever its protocol: to issue IDs, to create and change
+//! tags, and to describe them.
+//!
+//! The limits, the kinds of error and the counting are all here, so a protocol only parses a
+//! request, calls an [`Issuer`], and writes the result. What comes back are finished IDs, never
+//! the counters behind them.
+
+mod change;
+mod decode;
+mod deployment;
+mod draw;
+mod error;
+mod ids;
+mod read;
+mod stats;
+
+use std::sync::Arc;
+
+pub use change::{Applied, NewTag, tag_kind};
+pub use decode::range;
+pub use deployment::{LayoutInfo, NodeInfo};
+pub use error::{Cause, Error, Remedy, Retry};
+use futures_util::future::{BoxFuture, Either, Ready, ready};
+pub use ids::{Id, IdWriter, Ids, UuidBatch, Written};
+pub use read::{TagInfo, TagPage};
+pub use stats::{IdKind, Stats};
+
+use crate::node::Node;
+pub use crate::node::UuidVersion;
+pub use crate::segment::{Change, DrawRequest, Fill, Presence, Queueing};
+
+/// The limits on a request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    /// The most IDs in one batch.
+    pub max_count: u64,
+}
+
+/// One caller's handle on the node. Each connection has a clone of its own.
+///
+/// It counts the IDs that it issues by itself, so that a request touches no shared counter. The
+/// counts reach [`Stats`] at [`Self::publish_counts`], or when the handle is dropped.
+pub struct Issuer {
+    shared: Arc<Shared>,
+    unpublished: [u64; IdKind::ALL.len()],
+}
+
+struct Shared {
+    node: Arc<Node>,
+    settings: Settings,
+    stats: Arc<Stats>,
+}
+
+/// A result that memory gave at once, or the work that will give it. Either can be awaited.
+pub enum MaybeReady<T> {
+    Ready(T),
+    Pending(BoxFuture<'static, Result<T, Error>>),
+}
+
+impl Issuer {
+    pub fn new(node: Arc<Node>, settings: Settings) -> Self {
+        Self::sharing(Arc::new(Shared {
+            node,
+            settings,
+            stats: Arc::default(),
+        }))
+    }
+
+    /// The node, for its clock and its health.
+    #[inline]
+    pub fn node(&self) -> &Node {
+        &self.shared.node
+    }
+
+    pub fn stats(&self) -> &Arc<Stats> {
+        &self.shared.stats
+    }
+
+    pub fn publish_counts(&mut self) {
+        for kind in IdKind::ALL {
+            let count = std::mem::take(&mut self.unpublished[kind as usize]);
+            if count > 0 {
+                self.shared.stats.count_issued(kind, count);
+            }
+        }
+    }
+
+    fn sharing(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            unpublished: [0; IdKind::ALL.len()],
+        }
+    }
+
+    #[inline]
+    fn count_issued(&mut self, kind: IdKind, count: u64) {
+        self.unpublished[kind as usize] += count;
+    }
+
+    /// Leaves the rest of a request to `work`, which gets a handle of its own.
+    fn pending<T, F>(&self, work: impl FnOnce(Self) -> F) -> MaybeReady<T>
+    where
+        F: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        MaybeReady::Pending(Box::pin(work(self.clone())))
+    }
+}
+
+impl Clone for Issuer {
+    fn clone(&self) -> Self {
+        Self::sharing(self.shared.clone())
+    }
+}
+
+impl Drop for Issuer {
+    fn drop(&mut self) {
+        self.publish_counts();
+    }
+}
+
+impl<T> IntoFuture for MaybeReady<T> {
+    type Output = Result<T, Error>;
+    type IntoFuture = Either<Ready<Self::Output>, BoxFuture<'static, Self::Output>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        match self {
+            Self::Ready(value) => Either::Left(ready(Ok(value))),
+            Self::Pending(work) => Either::Right(work),
+        }
+    }
+}

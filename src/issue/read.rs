@@ -1,0 +1,167 @@
+//! Reading and listing tags. Nothing here takes an ID or creates a tag.
+
+use super::{Error, Issuer, MaybeReady};
+use crate::model::{Glob, Options, Tag, TagRow};
+use crate::segment::{SegmentError, TagStatus};
+use crate::store::Position;
+
+/// The most rows that one page reads from the store.
+const LONGEST_PAGE: usize = 5000;
+
+/// A tag's options and bounds, and what this node holds of it.
+pub struct TagInfo {
+    pub tag: Tag,
+    pub options: Options,
+    pub floor: u64,
+    /// `None` unless the store was read.
+    pub max_id: Option<u64>,
+    /// `None` if the tag is not in this node's memory.
+    pub here: Option<TagStatus>,
+}
+
+/// The matching tags among some consecutive rows of the store.
+pub struct TagPage {
+    pub tags: Vec<Tag>,
+    /// How many rows were read, whether they matched or not.
+    pub rows: usize,
+    /// The last of those rows, if more follow it.
+    pub more_after: Option<Tag>,
+}
+
+impl TagInfo {
+    /// How many IDs this node will lease next.
+    pub fn next_lease(&self) -> u64 {
+        match &self.here {
+            Some(status) => status.step,
+            None if self.options.strict => 0,
+            None => self.options.step.into(),
+        }
+    }
+}
+
+impl Issuer {
+    /// The last ID that this node issued, or else the store's bound; `None` for an unknown tag.
+    #[inline]
+    pub fn current(&self, tag: &[u8]) -> Result<MaybeReady<Option<String>>, Error> {
+        if let Some(value) = self.node().segments.current_in_memory(tag) {
+            return Ok(MaybeReady::Ready(Some(value)));
+        }
+        let tags = [Tag::parse(tag)?];
+        Ok(self.pending(|issuer| async move {
+            Ok(issuer.node().segments.current(&tags).await?.remove(0))
+        }))
+    }
+
+    /// [`Self::current`] for several tags, which share one store call.
+    pub async fn current_of_each(&self, tags: &[Tag]) -> Result<Vec<Option<String>>, Error> {
+        Ok(self.node().segments.current(tags).await?)
+    }
+
+    /// How many of these tags exist. One that is named twice counts twice.
+    pub fn count_existing<'a>(
+        &self,
+        tags: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<MaybeReady<u64>, Error> {
+        let mut in_memory = 0;
+        let mut others = Vec::new();
+        for tag in tags {
+            if self.node().segments.exists_in_memory(tag) {
+                in_memory += 1;
+            } else {
+                others.push(Tag::parse(tag)?);
+            }
+        }
+        if others.is_empty() {
+            return Ok(MaybeReady::Ready(in_memory));
+        }
+        Ok(self.pending(|issuer| async move {
+            let rows = issuer.node().segments.read_rows(&others).await?;
+            Ok(in_memory + rows.iter().flatten().count() as u64)
+        }))
+    }
+
+    /// Falls back on memory, since what the node holds matters most while the store is down.
+    pub async fn tag_info(&self, tag: Tag) -> Result<TagInfo, Error> {
+        match self.node().segments.read_row(&tag).await {
+            Ok(Some(row)) => Ok(self.describe_stored(tag, row)),
+            Ok(None) => Err(SegmentError::Unknown(tag).into()),
+            Err(error) => self.tag_info_in_memory(tag).ok_or_else(|| error.into()),
+        }
+    }
+
+    pub fn tag_info_in_memory(&self, tag: Tag) -> Option<TagInfo> {
+        let row = self.node().segments.row_in_memory(&tag)?;
+        Some(TagInfo {
+            max_id: None,
+            ..self.describe_stored(tag, row)
+        })
+    }
+
+    /// The first `limit` tags that begin so. The store's index finds them as quickly among a
+    /// million tags as among ten.
+    pub async fn tags_with_prefix(&self, prefix: Tag, limit: usize) -> Result<Vec<TagInfo>, Error> {
+        let segments = &self.node().segments;
+        let mut tags = segments
+            .scan(&Position::After(prefix.clone()), limit)
+            .await?;
+        tags.retain(|tag| tag.as_str().starts_with(prefix.as_str()));
+        tags.insert(0, prefix);
+        let rows = segments.read_rows(&tags).await?;
+        let found = tags.into_iter().zip(rows);
+        Ok(found
+            .filter_map(|(tag, row)| Some(self.describe_stored(tag, row?)))
+            .take(limit)
+            .collect())
+    }
+
+    /// Reads up to `rows` rows of the store, which must be at least 1.
+    pub async fn scan(
+        &self,
+        from: &Position,
+        rows: usize,
+        pattern: &Glob,
+    ) -> Result<TagPage, Error> {
+        let limit = rows.min(LONGEST_PAGE);
+        // One more than asked for shows whether any follow.
+        let mut tags = self.node().segments.scan(from, limit + 1).await?;
+        let mut more_after = None;
+        if tags.len() > limit {
+            tags.truncate(limit);
+            more_after = tags.last().cloned();
+        }
+        let rows = tags.len();
+        tags.retain(|tag| !tag.is_period() && pattern.matches(tag.as_bytes()));
+        Ok(TagPage {
+            tags,
+            rows,
+            more_after,
+        })
+    }
+
+    pub async fn tags_matching(&self, pattern: &Glob) -> Result<Vec<Tag>, Error> {
+        let mut tags = Vec::new();
+        let mut from = Position::Offset(0);
+        loop {
+            let page = self.scan(&from, LONGEST_PAGE, pattern).await?;
+            tags.extend(page.tags);
+            match page.more_after {
+                Some(last) => from = Position::After(last),
+                None => return Ok(tags),
+            }
+        }
+    }
+
+    pub async fn count_tags(&self) -> Result<u64, Error> {
+        Ok(self.node().segments.count().await?)
+    }
+
+    fn describe_stored(&self, tag: Tag, row: TagRow) -> TagInfo {
+        TagInfo {
+            here: self.node().segments.status(&tag),
+            tag,
+            options: row.options,
+            floor: row.floor,
+            max_id: Some(row.max_id),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The table as `COMMAND INFO` shows it, which is what clients route and cache by.
+
+use super::{Access, Command, Keys};
+use crate::resp::Value;
+
+impl Command {
+    pub fn info(&self) -> Value {
+        let [first_key, last_key, key_step] = self.keys.positions().map(Value::Integer);
+        let (acl_categories, tips) = (Value::Set(Vec::new()), Value::Set(Vec::new()));
+        Value::array([
+            self.name.into(),
+            i64::from(self.arity).into(),
+            self.flags(),
+            first_key,
+            last_key,
+            key_step,
+            acl_categories,
+            tips,
+            self.keys.specifications(),
+            Value::array(self.subcommands.iter().map(Self::info)),
+        ])
+    }
+
+    fn flags(&self) -> Value {
+        let mut flags = vec![match self.access {
+            // Taking an ID is a write, so that no client caches the reply or asks a replica.
+            Access::Issue | Access::Change => "write",
+            Access::Read => "readonly",
+            Access::Connection => "stale",
+        }];
+        if self.fast {
+            flags.push("fast");
+        }
+        if self.before_auth {
+            flags.push("no_auth");
+        }
+        Value::flags(flags)
+    }
+}
+
+impl Keys {
+    /// The first key's index, the last one's, and the step between keys.
+    fn positions(self) -> [i64; 3] {
+        match self {
+            Self::None | Self::AfterKeyword(_) => [0, 0, 0],
+            Self::First => [1, 1, 1],
+            Self::All => [1, -1, 1],
+        }
+    }
+
+    /// Redis's key specifications, for the keys that [`Self::positions`] cannot describe.
+    fn specifications(self) -> Value {
+        let Self::AfterKeyword(keyword) = self else {
+            return Value::Set(Vec::new());
+        };
+        let typed = |kind: &str, spec| Value::map([("type", kind.into()), ("spec", spec)]);
+        let search = Value::map([
+            ("keyword", keyword.into()),
+            ("startfrom", Value::Integer(2)),
+        ]);
+        let one_key = Value::map([
+            ("lastkey", Value::Integer(0)),
+            ("keystep", Value::Integer(1)),
+            ("limit", Value::Integer(0)),
+        ]);
+        Value::Set(vec![Value::map([
+            ("flags", Value::flags(["RO"])),
+            ("begin_search", typed("keyword", search)),
+            ("find_keys", typed("range", one_key)),
+        ])])
+    }
+}

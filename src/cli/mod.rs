@@ -42,7 +42,7 @@ enum Action {
     Init,
     /// Validate the configuration and reach the store, without serving
     Check,
-    /// After a restore from a backup, lift every tag and ceiling past what the store forgot
+    /// After a restore from a backup, raise every tag and ceiling past what the store forgot
     Raise(raise::Arguments),
     /// Take over the counters of Redis, Leaf, Tinyid, CosId or another idgen store. Safe to repeat
     Import(import::Arguments),

@@ -96,6 +96,24 @@ pub enum Table {
     Leaf,
 }
 
+impl Table {
+    /// The column that holds the tags.
+    pub const fn tag_column(self) -> &'static str {
+        match self {
+            Self::Idgen => "tag",
+            Self::Leaf => "biz_tag",
+        }
+    }
+
+    /// How far the stored `max_id` is past the last ID reserved. Leaf stores the first that is not.
+    pub const fn offset(self) -> u64 {
+        match self {
+            Self::Idgen => 0,
+            Self::Leaf => 1,
+        }
+    }
+}
+
 /// What a transaction touches.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Scope<'a> {

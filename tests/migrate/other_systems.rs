@@ -5,15 +5,17 @@ use crate::services::{Database, Session};
 use crate::support::{assert_distinct, assert_has};
 
 const LEAF: &str = "CREATE TABLE leaf_alloc (
-        biz_tag varchar(128) NOT NULL DEFAULT '' PRIMARY KEY, max_id bigint NOT NULL DEFAULT 1, step int NOT NULL,
-        description varchar(256), update_time timestamp NOT NULL DEFAULT now() ON UPDATE now()) ENGINE = InnoDB;
+        biz_tag varchar(128) NOT NULL DEFAULT '' PRIMARY KEY, max_id bigint NOT NULL DEFAULT 1,
+        step int NOT NULL, description varchar(256),
+        update_time timestamp NOT NULL DEFAULT now() ON UPDATE now()) ENGINE = InnoDB;
     INSERT INTO leaf_alloc (biz_tag, step) VALUES ('order', 200)";
 
 const TINYID: &str = "CREATE TABLE tiny_id_info (
         id bigint unsigned AUTO_INCREMENT PRIMARY KEY, biz_type varchar(63) NOT NULL UNIQUE,
         begin_id bigint NOT NULL DEFAULT 0, max_id bigint NOT NULL DEFAULT 0, step int DEFAULT 0,
         delta int NOT NULL DEFAULT 1, remainder int NOT NULL DEFAULT 0, create_time timestamp NULL,
-        update_time timestamp NULL, version bigint NOT NULL DEFAULT 0) ENGINE = InnoDB DEFAULT CHARSET = utf8;
+        update_time timestamp NULL, version bigint NOT NULL DEFAULT 0)
+        ENGINE = InnoDB DEFAULT CHARSET = utf8;
     INSERT INTO tiny_id_info (biz_type, step) VALUES ('order', 200)";
 
 const COSID: &str = "CREATE TABLE cosid (
@@ -50,7 +52,10 @@ fn tinyid_lease(session: &Session) -> Vec<u64> {
 }
 
 fn cosid_lease(session: &Session) -> Vec<u64> {
-    session.sql("UPDATE cosid SET last_max_id = last_max_id + 200, last_fetch_time = unix_timestamp() WHERE name = 'order'");
+    session.sql(
+        "UPDATE cosid SET last_max_id = last_max_id + 200, last_fetch_time = unix_timestamp() \
+         WHERE name = 'order'",
+    );
     let [new] = numbers(
         session,
         "SELECT last_max_id FROM cosid WHERE name = 'order'",
@@ -135,8 +140,10 @@ fn a_name_that_leafs_collation_confuses_is_refused_alone() {
         with_table(COSID),
         Store::on(with_table(LEAF), "--table leaf"),
     );
-    source
-        .sql("DELETE FROM cosid; INSERT INTO cosid VALUES ('a', 5, 0), ('ORDER', 9, 0), ('big', 1 << 63, 0)");
+    source.sql(
+        "DELETE FROM cosid;
+         INSERT INTO cosid VALUES ('a', 5, 0), ('ORDER', 9, 0), ('big', 1 << 63, 0)",
+    );
     let complaints = complaints(target.import(&source.url(), "--gap 0"));
     assert_has(&complaints, "refused \"ORDER\": the collation");
     assert_has(&complaints, "refused \"big\"");
@@ -152,8 +159,10 @@ fn a_name_that_leafs_collation_confuses_is_refused_alone() {
 fn a_table_on_postgres_is_paged_in_its_own_collation() {
     let (source, store) = (Database::postgres(), Store::sqlite());
     source.sql(
-        "CREATE TABLE cosid (name varchar(100) COLLATE \"und-x-icu\" PRIMARY KEY, last_max_id bigint);
-         INSERT INTO cosid SELECT letter || n, n FROM generate_series(1, 900) n, unnest(ARRAY['a', 'B', 'c']) letter",
+        "CREATE TABLE cosid (name varchar(100) COLLATE \"und-x-icu\" PRIMARY KEY,
+             last_max_id bigint);
+         INSERT INTO cosid SELECT letter || n, n
+             FROM generate_series(1, 900) n, unnest(ARRAY['a', 'B', 'c']) letter",
     );
     assert_has(
         store.import(&source.url(), "--gap 0").success(),

@@ -103,7 +103,8 @@ fn a_lease_that_commits_after_the_seal_is_copied() {
     let (lease, watcher) = (source.database.session(), source.database.session());
     lease.sql("BEGIN; UPDATE IdGen SET max_id = 2000");
     let mut import = target.spawn_import(&source.url(), "");
-    let waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let waiting = "SELECT 1 FROM pg_stat_activity \
+        WHERE datname = current_database() AND wait_event_type = 'Lock'";
     crate::support::eventually("the import waits or ends", || {
         import.try_wait().unwrap().is_some() || !watcher.sql(waiting).is_empty()
     });
@@ -178,7 +179,8 @@ fn a_conflict_is_named_before_anything_is_sealed() {
 fn a_layout_keeps_its_shape() {
     let layout = |bits| {
         format!(
-            "[layouts.mine]\nfields = ['time:41', 'worker:4', 'sequence:{bits}']\ntick = '1ms'\nepoch = '2020-01-01T00:00:00Z'"
+            "[layouts.mine]\nfields = ['time:41', 'worker:4', 'sequence:{bits}']\n\
+             tick = '1ms'\nepoch = '2020-01-01T00:00:00Z'"
         )
     };
     let [source, other, target] = [(); 3].map(|()| Store::sqlite());

@@ -8,7 +8,8 @@ use crate::support::{Idgen, assert_has, assert_lacks};
 fn cosid(rows: &str) -> Database {
     let source = Database::sqlite();
     source.sql(&format!(
-        "CREATE TABLE cosid (name TEXT PRIMARY KEY, last_max_id INTEGER); INSERT INTO cosid VALUES {rows}"
+        "CREATE TABLE cosid (name TEXT PRIMARY KEY, last_max_id INTEGER);
+         INSERT INTO cosid VALUES {rows}"
     ));
     source
 }
@@ -17,8 +18,10 @@ fn cosid(rows: &str) -> Database {
 fn each_systems_counter_is_read_by_its_own_convention() {
     let source = cosid("('c', 100)");
     source.sql(
-        "CREATE TABLE leaf_alloc (biz_tag TEXT, max_id INTEGER); INSERT INTO leaf_alloc VALUES ('l', 100), ('m', 0);
-         CREATE TABLE tiny_id_info (biz_type TEXT, max_id INTEGER); INSERT INTO tiny_id_info VALUES ('t', 100)",
+        "CREATE TABLE leaf_alloc (biz_tag TEXT, max_id INTEGER);
+         INSERT INTO leaf_alloc VALUES ('l', 100), ('m', 0);
+         CREATE TABLE tiny_id_info (biz_type TEXT, max_id INTEGER);
+         INSERT INTO tiny_id_info VALUES ('t', 100)",
     );
     let target = Store::sqlite();
     let refusal = target.import(&source.url(), "--gap 0").refusal();
@@ -35,7 +38,7 @@ fn each_systems_counter_is_read_by_its_own_convention() {
 }
 
 #[test]
-fn an_import_only_raises_and_stamps_only_what_it_changed() {
+fn an_import_only_raises_and_gives_revisions_only_to_what_it_changed() {
     let (source, target) = (
         cosid("('low', 5), ('high', 500), ('more', 700), ('new', 7)"),
         Store::sqlite(),
@@ -50,12 +53,12 @@ fn an_import_only_raises_and_stamps_only_what_it_changed() {
         "0 created, 0 raised, 4 unchanged",
     );
     assert_eq!(target.counters(), "high=510 low=100 more=710 new=17");
-    let stamps = target
+    let revisions = target
         .database
         .sql("SELECT tag, stamp FROM idgen_tag WHERE stamp > 0 ORDER BY stamp");
     // Each of the three commits that wrote has a revision of its own, before those of its tags.
     assert_eq!(
-        (stamps.concat().join(" "), target.meta("revision")),
+        (revisions.concat().join(" "), target.meta("revision")),
         ("high 3 more 4".into(), 5)
     );
 }
@@ -92,13 +95,15 @@ fn a_new_tag_takes_its_rule_and_the_margin() {
 fn what_cannot_be_taken_is_named_and_the_rest_is_taken() {
     let long = "x".repeat(129);
     let source = cosid(&format!(
-        "('good', 1), ('minus', -1), ('word', 'x'), ('{long}', 1), ('top', 9223372036854775807), ('coded', 1), \
+        "('good', 1), ('minus', -1), ('word', 'x'), ('{long}', 1), \
+         ('top', 9223372036854775807), ('coded', 1), \
          ('vetoed', 1), ('zed', 2), (char(31) || 'period', 1)"
     ));
     let target = Store::sqlite();
     target.serve(&["IDGEN.CREATE coded SCRAMBLE 6"]);
     target.database.sql(
-        "CREATE TRIGGER veto BEFORE INSERT ON IdGen WHEN NEW.tag = 'vetoed' BEGIN SELECT RAISE(ABORT, 'no way'); END",
+        "CREATE TRIGGER veto BEFORE INSERT ON IdGen WHEN NEW.tag = 'vetoed' \
+         BEGIN SELECT RAISE(ABORT, 'no way'); END",
     );
     let outcome = target.import(&source.url(), "--gap 1");
     assert_has(

@@ -2,7 +2,7 @@
 //!
 //! 1. It is unfinished from before the first tag is written until the scan has ended. Nodes then
 //!    create no tag that the import would take.
-//! 2. After that it stays only if the source still serves. Nodes then begin such tags above its gap.
+//! 2. After that it stays only if the source still serves, and such tags begin above its gap.
 //! 3. It goes only once no tag has a `lowest_id` on its account, since it keeps away the nodes that
 //!    could not read one.
 
@@ -65,6 +65,7 @@ pub async fn close(raiser: &mut BatchRaiser<'_>, imports: &[Import]) -> anyhow::
     };
     raiser.job.edit_meta(end_margins).await?;
     if raiser.job.mode == Mode::Write {
+        raiser.job.wait_for_commits_in_flight().await?;
         remove_notes(raiser).await?;
     }
     let remove = |meta: &mut StoreMeta| meta.imports.0.retain(|open| !is_chosen(open));

@@ -5,8 +5,8 @@ use async_trait::async_trait;
 
 use super::{Reading, Source, mark};
 use crate::model::Invalid;
-use crate::store::StoreError;
 use crate::store::sql::foreign::{Columns, ForeignDatabase};
+use crate::store::{StoreError, Table};
 
 /// Another system's table of counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +17,12 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub const LEAF: Self = Self::new("leaf_alloc", "biz_tag", "max_id", 1);
+    pub const LEAF: Self = Self::new(
+        "leaf_alloc",
+        Table::Leaf.tag_column(),
+        "max_id",
+        Table::Leaf.offset(),
+    );
     pub const TINYID: Self = Self::new("tiny_id_info", "biz_type", "max_id", 0);
     pub const COSID_4: Self = Self::new("cosid", "name", "last_max_id", 0);
     pub const COSID_5: Self = Self::new("cosid_range", "range_key", "next_value", 1);

@@ -1,7 +1,7 @@
 //! Moves a whole deployment from one idgen store to another.
 //!
 //! 1. What the target would refuse is looked for first, while the source can still serve.
-//! 2. The source is sealed before anything is read for the copy, so no bound rises after it is read.
+//! 2. The source is sealed before anything is read for the copy, so no bound rises afterwards.
 //! 3. A node that still runs on the source, unseen, issues only under bounds that were copied.
 //! 4. The target's nodes create no tag and claim no worker ID until the copy is whole.
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use bytes::BytesMut;
 use redis_protocol::resp2::decode::decode_bytes_mut;
 use redis_protocol::resp2::types::BytesFrame;
@@ -15,13 +15,14 @@ use tokio_rustls::rustls::pki_types::ServerName;
 
 use super::url::RedisUrl;
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 const READ_BYTES: usize = 256 << 10;
 const MAX_REPLY_BYTES: usize = 32 << 20;
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
+/// One connection to a Redis, logged in.
 pub struct Connection {
     stream: Box<dyn Stream>,
     input: BytesMut,
@@ -96,9 +97,9 @@ impl Connection {
 
     async fn read(&mut self) -> anyhow::Result<BytesFrame> {
         loop {
-            let decoded = decode_bytes_mut(&mut self.input)
-                .ok()
-                .context("it does not speak the Redis protocol")?;
+            let Ok(decoded) = decode_bytes_mut(&mut self.input) else {
+                bail!("it does not speak the Redis protocol");
+            };
             if let Some((reply, ..)) = decoded {
                 return Ok(reply);
             }
@@ -116,10 +117,10 @@ impl Connection {
 }
 
 async fn in_time<T>(exchange: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    timeout(PATIENCE, exchange)
-        .await
-        .ok()
-        .with_context(|| format!("no answer within {PATIENCE:?}"))?
+    match timeout(TIMEOUT, exchange).await {
+        Ok(outcome) => outcome,
+        Err(_) => bail!("no answer within {TIMEOUT:?}"),
+    }
 }
 
 async fn connect(url: &RedisUrl) -> anyhow::Result<Box<dyn Stream>> {

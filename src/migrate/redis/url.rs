@@ -12,6 +12,7 @@ use crate::net::pem::ClientFiles;
 const FORM: &str = "a Redis URL is redis://[user:password@]host:6379, or rediss:// for TLS with \
     the options ca, cert and key; percent-encode any of / ? # @ in its password";
 
+/// The address of a Redis, with how to log in to it.
 pub struct RedisUrl {
     pub(super) host: String,
     pub(super) port: u16,
@@ -54,16 +55,10 @@ impl FromStr for RedisUrl {
 
 impl fmt::Display for RedisUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}://{}:{}",
-            if self.tls.is_some() {
-                "rediss"
-            } else {
-                "redis"
-            },
-            self.host,
-            self.port
-        )
+        let scheme = match self.tls {
+            Some(_) => "rediss",
+            None => "redis",
+        };
+        write!(f, "{scheme}://{}:{}", self.host, self.port)
     }
 }

@@ -39,15 +39,7 @@ pub struct Stored {
 
 impl CounterTable {
     pub fn tag_column(&self) -> &'static str {
-        match self.kind {
-            Table::Idgen => "tag",
-            Table::Leaf => "biz_tag",
-        }
-    }
-
-    /// Leaf stores the first ID that is not reserved, and idgen the last one that is.
-    fn offset(&self) -> u64 {
-        u64::from(self.kind == Table::Leaf)
+        self.kind.tag_column()
     }
 
     /// Selects what [`Counter::decode`] takes, from the table as `c`.
@@ -74,7 +66,7 @@ impl CounterTable {
         };
         options.validate().map_err(|why| damaged(tag, &why.0))?;
         Ok(Some(TagRow {
-            max_id: max_id.saturating_sub(self.offset()),
+            max_id: max_id.saturating_sub(self.kind.offset()),
             floor: *floor,
             revision: *revision,
             options,
@@ -89,7 +81,7 @@ impl CounterTable {
             ))
         };
         row.options.validate().map_err(|why| refuse(&why.0))?;
-        let max_id = i64::try_from(row.max_id.saturating_add(self.offset()));
+        let max_id = i64::try_from(row.max_id.saturating_add(self.kind.offset()));
         let max_id = max_id.map_err(|_| refuse("its max_id would overflow a bigint"))?;
         let options = Options {
             step: Options::default().step,

@@ -194,7 +194,7 @@ fn other_commands() -> Vec<Scenario> {
         ("MGET order order", LIST),
         ("SET order 0 NX", NIL),
         ("SETNX order 0", INTEGER),
-        ("SET floor 1000000000", OK),
+        ("SET floor 0", OK),
         ("EXISTS order", INTEGER),
         ("TYPE order", Kind(b'+')),
         ("EXPIRE order 3600", INTEGER),
@@ -219,6 +219,7 @@ fn other_commands() -> Vec<Scenario> {
     let own = [
         ("IDGEN.CREATE user", OK),
         ("IDGEN.ALTER order STEP 2000", OK),
+        ("IDGEN.RAISE floor 1000000000", OK),
         ("IDGEN.INFO order", LIST),
         (
             "IDGEN.RANGE 2026-01-01T00:00:00Z 2026-01-02T00:00:00Z",

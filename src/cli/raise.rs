@@ -77,9 +77,9 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
         arguments.dry_run.announce();
         println!("the store is trusted as it is; no ID was skipped");
     } else if arguments.end {
-        let margin = raise::end(&target, mode).await?;
+        let margin = raise::end(&target, now, mode).await?;
         arguments.dry_run.announce();
-        println!("new tags and periods begin at their start; the margin was {margin}");
+        println!("new tags and later periods begin at their start; the margin was {margin}");
     } else if !arguments.new_tags.is_empty() {
         raise::replace_margins(
             &target,

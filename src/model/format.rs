@@ -100,6 +100,15 @@ impl Format {
         self.zone.iana_name().expect("checked when made")
     }
 
+    /// Whether a period comes round again, as the 5th does each month under `{dd}` alone.
+    pub fn recurs(&self) -> bool {
+        let has = |field| self.pieces.contains(&Piece::Date(field));
+        let has_year = has(DateField::Year) || has(DateField::ShortYear);
+        (has(DateField::Hour) && !has(DateField::Day))
+            || (has(DateField::Day) && !has(DateField::Month))
+            || (has(DateField::Month) && !has_year)
+    }
+
     pub fn period(&self, time: UnixMs) -> Period {
         let date = self.zone.to_datetime(time.timestamp());
         let mut period = Period::default();

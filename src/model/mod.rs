@@ -17,7 +17,7 @@ pub use decode::Decoded;
 pub use format::{Format, Period};
 pub use glob::Glob;
 pub use layout::{Field, Layout, LayoutSpec, Tick, WorkerId};
-pub use options::{Options, Revision, TagKind, TagRow};
+pub use options::{Options, OptionsPatch, Revision, TagKind, TagRow};
 pub use run::{Run, Runs};
 pub use scramble::Scramble;
 pub use site::Site;

@@ -12,6 +12,7 @@ use super::{Format, Invalid, Scramble, require};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Revision(pub u64);
 
+/// A tag's counter and options, as the store keeps them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TagRow {
     /// The last ID reserved.
@@ -41,6 +42,8 @@ impl TagRow {
     }
 }
 
+/// How a tag counts, and how its IDs look.
+///
 /// The serialised form is what the store keeps. It leaves out `step`, which has its own column.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -55,6 +58,15 @@ pub struct Options {
     /// that both could issue, which `idgen import --finish` checks and then removes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lowest_id: Option<NonZeroU64>,
+}
+
+/// The options that a request or a rule names. The rest stay as they are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OptionsPatch {
+    pub start: Option<u64>,
+    pub step: Option<u32>,
+    pub max: Option<u64>,
+    pub strict: Option<bool>,
 }
 
 /// How a counter's value becomes the ID that a client sees.
@@ -91,11 +103,35 @@ impl Options {
         Ok(())
     }
 
+    /// Whether a user would call the two the same. A scrambled tag's key is no setting.
+    pub fn same_settings(&self, other: &Self) -> bool {
+        let same_kind = match (&self.form, &other.form) {
+            (TagKind::Scrambled(ours), TagKind::Scrambled(theirs)) => {
+                ours.digits() == theirs.digits()
+            }
+            (ours, theirs) => ours == theirs,
+        };
+        let numbers = |options: &Self| (options.start, options.step, options.max, options.strict);
+        same_kind && numbers(self) == numbers(other)
+    }
+
     /// Where the counter ends.
     pub fn last_id(&self) -> u64 {
         match &self.form {
             TagKind::Scrambled(scramble) => self.max.min(scramble.capacity()),
             _ => self.max,
+        }
+    }
+}
+
+impl OptionsPatch {
+    pub fn apply(self, base: Options) -> Options {
+        Options {
+            start: self.start.unwrap_or(base.start),
+            step: self.step.unwrap_or(base.step),
+            max: self.max.unwrap_or(base.max),
+            strict: self.strict.unwrap_or(base.strict),
+            ..base
         }
     }
 }
@@ -113,8 +149,7 @@ impl Default for Options {
     }
 }
 
-/// As `IDGEN.CREATE` takes them. This never shows a key, so two options that a user would call the
-/// same have the same text.
+/// As `IDGEN.CREATE` takes them. This never shows a key.
 impl fmt::Display for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "START {} STEP {}", self.start, self.step)?;

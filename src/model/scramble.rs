@@ -39,6 +39,10 @@ impl Scramble {
         Ok(Self { digits, key })
     }
 
+    pub fn with_key(&self, key: [u8; 16]) -> Self {
+        Self { key, ..*self }
+    }
+
     pub fn digits(&self) -> u32 {
         self.digits
     }
@@ -67,11 +71,12 @@ impl Scramble {
 
     /// The counter behind `id`, if `id` has the right number of digits.
     pub fn counter(&self, id: u64) -> Option<u64> {
+        if !(self.lowest()..10 * self.lowest()).contains(&id) {
+            return None;
+        }
         let cipher = ff1::cipher(&self.key);
-        let decrypt = || self.walk(id, |digits| cipher.decrypt(TWEAK, digits).ok());
-        (self.lowest()..10 * self.lowest())
-            .contains(&id)
-            .then(|| decrypt() - self.lowest() + 1)
+        let decrypted = self.walk(id, |digits| cipher.decrypt(TWEAK, digits).ok());
+        Some(decrypted - self.lowest() + 1)
     }
 
     fn lowest(&self) -> u64 {
@@ -113,7 +118,7 @@ impl fmt::Debug for Scramble {
 mod tests {
     use super::*;
 
-    /// A stored key must give the same IDs in every release, or the next ones could repeat the last.
+    /// A stored key must give the same IDs in every release, or new ones could repeat old ones.
     #[test]
     fn a_stored_key_always_gives_the_same_ids() {
         let ids = [6, 15].map(|digits| {

@@ -19,6 +19,11 @@ impl Token {
     pub fn random(rng: &mut impl Rng) -> Self {
         Self(Uuid::from_u128(rng.random()))
     }
+
+    /// A key for `name`, which tells nothing of this token or of the key for any other name.
+    pub fn derive(self, name: &[u8]) -> [u8; 16] {
+        Uuid::new_v5(&self.0, name).into_bytes()
+    }
 }
 
 impl std::str::FromStr for Token {
@@ -32,5 +37,18 @@ impl std::str::FromStr for Token {
 impl fmt::Display for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.simple().fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A tag that is created again must get the same key in every release.
+    #[test]
+    fn a_derived_key_never_changes() {
+        let secret: Token = "6ba7b8109dad11d180b400c04fd430c8".parse().unwrap();
+        let key = u128::from_be_bytes(secret.derive(b"python.org"));
+        assert_eq!(key, 0x886313e1_3b8a_5372_9b90_0c9aee199e5d);
     }
 }

@@ -67,7 +67,7 @@ impl Node {
     pub async fn change(&self, tag: Tag, change: Change) -> Result<bool, ChangeError> {
         let server = self.progress().server;
         let outcome = self.segments.change(tag, change).await?;
-        if let Outcome::Stamped(revision) = outcome {
+        if let Outcome::Stamped(revision) | Outcome::Refused(revision, _) = outcome {
             self.snowflakes
                 .health()
                 .check()
@@ -78,6 +78,9 @@ impl Node {
                 Some(self.token),
             )
             .await?;
+        }
+        if let Outcome::Refused(_, refusal) = outcome {
+            return Err(SegmentError::from(refusal).into());
         }
         Ok(outcome != Outcome::Skipped)
     }

@@ -1,82 +1,96 @@
-//! The work that shares one commit: give-backs, then changes, then a lease, for each of many tags.
+//! The work that shares one commit: for each of many tags, give-backs, then changes, then a lease.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 
+use super::change::{self, Target};
 use super::edit::{self, LeaseRequest};
-use super::state::TagState;
-use super::{ChangeRequest, Outcome, SegmentError, Segments, Settings};
-use crate::model::{Tag, TagRow};
+use super::period::PeriodCounter;
+use super::request::Answer;
+use super::state::{Role, TagState};
+use super::{Change, ChangeRequest, Outcome, SegmentError, Segments, Settings, create};
+use crate::model::{Site, Tag, TagRow};
 use crate::store::{StoreError, StoreMeta, TxState};
 
 /// Bounds how long a commit holds its locks, and its thread.
 pub const MAX_TAGS: usize = 2048;
 
-/// In tag order, which is the order of locking.
+/// The work of one commit, in tag order, which is the order of locking.
 #[derive(Default)]
 pub struct Batch(BTreeMap<Tag, Work>);
 
+/// The part of a batch that is for one row.
 #[derive(Default)]
 struct Work {
     /// Already out of the buffer, and offered to the store only once.
-    unissued: Option<Range<u64>>,
+    unissued: Vec<Range<u64>>,
     changes: Vec<ChangeRequest>,
     lease_request: Option<LeaseRequest>,
+    /// Set if the row is a period's.
+    period: Option<Arc<PeriodCounter>>,
+    /// The last ID issued, the highest segment and the row, as the node had them at the start.
     last: Option<u64>,
+    held: Range<u64>,
     remembered: Option<TagRow>,
     /// What the latest run of the edit decided. It counts only if that run commits.
-    outcomes: Vec<Result<Outcome, SegmentError>>,
+    answers: Vec<Answer<Outcome>>,
     leased: Range<u64>,
-    /// Why the tag could not be created, or may not be used.
+    /// Why the lease could not create the row, or may not use it.
     refusal: Option<SegmentError>,
 }
 
 impl Batch {
     /// Takes work from the inbox.
     pub fn gather(segments: &Segments) -> Self {
-        let (leases, changes): (Vec<_>, Vec<_>) = {
+        let mut batch = Self::of_give_backs(segments);
+        let (leases, changes) = {
             let mut inbox = segments.inbox.lock();
-            let counts = (
-                inbox.leases.len().min(MAX_TAGS),
-                inbox.changes.len().min(MAX_TAGS),
-            );
-            (
-                inbox.leases.drain(..counts.0).collect(),
-                inbox.changes.drain(..counts.1).collect(),
-            )
+            (take_some(&mut inbox.leases), take_some(&mut inbox.changes))
         };
-        let (mut batch, site) = (Self::default(), segments.settings.site);
-        for request in changes
-            .into_iter()
-            .filter(|request| !request.answer.is_closed())
-        {
-            let work = batch.0.entry(request.tag.clone()).or_default();
-            segments.registry.with(request.tag.as_bytes(), |state| {
-                if request.change.narrows() && segments.settings.gives_back() {
-                    work.unissued = work.unissued.take().or(state.surrender());
-                }
-                (work.last, work.remembered) = (state.last(), state.remembered(site));
-            });
+        let site = segments.settings.site;
+        for request in changes {
+            if request.answer.is_closed() {
+                continue;
+            }
+            let work = batch.work_for(&request.tag);
+            work.period = request.period.clone();
+            segments
+                .registry
+                .with(request.tag.as_bytes(), |state| work.note(state, site));
             work.changes.push(request);
         }
         for tag in leases {
-            let noted = segments.load(&tag, |state| {
-                (
-                    state.lease_request(site, segments.uptime()),
-                    state.remembered(site),
-                )
+            let work = batch.work_for(&tag);
+            segments.load(&tag, |state| {
+                work.note(state, site);
+                work.lease_request = Some(state.lease_request(site, segments.uptime()));
             });
-            let work = batch.0.entry(tag).or_default();
-            (work.lease_request, work.remembered) = (Some(noted.0), noted.1);
+        }
+        batch
+    }
+
+    /// Takes only give-backs from the inbox.
+    pub fn of_give_backs(segments: &Segments) -> Self {
+        let mut batch = Self::default();
+        for (tag, unissued) in take_some(&mut segments.inbox.lock().give_backs) {
+            batch.work_for(&tag).unissued.push(unissued);
         }
         batch
     }
 
     /// Adds the give-back of a tag that has left the registry.
     pub fn give_back(&mut self, state: &mut TagState, settings: &Settings) {
-        if let Some(unissued) = state.surrender().filter(|_| settings.gives_back()) {
-            self.0.entry(state.tag().clone()).or_default().unissued = Some(unissued);
+        if let Some(unissued) = state.surrender()
+            && settings.gives_back()
+        {
+            self.work_for(state.tag()).unissued.push(unissued);
         }
+    }
+
+    fn work_for(&mut self, tag: &Tag) -> &mut Work {
+        self.0.entry(tag.clone()).or_default()
     }
 
     pub fn tags(&self) -> Vec<Tag> {
@@ -93,12 +107,10 @@ impl Batch {
 
     /// Moves half of the tags to a new batch, unless there is only one.
     pub fn split(&mut self) -> Option<Self> {
-        let middle = self
-            .0
-            .keys()
-            .nth(self.0.len() / 2)
-            .filter(|_| self.0.len() > 1)?
-            .clone();
+        if self.0.len() < 2 {
+            return None;
+        }
+        let middle = self.0.keys().nth(self.0.len() / 2)?.clone();
         Some(Self(self.0.split_off(&middle)))
     }
 
@@ -109,60 +121,60 @@ impl Batch {
     }
 
     /// Hands out what the commit granted.
-    pub fn land(self, committed: &TxState, segments: &Segments) {
-        let (site, now) = (segments.settings.site, segments.uptime());
-        for ((tag, work), row) in self.0.into_iter().zip(&committed.rows) {
-            let (Some(row), None) = (row, &work.refusal) else {
-                let error = work
-                    .refusal
-                    .clone()
-                    .unwrap_or_else(|| SegmentError::Unknown(tag.clone()));
-                work.reject(&tag, error, segments);
-                continue;
-            };
-            if work.lease_request.is_some() || !work.changes.is_empty() {
-                segments.load(&tag, |state| {
-                    match &work.lease_request {
-                        Some(lease_request) => {
-                            state.land(row, work.leased, lease_request, site, now)
-                        }
-                        None => state.read(row, site),
-                    }
-                    segments.lease_if_due(state);
-                });
+    pub fn apply_commit(self, committed: &TxState, segments: &Segments) {
+        for ((tag, mut work), row) in self.0.into_iter().zip(&committed.rows) {
+            if let Some(refusal) = &work.refusal {
+                work.reject_lease(&tag, refusal, segments);
+            } else if let Some(row) = row {
+                work.apply_commit(&tag, row, segments);
             }
-            for (request, outcome) in work.changes.into_iter().zip(work.outcomes) {
-                let _ = request.answer.send(outcome);
+            for (request, answer) in work.changes.into_iter().zip(work.answers) {
+                let _ = request.answer.send(answer);
             }
         }
     }
 
     /// Fails the requests of a batch that the store will never take.
     pub fn reject(self, error: &StoreError, segments: &Segments) {
+        let error = SegmentError::from(error.clone());
         for (tag, mut work) in self.0 {
-            work.outcomes.clear();
-            work.reject(&tag, error.clone().into(), segments);
+            work.reject_lease(&tag, &error, segments);
+            work.fail_changes(&error);
         }
     }
 
-    /// Queues the work again after a failure, but for what may have been applied: a give-back is
-    /// dropped, since another node may by now have leased those IDs, and a change is left to its client.
+    /// Queues the work again after a failure, but for what may have been applied. A give-back is
+    /// dropped, since another node may by now have leased those IDs. A change is left to its
+    /// client.
     pub fn requeue(self, error: &StoreError, segments: &Segments) {
         let mut inbox = segments.inbox.lock();
-        for (tag, work) in self.0 {
-            inbox.leases.extend(work.lease_request.map(|_| tag));
-            if work.outcomes.is_empty() {
+        for (tag, mut work) in self.0 {
+            if work.lease_request.is_some() {
+                inbox.leases.push_back(tag);
+            }
+            if work.answers.is_empty() {
                 inbox.changes.extend(work.changes);
             } else {
-                for request in work.changes {
-                    let _ = request.answer.send(Err(error.clone().into()));
-                }
+                work.fail_changes(&error.clone().into());
             }
         }
     }
 }
 
+fn take_some<T>(queue: &mut VecDeque<T>) -> Vec<T> {
+    queue.drain(..queue.len().min(MAX_TAGS)).collect()
+}
+
 impl Work {
+    fn note(&mut self, state: &TagState, site: Site) {
+        self.last = state.last();
+        self.held = state.buffer().highest_segment();
+        self.remembered = state.row_to_restore(site);
+        if let Role::Period { counter, .. } = state.role() {
+            self.period = Some(counter.clone());
+        }
+    }
+
     fn edit(
         &mut self,
         tag: &Tag,
@@ -170,8 +182,12 @@ impl Work {
         meta: &mut StoreMeta,
         settings: &Settings,
     ) {
-        if let (Some(row), Some(unissued)) = (slot.as_mut(), &self.unissued) {
-            edit::give_back(row, unissued, settings.site);
+        if let Some(row) = slot {
+            // One range can go back only once the range above it has.
+            self.unissued.sort_by_key(|unissued| Reverse(unissued.end));
+            for unissued in &self.unissued {
+                edit::give_back(row, unissued, settings.site);
+            }
         }
         // The row was deleted, or put back older, by hand or by a peer that knew less.
         if let Some(remembered) = &self.remembered
@@ -185,60 +201,116 @@ impl Work {
         if let Some(row) = slot
             && let Err(exported) = edit::check_not_exported(tag, &row.options, meta)
         {
-            self.outcomes.clear();
+            let fail = |_| Answer::Failed(exported.clone().into());
+            self.answers = self.changes.iter().map(fail).collect();
             self.refusal = Some(exported.into());
             return;
         }
-        self.outcomes = self
-            .changes
-            .iter()
-            .map(|request| request.change.apply(tag, slot, self.last, meta, settings))
-            .collect();
-        if let Some(lease_request) = &self.lease_request {
-            if slot.is_none() {
-                match create_for_lease(tag, lease_request, meta, settings) {
-                    Ok(row) => *slot = Some(row),
-                    Err(error) => self.refusal = Some(error),
+        let target = Target {
+            tag,
+            period: self.period.as_deref(),
+            last: self.last,
+            held: &self.held,
+            settings,
+        };
+        let apply = |request: &ChangeRequest| request.change.apply(&target, slot, meta);
+        self.answers = self.changes.iter().map(apply).collect();
+
+        let Some(lease_request) = &self.lease_request else {
+            return;
+        };
+        let row = match slot {
+            Some(row) => row,
+            None => match self.create(tag, meta, settings) {
+                Ok(row) => slot.insert(row),
+                Err(refusal) => {
+                    self.refusal = Some(refusal);
+                    return;
                 }
+            },
+        };
+        let inherited = self.period.as_ref().map(|period| period.options());
+        self.leased = edit::lease(row, inherited, lease_request, settings.site);
+    }
+
+    /// The row of a tag or period that a draw is the first to use.
+    fn create(
+        &self,
+        tag: &Tag,
+        meta: &StoreMeta,
+        settings: &Settings,
+    ) -> Result<TagRow, SegmentError> {
+        match &self.period {
+            Some(period) => create::period(period, 0, meta),
+            None if settings.auto_creates(tag) => {
+                create::tag(tag, settings.options_for(tag), 0, meta)
             }
-            self.leased = slot
-                .as_mut()
-                .map_or(0..0, |row| edit::lease(row, lease_request, settings.site));
+            None => Err(SegmentError::Unknown(tag.clone())),
         }
     }
 
-    fn reject(self, tag: &Tag, error: SegmentError, segments: &Segments) {
-        if let Some(lease_request) = &self.lease_request {
-            segments.load(tag, |state| {
-                state.reject(lease_request, &error);
-                segments.lease_if_due(state);
-            });
-            segments
-                .registry
-                .remove_if(tag, |state| state.is_idle() && state.row().is_none());
-        }
-        let outcomes = self
-            .outcomes
-            .into_iter()
-            .chain(std::iter::repeat(Err(error)));
-        for (request, outcome) in self.changes.into_iter().zip(outcomes) {
-            let _ = request.answer.send(outcome);
+    fn apply_commit(&mut self, tag: &Tag, row: &TagRow, segments: &Segments) {
+        let site = segments.settings.site;
+        // A tag that is only given back has often been evicted, and must stay out.
+        let must_be_in_memory = self.lease_request.is_some() || !self.changes.is_empty();
+        let period = self.period.clone();
+        let mut apply = |state: &mut TagState| {
+            self.refuse_numbers_issued_meanwhile(state, site);
+            let sets_max = |request: &ChangeRequest| {
+                matches!(request.change, Change::Alter { max: Some(_), .. })
+            };
+            if segments.settings.gives_back() && self.changes.iter().any(sets_max) {
+                segments.give_back(tag, state.surrender_excess(row, site));
+            }
+            let unissued = state.update_row(row, site);
+            segments.give_back(tag, unissued);
+            if let Some(request) = &self.lease_request {
+                let leased = self.leased.clone();
+                let unissued = state.apply_lease(leased, request, site, segments.uptime());
+                segments.give_back(tag, unissued);
+            }
+            segments.lease_if_due(state);
+        };
+        if !must_be_in_memory {
+            segments.registry.with(tag.as_bytes(), &mut apply);
+        } else if let Some(period) = &period {
+            segments.load_period(period, apply);
+        } else {
+            segments.load(tag, apply);
         }
     }
-}
 
-/// The row of a tag or period that a draw is the first to use.
-fn create_for_lease(
-    tag: &Tag,
-    request: &LeaseRequest,
-    meta: &StoreMeta,
-    settings: &Settings,
-) -> Result<TagRow, SegmentError> {
-    match request.parent.as_ref().zip(request.inherited.as_ref()) {
-        Some((parent, options)) => edit::create_period(parent, options.clone(), meta),
-        None if settings.auto_creates(tag) => {
-            edit::create_tag(tag, settings.options_for(tag), 0, meta)
+    /// A `SET` may take a number from this node's buffer, unless a draw took it during the commit.
+    fn refuse_numbers_issued_meanwhile(&mut self, state: &TagState, site: Site) {
+        for (request, answer) in self.changes.iter().zip(&mut self.answers) {
+            if let Change::Set { floor, .. } = request.change
+                && let Answer::Done(Outcome::Stamped(revision)) = *answer
+                && self.held.contains(&site.ordinal(floor))
+                && !state.buffer().contains(site.ordinal(floor))
+            {
+                let reached = state.last().unwrap_or(0).max(floor);
+                let refusal = change::taken(state.tag(), reached, floor);
+                *answer = Answer::Done(Outcome::Refused(revision, refusal));
+            }
         }
-        None => Err(SegmentError::Unknown(tag.clone())),
+    }
+
+    fn reject_lease(&self, tag: &Tag, error: &SegmentError, segments: &Segments) {
+        let Some(lease_request) = &self.lease_request else {
+            return;
+        };
+        segments.load(tag, |state| {
+            state.reject(lease_request, error);
+            segments.lease_if_due(state);
+        });
+        segments
+            .registry
+            .remove_if(tag, |state| state.is_idle() && state.row().is_none());
+    }
+
+    fn fail_changes(&mut self, error: &SegmentError) {
+        for request in self.changes.drain(..) {
+            let _ = request.answer.send(Answer::Failed(error.clone()));
+        }
     }
 }

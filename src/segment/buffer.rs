@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+/// The segments that a node holds of one tag.
 #[derive(Debug, Default)]
 pub struct Buffer {
     /// Increasing, with gaps between them, and none empty.
@@ -20,9 +21,15 @@ impl Buffer {
             .sum()
     }
 
-    /// 0 if the buffer is empty.
-    pub fn highest(&self) -> u64 {
-        self.segments.last().map_or(0, |segment| segment.end - 1)
+    /// `0..0` if the buffer is empty.
+    pub fn highest_segment(&self) -> Range<u64> {
+        self.segments.last().cloned().unwrap_or_default()
+    }
+
+    pub fn contains(&self, ordinal: u64) -> bool {
+        self.segments
+            .iter()
+            .any(|segment| segment.contains(&ordinal))
     }
 
     pub fn add(&mut self, segment: Range<u64>) {
@@ -48,27 +55,29 @@ impl Buffer {
         Some(taken)
     }
 
-    /// Discards the segments before the first that holds `length` ordinals, since issuing them
-    /// later would go backwards. Returns false, and discards nothing, if none does.
-    pub fn skip_to_run_of(&mut self, length: u64) -> bool {
-        let found = self
-            .segments
-            .iter()
-            .position(|segment| segment.end - segment.start >= length);
-        found.map(|index| self.segments.drain(..index)).is_some()
+    /// Exactly `length` consecutive ordinals, if one segment has them. The segments before that
+    /// one are discarded, since issuing them later would go backwards.
+    pub fn take_consecutive(&mut self, length: u64) -> Option<Range<u64>> {
+        let is_long_enough = |segment: &Range<u64>| segment.end - segment.start >= length;
+        let skipped = self.segments.iter().position(is_long_enough)?;
+        self.segments.drain(..skipped);
+        self.take(length)
     }
 
-    pub fn keep_within(&mut self, allowed: Range<u64>) {
+    /// Removes what is not `allowed`. Returns the part of the highest segment that was above it.
+    pub fn keep_within(&mut self, allowed: Range<u64>) -> Option<Range<u64>> {
+        let highest = self.highest_segment();
         self.segments.retain(|segment| {
             *segment = segment.start.max(allowed.start)..segment.end.min(allowed.end);
             !segment.is_empty()
         });
+        let above = highest.start.max(allowed.end)..highest.end;
+        (!above.is_empty()).then_some(above)
     }
 
-    /// Empties the buffer, and returns the only part that could go back to the store: the last
-    /// segment. Other nodes hold what lies in the gaps.
-    pub fn surrender(&mut self) -> Option<Range<u64>> {
-        std::mem::take(&mut self.segments).pop()
+    /// Removes the highest segment.
+    pub fn pop(&mut self) -> Option<Range<u64>> {
+        self.segments.pop()
     }
 }
 
@@ -87,7 +96,7 @@ mod tests {
     #[test]
     fn adjacent_segments_merge_and_a_take_stops_at_a_gap() {
         let mut buffer = buffer();
-        assert_eq!((buffer.len(), buffer.highest()), (13, 20));
+        assert_eq!((buffer.len(), buffer.highest_segment()), (13, 11..21));
         assert_eq!(
             [2, 5, 20, 1].map(|wanted| buffer.take(wanted)),
             [Some(1..3), Some(3..4), Some(11..21), None]
@@ -97,26 +106,17 @@ mod tests {
     #[test]
     fn a_consecutive_run_discards_the_remainder_that_it_skips() {
         let mut buffer = buffer();
-        assert!(!buffer.skip_to_run_of(11));
+        assert_eq!(buffer.take_consecutive(11), None);
         assert_eq!(buffer.len(), 13);
-        assert!(buffer.skip_to_run_of(10));
-        assert_eq!(
-            [10, 1].map(|wanted| buffer.take(wanted)),
-            [Some(11..21), None]
-        );
-    }
-
-    #[test]
-    fn only_the_last_segment_is_surrendered() {
-        let mut buffer = buffer();
-        assert_eq!(buffer.surrender(), Some(11..21));
+        assert_eq!(buffer.take_consecutive(10), Some(11..21));
         assert_eq!(buffer.take(1), None);
     }
 
     #[test]
     fn a_floor_and_a_maximum_trim_both_ends() {
         let mut buffer = buffer();
-        buffer.keep_within(4..13);
+        assert_eq!(buffer.keep_within(4..21), None);
+        assert_eq!(buffer.keep_within(4..13), Some(13..21));
         assert_eq!(
             [9, 9].map(|wanted| buffer.take(wanted)),
             [Some(11..13), None]

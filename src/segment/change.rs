@@ -1,20 +1,30 @@
-//! What `IDGEN.CREATE`, `SET` and `IDGEN.ALTER` do to a tag's row.
+//! What `IDGEN.CREATE`, `SET`, `IDGEN.RAISE` and `IDGEN.ALTER` do to a tag's row.
+//!
+//! Clients read a counter, add to it, `SET` it, and use the sum as an ID. So `SET tag n` succeeds
+//! only if nobody can have been given n, and from then on nobody can. When it fails for that
+//! reason it still raises the floor, since some clients swallow errors.
 
-use super::{SegmentError, Settings, edit};
-use crate::model::{Invalid, Options, Revision, Tag, TagKind, TagRow, require};
+use std::ops::Range;
+
+use super::period::{FormattedTag, PeriodCounter};
+use super::request::Answer;
+use super::{SegmentError, Settings, create, edit};
+use crate::model::{Invalid, Options, OptionsPatch, Revision, Tag, TagKind, TagRow, require};
 use crate::store::StoreMeta;
 
+/// A request to create or change one tag.
 #[derive(Clone, Debug)]
 pub enum Change {
+    /// The key of a scrambled tag is not taken from these options, but from the store's secret.
     Create(Options),
+    /// As [`Self::Raise`], and gives the number `floor` to the caller alone, or else fails.
     Set {
         floor: u64,
         only_if: Option<Presence>,
     },
-    /// Makes every later ID higher than `floor`, unless that is so already.
-    Raise {
-        floor: u64,
-    },
+    /// Makes every later ID higher than `floor`, unless that is so already. For a formatted tag,
+    /// it holds for the current period.
+    Raise { floor: u64 },
     Alter {
         step: Option<u32>,
         max: Option<u64>,
@@ -22,12 +32,14 @@ pub enum Change {
     },
 }
 
+/// Whether a tag exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     Absent,
     Present,
 }
 
+/// What a committed change did.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// The condition did not hold.
@@ -36,60 +48,121 @@ pub enum Outcome {
     Done,
     /// Stored, but other nodes' buffers follow it only once they have read this revision.
     Stamped(Revision),
+    /// A `SET` raised the floor at this revision, but its number is not the caller's.
+    Refused(Revision, Invalid),
+}
+
+/// The counter that a change is for, as the node held it when the transaction began.
+pub(super) struct Target<'a> {
+    pub tag: &'a Tag,
+    pub period: Option<&'a PeriodCounter>,
+    /// The last ID that this node issued.
+    pub last: Option<u64>,
+    /// The ordinals of the highest segment in this node's buffer.
+    pub held: &'a Range<u64>,
+    pub settings: &'a Settings,
 }
 
 /// What `GET` answers, given the last ID that this node issued.
-pub fn current(row: &TagRow, last: Option<u64>) -> u64 {
-    last.filter(|_| !row.options.strict)
-        .unwrap_or(row.max_id)
-        .max(row.floor)
+pub(super) fn current(row: &TagRow, last: Option<u64>) -> u64 {
+    match last {
+        Some(last) if !row.options.strict => last.max(row.floor),
+        _ => row.max_id.max(row.floor),
+    }
+}
+
+/// Why `SET` fails on a tag that has reached `number`, or may have.
+pub(super) fn taken(tag: &Tag, reached: u64, number: u64) -> Invalid {
+    Invalid(format!(
+        "tag '{tag}' may have reached {reached}, so setting it to {number} could issue IDs twice; \
+         to make later IDs higher than {number}, use IDGEN.RAISE"
+    ))
 }
 
 impl Change {
-    /// Whether the node's own buffer should go back to the store first, rather than be cut short.
-    pub fn narrows(&self) -> bool {
-        matches!(
-            self,
-            Self::Alter { max: Some(_), .. }
-                | Self::Alter {
-                    strict: Some(true),
-                    ..
-                }
-        )
+    /// Runs in a transaction that has locked the row and the meta.
+    pub(super) fn apply(
+        &self,
+        target: &Target<'_>,
+        slot: &mut Option<TagRow>,
+        meta: &mut StoreMeta,
+    ) -> Answer<Outcome> {
+        if let (Self::Raise { .. }, Some(row)) = (self, &slot)
+            && let Some(formatted) = FormattedTag::of(target.tag, row)
+        {
+            return Answer::Redirect(formatted.into());
+        }
+        let outcome = match slot {
+            Some(row) => self.update(target, row, meta),
+            None => self.insert(target, slot, meta),
+        };
+        outcome.into()
     }
 
-    /// Runs in a transaction that has locked the row and the header. An error changes neither.
-    pub fn apply(
+    fn insert(
         &self,
-        tag: &Tag,
+        target: &Target<'_>,
         slot: &mut Option<TagRow>,
-        last: Option<u64>,
         meta: &mut StoreMeta,
-        settings: &Settings,
     ) -> Result<Outcome, SegmentError> {
-        let Some(row) = slot else {
-            *slot = Some(match *self {
-                Self::Create(ref options) => {
-                    options.validate()?;
-                    settings.permit(options)?;
-                    edit::create_tag(tag, options.clone(), 0, meta)?
-                }
-                Self::Set {
-                    only_if: Some(Presence::Present),
-                    ..
-                } => return Ok(Outcome::Skipped),
-                Self::Set { floor, .. } | Self::Raise { floor } => {
-                    edit::create_tag(tag, settings.options_for(tag), floor, meta)?
-                }
-                Self::Alter { .. } => return Err(SegmentError::Unknown(tag.clone())),
-            });
-            return Ok(Outcome::Done);
-        };
+        let Target { tag, settings, .. } = *target;
         match *self {
             Self::Create(ref options) => {
-                let stored = row.options.to_string();
+                options.validate()?;
+                settings.permit(options)?;
+                *slot = Some(create::keyed_tag(tag, options.clone(), meta)?);
+                Ok(Outcome::Done)
+            }
+            Self::Set {
+                only_if: Some(Presence::Present),
+                ..
+            } => Ok(Outcome::Skipped),
+            Self::Set { floor, only_if } => {
+                let options = settings.options_for(tag);
+                check_within_max(tag, &options, floor)?;
+                let before_start = options.start - 1;
+                let row = slot.insert(create::tag(tag, options, floor, meta)?);
+                let margin = row.max_id - before_start.max(floor);
+                let refusal = if margin > 0 && floor <= before_start + margin {
+                    Some(taken(tag, row.max_id, floor))
+                } else {
+                    check_site(floor, settings).err()
+                };
+                match (refusal, only_if) {
+                    (None, _) => Ok(Outcome::Done),
+                    (Some(_), Some(_)) => Ok(Outcome::Skipped),
+                    (Some(refusal), None) => Err(refusal.into()),
+                }
+            }
+            Self::Raise { floor } => {
+                *slot = Some(if let Some(period) = target.period {
+                    check_within_max(period.tag(), period.options(), floor)?;
+                    create::period(period, floor, meta)?
+                } else {
+                    let options = settings.options_for(tag);
+                    check_within_max(tag, &options, floor)?;
+                    create::tag(tag, options, floor, meta)?
+                });
+                Ok(Outcome::Done)
+            }
+            Self::Alter { .. } => Err(SegmentError::Unknown(tag.clone())),
+        }
+    }
+
+    /// The row gets a new revision even if nothing in it differs, since this may be the retry of a
+    /// change that a node missed.
+    fn update(
+        &self,
+        target: &Target<'_>,
+        row: &mut TagRow,
+        meta: &mut StoreMeta,
+    ) -> Result<Outcome, SegmentError> {
+        let Target { tag, settings, .. } = *target;
+        match *self {
+            Self::Create(ref options) => {
+                let stored = &row.options;
                 require!(
-                    stored == options.to_string(),
+                    stored.same_settings(options),
                     "tag '{tag}' exists with other options: {stored}"
                 );
                 return Ok(Outcome::Done);
@@ -98,37 +171,93 @@ impl Change {
                 only_if: Some(Presence::Absent),
                 ..
             } => return Ok(Outcome::Skipped),
-            Self::Set { floor, .. } => raise(tag, row, floor, last)?,
-            Self::Raise { floor } => raise(tag, row, floor.max(current(row, last)), last)?,
-            Self::Alter { step, max, strict } => {
-                let old = &row.options;
-                let options = Options {
-                    step: step.unwrap_or(old.step),
-                    max: max.unwrap_or(old.max),
-                    strict: strict.unwrap_or(old.strict),
-                    ..old.clone()
+            Self::Set { floor, .. } => {
+                check_settable(tag, &row.options.form)?;
+                check_within_max(tag, &row.options, floor)?;
+                let unclaimed = check_unclaimed(target, row, floor);
+                row.raise(floor);
+                if let Err(refusal) = unclaimed {
+                    return Ok(Outcome::Refused(edit::next_revision(row, meta), refusal));
+                }
+            }
+            Self::Raise { floor } => {
+                let (tag, options) = match target.period {
+                    Some(period) => (period.tag(), period.options()),
+                    None => (tag, &row.options),
                 };
+                require!(
+                    !matches!(options.form, TagKind::Scrambled(_)),
+                    "tag '{tag}' is scrambled: its IDs are in no order, so it cannot be raised"
+                );
+                if floor > row.floor {
+                    check_within_max(tag, options, floor)?;
+                }
+                row.raise(floor);
+            }
+            Self::Alter { step, max, strict } => {
+                let patch = OptionsPatch {
+                    start: None,
+                    step,
+                    max,
+                    strict,
+                };
+                let options = patch.apply(row.options.clone());
                 options.validate()?;
                 settings.permit(&options)?;
                 row.options = options;
             }
         }
-        // Stamped even if nothing differs: this may be the retry of a change that a node missed.
         Ok(Outcome::Stamped(edit::next_revision(row, meta)))
     }
 }
 
-fn raise(tag: &Tag, row: &mut TagRow, floor: u64, last: Option<u64>) -> Result<(), Invalid> {
-    let (form, current) = (&row.options.form, current(row, last));
+fn check_settable(tag: &Tag, kind: &TagKind) -> Result<(), Invalid> {
+    let remedy = match kind {
+        TagKind::Plain => return Ok(()),
+        TagKind::Scrambled(_) => "",
+        TagKind::Formatted(_) => "; to raise its current period, use IDGEN.RAISE",
+    };
+    Err(Invalid(format!(
+        "tag '{tag}' is {}, so it cannot be SET{remedy}",
+        kind.name()
+    )))
+}
+
+fn check_within_max(tag: &Tag, options: &Options, floor: u64) -> Result<(), Invalid> {
+    let max = options.max;
     require!(
-        *form == TagKind::Plain,
-        "tag '{tag}' is {}, so it cannot be SET",
-        form.name()
+        floor <= max,
+        "{floor} is above the MAX of {max} for tag '{tag}'; nothing was changed"
     );
-    require!(
-        floor >= current,
-        "tag '{tag}' is at {current}, and setting it to {floor} could issue IDs twice"
-    );
-    row.raise(floor);
     Ok(())
+}
+
+fn check_site(number: u64, settings: &Settings) -> Result<(), Invalid> {
+    let site = settings.site;
+    require!(
+        number == 0 || site.owns(number),
+        "{number} is not an ID of site {site}, so another site may issue it; to make later IDs \
+         higher than {number}, use IDGEN.RAISE"
+    );
+    Ok(())
+}
+
+/// Fails if anybody can have been given `number`, or a higher one.
+///
+/// The node goes on issuing while the transaction runs. So if the number is in its buffer, the
+/// caller must check after the commit that it is there still.
+fn check_unclaimed(target: &Target<'_>, row: &TagRow, number: u64) -> Result<(), Invalid> {
+    let site = target.settings.site;
+    let holds_the_top = target.held.end == site.ordinal(row.max_id) + 1;
+    let reserved = if holds_the_top {
+        site.id(target.held.start - 1)
+    } else {
+        row.max_id
+    };
+    let reached = reserved.max(row.floor).max(target.last.unwrap_or(0));
+    // 0 is no ID, so any number of clients may set a tag that has not begun to it.
+    if reached > 0 && number <= reached {
+        return Err(taken(target.tag, reached, number));
+    }
+    check_site(number, target.settings)
 }

@@ -4,10 +4,9 @@
 //! 2. `max_id` falls only by [`give_back`], over IDs that their one holder has surrendered.
 //! 3. `max_id` is never below the floor, and the floor never falls.
 
-use std::num::NonZeroU64;
 use std::ops::Range;
 
-use super::{DrawRequest, SegmentError, step};
+use super::{DrawRequest, step};
 use crate::model::{Invalid, Options, Revision, Site, Tag, TagKind, TagRow, require};
 use crate::store::StoreMeta;
 
@@ -17,67 +16,6 @@ pub fn create_above(options: Options, floor: u64, margin: u64) -> TagRow {
     row.raise(floor);
     row.max_id = row.max_id.saturating_add(margin).min(Options::MAX_ID);
     row
-}
-
-/// A new tag as a node makes it, if it may now.
-///
-/// The margins add up, since a tag that a restore forgot may have begun above an import's gap.
-pub(super) fn create_tag(
-    tag: &Tag,
-    options: Options,
-    floor: u64,
-    meta: &StoreMeta,
-) -> Result<TagRow, SegmentError> {
-    check_not_exported(tag, &options, meta)?;
-    if let Some(import) = meta.imports.unfinished_for(tag) {
-        return Err(SegmentError::Importing(import.refusal()));
-    }
-    let mut row = create_after_restore(tag, options, floor, meta)?;
-    let gap = meta.imports.margin_for(tag);
-    // The systems that serve beside idgen have only plain counters.
-    if gap > 0 && row.options.form == TagKind::Plain {
-        row.max_id = row.max_id.saturating_add(gap);
-        require!(
-            row.max_id < row.options.last_id(),
-            "tag '{tag}' would have no IDs above the gap of {gap} that an import leaves to its \
-             source; end that with `idgen import SOURCE --finish`, or give the tag a higher MAX"
-        );
-        row.options.lowest_id = NonZeroU64::new(row.max_id + 1);
-    }
-    Ok(row)
-}
-
-/// A new period of the formatted tag `parent`, which has these options.
-pub(super) fn create_period(
-    parent: &Tag,
-    options: Options,
-    meta: &StoreMeta,
-) -> Result<TagRow, SegmentError> {
-    if let Some(import) = meta.imports.unfinished_for_workers() {
-        return Err(SegmentError::Importing(import.refusal()));
-    }
-    Ok(TagRow {
-        options: Options::default(),
-        ..create_after_restore(parent, options, 0, meta)?
-    })
-}
-
-/// After a restore, the tag may have existed before, so it begins above the store's margin. A row
-/// would outlast the margin, so none is made that the margin alone uses up.
-fn create_after_restore(
-    tag: &Tag,
-    options: Options,
-    floor: u64,
-    meta: &StoreMeta,
-) -> Result<TagRow, Invalid> {
-    let margin = meta.margin_for(tag);
-    let row = create_above(options, floor, margin);
-    require!(
-        margin == 0 || row.max_id < row.options.last_id(),
-        "tag '{tag}' would have no IDs above the margin of {margin} that follows a restore; give \
-         it a smaller one with `idgen raise --new-tags PATTERN=N`, or run `idgen raise --end`"
-    );
-    Ok(row)
 }
 
 /// Refuses a tag or period with these options, if Redis has taken it over.
@@ -94,7 +32,7 @@ pub(super) fn check_not_exported(
     Ok(())
 }
 
-/// Marks the row as changed, so that every node rereads it. The header must be locked.
+/// Marks the row as changed, so that every node rereads it. The meta must be locked.
 pub fn next_revision(row: &mut TagRow, meta: &mut StoreMeta) -> Revision {
     meta.revision.0 += 1;
     row.revision = meta.revision;
@@ -102,60 +40,48 @@ pub fn next_revision(row: &mut TagRow, meta: &mut StoreMeta) -> Revision {
 }
 
 /// How many IDs a site can still lease above `max_id`.
-pub fn room(max_id: u64, options: &Options, site: Site) -> u64 {
+pub fn remaining(max_id: u64, options: &Options, site: Site) -> u64 {
     site.ordinal(options.last_id())
         .saturating_sub(site.ordinal(max_id))
 }
 
 /// What one node needs of one tag, noted before the transaction begins.
 #[derive(Debug)]
-pub struct LeaseRequest {
+pub(super) struct LeaseRequest {
     pub waiting: Vec<DrawRequest>,
     pub buffered: u64,
     pub recent: u64,
     /// The node's own highest bound. No lease begins below it, whatever the store says.
     pub issued_or_held: u64,
-    /// A period leases by its formatted tag's options.
-    pub inherited: Option<Options>,
-    /// The formatted tag, if this is one of its periods.
-    pub parent: Option<Tag>,
 }
 
-/// Reserves IDs for a demand, and returns their ordinals.
-pub fn lease(row: &mut TagRow, lease_request: &LeaseRequest, site: Site) -> Range<u64> {
-    row.max_id = row.max_id.max(lease_request.issued_or_held);
-    let options = lease_request.inherited.as_ref().unwrap_or(&row.options);
-    if lease_request.inherited.is_none() && matches!(options.form, TagKind::Formatted(_)) {
+/// Reserves IDs, and returns their ordinals. A period leases by its tag's options, `inherited`.
+pub(super) fn lease(
+    row: &mut TagRow,
+    inherited: Option<&Options>,
+    request: &LeaseRequest,
+    site: Site,
+) -> Range<u64> {
+    if matches!(row.options.form, TagKind::Formatted(_)) {
         return 0..0;
     }
-    let room = room(row.max_id, options, site);
-    // A request that cannot be met leases nothing, so that it does not use up the tag.
-    let mut needed = 0;
-    let mut available = room + lease_request.buffered;
-    for want in lease_request
-        .waiting
-        .iter()
-        .filter(|want| want.check_kind(&options.form, site).is_ok())
-    {
-        if want.min_count() <= available {
-            let share = want.count.min(available);
-            (needed, available) = (needed + share, available - share);
+    row.max_id = row.max_id.max(request.issued_or_held);
+    let options = inherited.unwrap_or(&row.options);
+    let remaining = remaining(row.max_id, options, site);
+    let mut size = 0;
+    let mut available = remaining + request.buffered;
+    for draw in &request.waiting {
+        // A request that cannot be met leases nothing, so that it does not use up the tag.
+        if draw.check_kind(&options.form, site).is_ok() && draw.min_count() <= available {
+            let share = draw.count.min(available);
+            size += share;
+            available -= share;
         }
     }
-    let ahead = !options.strict
-        && step::is_due(
-            lease_request.buffered,
-            lease_request.recent,
-            options.step,
-            room,
-        );
-    let size = needed
-        .max(if ahead {
-            step::size(lease_request.recent, options.step, room)
-        } else {
-            0
-        })
-        .min(room);
+    if !options.strict && step::is_due(request.buffered, request.recent, options.step, remaining) {
+        size = size.max(step::size(request.recent, options.step, remaining));
+    }
+    size = size.min(remaining);
     let first = site.ordinal(row.max_id) + 1;
     if size > 0 {
         row.max_id = site.id(first + size - 1);
@@ -164,7 +90,7 @@ pub fn lease(row: &mut TagRow, lease_request: &LeaseRequest, site: Site) -> Rang
 }
 
 /// Returns unissued ordinals, if nobody has leased past them.
-pub fn give_back(row: &mut TagRow, unissued: &Range<u64>, site: Site) {
+pub(super) fn give_back(row: &mut TagRow, unissued: &Range<u64>, site: Site) {
     if site.ordinal(row.max_id) + 1 == unissued.end {
         row.max_id = site.id(unissued.start - 1).max(row.floor);
     }
@@ -199,9 +125,11 @@ mod tests {
             buffered: 0,
             recent: 0,
             issued_or_held: 0,
-            inherited: None,
-            parent: None,
         }
+    }
+
+    fn lease(row: &mut TagRow, request: &LeaseRequest, site: Site) -> Range<u64> {
+        super::lease(row, None, request, site)
     }
 
     fn row(options: Options) -> TagRow {
@@ -329,22 +257,6 @@ mod tests {
             [after(100, 0), after(101, 0), after(99, 0), after(100, 50)],
             [5, 101, 99, 50]
         );
-    }
-
-    #[test]
-    fn after_a_restore_new_tags_begin_above_the_margin() {
-        let meta = StoreMeta {
-            margin: 500,
-            ..StoreMeta::default()
-        };
-        let first = |start, floor| {
-            let options = Options {
-                start,
-                ..Options::default()
-            };
-            create_tag(&Tag::stored("a"), options, floor, &meta).map(|row| row.max_id + 1)
-        };
-        assert_eq!((first(11, 0), first(1, 70)), (Ok(511), Ok(571)));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use crate::model::{Invalid, Options, Tag};
 use crate::store::StoreError;
 
+/// Why a draw, a change or a query failed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum SegmentError {
     #[error(transparent)]

@@ -6,37 +6,47 @@
 mod batch;
 mod buffer;
 mod change;
+mod create;
+mod draw;
 pub mod edit;
 mod error;
-mod inspect;
 mod leaser;
+mod period;
+mod query;
 mod registry;
+mod request;
 mod settings;
 mod state;
+mod status;
 mod step;
-mod want;
+mod waiters;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 pub use change::{Change, Outcome, Presence};
+pub use draw::{Drawn, PendingDraw, Queueing};
 pub use error::SegmentError;
-pub use inspect::{TagStats, TagStatus};
 pub use leaser::{Leaser, POLL_INTERVAL};
 use parking_lot::Mutex;
+use period::PeriodCounter;
 use registry::Registry;
+use request::Answer;
+pub use request::{Counters, DrawRequest, Fill, Redeemed, Render};
 pub use settings::{Rule, Settings};
-use state::{Answer, Dated, TagState};
+use state::{TagState, Unissued};
+pub use status::{TagStats, TagStatus};
 use step::Uptime;
 use tokio::sync::{Notify, oneshot};
-use tokio::time::{timeout, timeout_at};
-pub use want::{Counters, DrawRequest, Fill, Redeemed, Render};
+use tokio::time::timeout_at;
 
 use crate::clock::{Clock, Monotonic};
-use crate::model::{Run, Tag, TagKind, TagRow};
+use crate::model::Tag;
 use crate::store::{DEADLINE, Health, Store};
 
+/// The tags that a node holds in memory, from which requests take IDs.
 pub struct Segments {
     store: Arc<dyn Store>,
     settings: Settings,
@@ -54,193 +64,73 @@ pub struct Segments {
 struct Inbox {
     leases: VecDeque<Tag>,
     changes: VecDeque<ChangeRequest>,
+    give_backs: VecDeque<(Tag, Range<u64>)>,
 }
 
 struct ChangeRequest {
+    /// The name of the row.
     tag: Tag,
+    /// Set if the row is a period's.
+    period: Option<Arc<PeriodCounter>>,
     change: Change,
-    answer: oneshot::Sender<Result<Outcome, SegmentError>>,
-}
-
-pub enum Drawn {
-    Now(Counters),
-    Later(PendingDraw),
-}
-
-/// A place in a tag's queue, to be redeemed with [`Segments::redeem`].
-pub struct PendingDraw {
-    tag: Tag,
-    want: DrawRequest,
-    deadline: Monotonic,
-    answer: oneshot::Receiver<Answer>,
-}
-
-/// Whether a request may be served from the buffer while larger ones wait for a lease.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Queueing {
-    Any,
-    /// The caller holds a ticket, and needs its IDs in order.
-    AfterWaiters,
-    /// The caller cannot come back for more, so it waits even if the buffer has some.
-    Last,
-}
-
-enum Found {
-    Drawn(Drawn),
-    Period(Dated, TagRow),
+    answer: oneshot::Sender<Answer<Outcome>>,
 }
 
 impl Segments {
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
     pub fn health(&self) -> &Health {
         &self.health
     }
 
-    /// The usual case of [`Self::draw`], and much the quickest: up to `wanted` IDs that a plain tag
-    /// has in its buffer.
-    #[inline]
-    pub fn try_take(&self, name: &[u8], wanted: u64) -> Option<Run> {
-        self.registry.with(name, |state| {
-            state
-                .row()
-                .filter(|row| matches!(row.options.form, TagKind::Plain))?;
-            let run = state.issue_run(wanted, self.settings.site, self.uptime())?;
-            self.lease_if_due(state);
-            Some(run)
-        })?
-    }
-
-    /// A hint that the tag is about to be drawn on. It changes nothing.
-    pub fn prefetch(&self, name: &[u8]) {
-        self.registry.prefetch(name);
-    }
-
-    /// Takes IDs from the tag's buffer, or else joins its queue. Never blocks.
-    pub fn draw(
-        &self,
-        name: &[u8],
-        want: DrawRequest,
-        turn: Queueing,
-    ) -> Result<Drawn, SegmentError> {
-        let found = match self.with_tag(name, |state| self.draw_from(state, want, turn)) {
-            Some(found) => found?,
-            None => {
-                let tag = Tag::parse(name)?;
-                self.health.check()?;
-                self.load(&tag, |state| self.draw_from(state, want, turn))?
-            }
-        };
-        match found {
-            Found::Drawn(drawn) => Ok(drawn),
-            Found::Period(dated, parent) => self.load(&dated.counter.clone(), |state| {
-                state.inherit(dated, parent, self.settings.site);
-                self.issue_or_wait(state, want, turn)
-            }),
-        }
-    }
-
-    pub async fn redeem(&self, mut ticket: PendingDraw) -> Result<Redeemed, SegmentError> {
+    /// Stores a change. When this returns, this node's buffer already follows it.
+    pub async fn change(&self, mut tag: Tag, change: Change) -> Result<Outcome, SegmentError> {
+        self.health.check()?;
+        let deadline = Monotonic::now() + DEADLINE;
+        let mut period = None;
         loop {
-            let Ok(Ok(answer)) = timeout_at(ticket.deadline, &mut ticket.answer).await else {
+            let (answer, receiver) = oneshot::channel();
+            self.inbox.lock().changes.push_back(ChangeRequest {
+                tag,
+                period,
+                change: change.clone(),
+                answer,
+            });
+            self.inbox_filled.notify_one();
+            let Ok(Ok(answer)) = timeout_at(deadline, receiver).await else {
                 return Err(self.health.record_timeout().into());
             };
-            if let Some(redeemed) = answer? {
-                return Ok(redeemed);
-            }
-            match self.draw(ticket.tag.as_bytes(), ticket.want, Queueing::Last)? {
-                Drawn::Now(grant) => {
-                    return Ok(Redeemed {
-                        grant,
-                        shortfall: None,
-                    });
+            match answer {
+                Answer::Done(outcome) => return Ok(outcome),
+                Answer::Failed(error) => return Err(error),
+                Answer::Redirect(formatted) => {
+                    let counter = formatted.counter_at(self.clock.wall());
+                    (tag, period) = (counter.name().clone(), Some(counter));
                 }
-                Drawn::Later(next) => ticket.answer = next.answer,
             }
         }
-    }
-
-    /// Stores a change. When this returns, this node's buffer already follows it.
-    pub async fn change(&self, tag: Tag, change: Change) -> Result<Outcome, SegmentError> {
-        self.health.check()?;
-        let (answer, receiver) = oneshot::channel();
-        self.inbox.lock().changes.push_back(ChangeRequest {
-            tag,
-            change,
-            answer,
-        });
-        self.inbox_filled.notify_one();
-        match timeout(DEADLINE, receiver).await {
-            Ok(Ok(outcome)) => outcome,
-            _ => Err(self.health.record_timeout().into()),
-        }
-    }
-
-    fn draw_from(
-        &self,
-        state: &mut TagState,
-        want: DrawRequest,
-        turn: Queueing,
-    ) -> Result<Found, SegmentError> {
-        if let Some(row) = state.row() {
-            want.check_kind(&row.options.form, self.settings.site)?;
-        }
-        if state.format().is_some()
-            && let Some((dated, parent)) = state.period(self.clock.wall(), self.uptime())
-        {
-            return Ok(Found::Period(dated, parent));
-        }
-        self.issue_or_wait(state, want, turn).map(Found::Drawn)
-    }
-
-    fn issue_or_wait(
-        &self,
-        state: &mut TagState,
-        want: DrawRequest,
-        turn: Queueing,
-    ) -> Result<Drawn, SegmentError> {
-        let may_issue =
-            turn == Queueing::Any || (turn == Queueing::AfterWaiters && !state.has_waiters());
-        let drawn = match may_issue
-            .then(|| state.issue(want, self.settings.site, self.uptime()))
-            .flatten()
-        {
-            Some(grant) => Drawn::Now(grant),
-            None => Drawn::Later(self.enqueue(state, want)?),
-        };
-        self.lease_if_due(state);
-        Ok(drawn)
-    }
-
-    #[cold]
-    fn enqueue(
-        &self,
-        state: &mut TagState,
-        want: DrawRequest,
-    ) -> Result<PendingDraw, SegmentError> {
-        self.health.check()?;
-        metrics::counter!("idgen_waits_total").increment(1);
-        Ok(PendingDraw {
-            tag: state.tag().clone(),
-            want,
-            deadline: Monotonic::now() + DEADLINE,
-            answer: state.wait(want),
-        })
     }
 
     #[inline]
     fn lease_if_due(&self, state: &mut TagState) {
-        if state.claim_lease(self.uptime()) {
-            self.queue_lease(state.tag());
+        if state.is_lease_due(self.uptime()) {
+            self.queue_lease(state);
         }
     }
 
     #[cold]
-    fn queue_lease(&self, tag: &Tag) {
-        self.inbox.lock().leases.push_back(tag.clone());
+    fn queue_lease(&self, state: &mut TagState) {
+        state.begin_lease();
+        self.inbox.lock().leases.push_back(state.tag().clone());
         self.inbox_filled.notify_one();
+    }
+
+    fn give_back(&self, tag: &Tag, unissued: Unissued) {
+        if let Some(unissued) = unissued
+            && self.settings.gives_back()
+        {
+            let give_back = (tag.clone(), unissued);
+            self.inbox.lock().give_backs.push_back(give_back);
+            self.inbox_filled.notify_one();
+        }
     }
 
     /// Visits the tag that a client named, if it is in memory. No such name reaches a period.
@@ -252,9 +142,24 @@ impl Segments {
         }
     }
 
+    /// Visits a tag, which is put in memory if need be.
     fn load<T>(&self, tag: &Tag, visit: impl FnOnce(&mut TagState) -> T) -> T {
         self.registry
             .with_or_insert(tag, || TagState::new(tag.clone(), self.uptime()), visit)
+    }
+
+    /// Visits a period, which is put in memory if need be, under its tag's latest options.
+    fn load_period<T>(
+        &self,
+        counter: &Arc<PeriodCounter>,
+        visit: impl FnOnce(&mut TagState) -> T,
+    ) -> T {
+        let site = self.settings.site;
+        let new = || TagState::of_period(counter, site, self.uptime());
+        self.registry.with_or_insert(counter.name(), new, |state| {
+            self.give_back(counter.name(), state.follow_tag(counter, site));
+            visit(state)
+        })
     }
 
     fn uptime(&self) -> Uptime {

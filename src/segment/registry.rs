@@ -18,6 +18,7 @@ const CACHE_LINE: usize = 64;
 #[repr(align(64))]
 struct Shard(Mutex<HashTable<Box<TagState>>>);
 
+/// The tags in memory, by name.
 pub struct Registry {
     shards: Box<[Shard; SHARDS]>,
     hasher: FixedState,
@@ -94,11 +95,14 @@ impl Registry {
 
     /// Visits every tag, and lets other tasks run as it goes.
     pub async fn for_each(&self, mut visit: impl FnMut(&TagState)) {
-        const VISITS_PER_TURN: usize = 2048;
+        const VISITS_PER_YIELD: usize = 2048;
         let mut visits = 0;
         for shard in self.shards.iter() {
-            visits += shard.0.lock().iter().map(|state| visit(state)).count();
-            if visits >= VISITS_PER_TURN {
+            for state in shard.0.lock().iter() {
+                visit(state);
+                visits += 1;
+            }
+            if visits >= VISITS_PER_YIELD {
                 visits = 0;
                 tokio::task::yield_now().await;
             }

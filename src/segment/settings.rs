@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 
-use crate::model::{Glob, Invalid, Options, Site, Tag, TagKind, require};
+use crate::model::{Glob, Invalid, Options, OptionsPatch, Site, Tag, TagKind, require};
 use crate::store::Table;
 
+/// How a node creates and holds tags.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub auto_create: bool,
@@ -42,14 +43,13 @@ impl Default for Settings {
 
 impl Rule {
     pub fn options(&self) -> Options {
-        let default = Options::default();
-        Options {
-            start: self.start.unwrap_or(default.start),
-            step: self.step.unwrap_or(default.step),
-            max: self.max.unwrap_or(default.max),
-            strict: self.strict.unwrap_or(default.strict),
-            ..default
-        }
+        let patch = OptionsPatch {
+            start: self.start,
+            step: self.step,
+            max: self.max,
+            strict: self.strict,
+        };
+        patch.apply(Options::default())
     }
 }
 
@@ -75,11 +75,13 @@ impl Settings {
             !options.strict && options.max == Options::MAX_ID && options.form == TagKind::Plain;
         require!(
             basic || self.table != Table::Leaf,
-            "Leaf servers would ignore STRICT, MAX, SCRAMBLE and FORMAT, so their table takes none of them"
+            "Leaf servers would ignore STRICT, MAX, SCRAMBLE and FORMAT, so their table \
+             takes none of them"
         );
         require!(
             self.site == Site::ONLY || !matches!(options.form, TagKind::Scrambled(_)),
-            "SCRAMBLE does not work with sites: each site would have its own key, and their IDs would collide"
+            "SCRAMBLE does not work with sites: each site would have its own key, and their IDs \
+             would collide"
         );
         Ok(())
     }

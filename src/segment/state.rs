@@ -1,8 +1,8 @@
-//! One tag as one node holds it: its buffer, its queue of waiting requests, and its row as last read.
+//! One tag as one node holds it: its buffer, its waiting requests, and its row as last read.
 //!
-//! IDs enter by [`TagState::land`], after their commit, and leave by [`TagState::issue_run`], once.
+//! IDs enter by [`TagState::apply_lease`], after their commit. Each leaves once: it is issued,
+//! skipped, or returned to the caller as [`Unissued`].
 
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,35 +10,48 @@ use tokio::sync::oneshot;
 
 use super::buffer::Buffer;
 use super::edit::{self, LeaseRequest};
+use super::period::{CurrentPeriods, FormattedTag, PeriodCache, PeriodCounter};
+use super::request::Answer;
 use super::step::{self, Uptime, Usage};
+use super::waiters::Waiters;
 use super::{Counters, DrawRequest, Fill, Redeemed, Render, SegmentError};
-use crate::clock::UnixMs;
-use crate::model::{Format, Options, Period, Revision, Run, Runs, Site, Tag, TagKind, TagRow};
+use crate::clock::Clock;
+use crate::model::{Options, Revision, Run, Runs, Site, Tag, TagKind, TagRow};
 
-/// `None` says that the tag turned out to be formatted: ask again, and the request finds its period.
-pub type Answer = Result<Option<Redeemed>, SegmentError>;
+/// Ordinals that have left the buffer without being issued, and may go back to the store.
+pub type Unissued = Option<Range<u64>>;
 
-struct Waiter {
-    want: DrawRequest,
-    answer: oneshot::Sender<Answer>,
-}
-
+/// What a node has in memory for one row of the store.
 pub struct TagState {
     tag: Tag,
-    /// `None` until the tag is known to exist. A period has its formatted tag's options and stamp.
+    /// `None` until the tag is known to exist. A period has its tag's options and revision.
     row: Option<TagRow>,
     /// How many IDs the store had left when the row was read.
-    room: u64,
+    remaining: u64,
     buffer: Buffer,
     usage: Usage,
     /// The last ID issued, or 0.
     last: u64,
-    waiters: VecDeque<Waiter>,
+    waiters: Waiters,
     lease: Lease,
-    /// Whether the store has had the row. A period has its options before that.
-    stored: bool,
-    /// For a formatted tag, its latest period; for a period, itself.
-    period: Option<Box<Dated>>,
+    role: Role,
+}
+
+// A node holds up to a million of these, and a request for a cold one fetches all of it.
+const _: () = assert!(size_of::<TagState>() <= 200);
+
+/// What a row stands for.
+pub enum Role {
+    /// A plain or scrambled tag, or one whose row has not been read yet.
+    Counter,
+    /// A formatted tag, which passes requests on to its periods.
+    Formatted(Box<PeriodCache>),
+    /// One period of a formatted tag.
+    Period {
+        counter: Arc<PeriodCounter>,
+        /// Whether the store has had its row.
+        stored: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,29 +63,34 @@ enum Lease {
     Rejected,
 }
 
-/// A period, with the second in which it was last found to be the current one.
-#[derive(Clone)]
-pub struct Dated {
-    second: i64,
-    parent: Tag,
-    pub counter: Tag,
-    period: Arc<Period>,
-}
-
 impl TagState {
     pub fn new(tag: Tag, now: Uptime) -> Self {
-        let (buffer, usage, waiters) = (Buffer::default(), Usage::new(now), VecDeque::new());
         Self {
             tag,
             row: None,
-            room: 0,
-            buffer,
-            usage,
+            remaining: 0,
+            buffer: Buffer::default(),
+            usage: Usage::new(now),
             last: 0,
-            waiters,
+            waiters: Waiters::default(),
             lease: Lease::None,
-            stored: false,
-            period: None,
+            role: Role::Counter,
+        }
+    }
+
+    pub fn of_period(counter: &Arc<PeriodCounter>, site: Site, now: Uptime) -> Self {
+        let row = TagRow {
+            revision: counter.revision(),
+            ..TagRow::new(counter.options().clone())
+        };
+        Self {
+            remaining: edit::remaining(row.max_id, &row.options, site),
+            row: Some(row),
+            role: Role::Period {
+                counter: counter.clone(),
+                stored: false,
+            },
+            ..Self::new(counter.name().clone(), now)
         }
     }
 
@@ -84,16 +102,20 @@ impl TagState {
         self.row.as_ref()
     }
 
+    pub fn role(&self) -> &Role {
+        &self.role
+    }
+
     pub fn usage(&self) -> &Usage {
         &self.usage
     }
 
-    pub fn room(&self) -> u64 {
-        self.room
+    pub fn remaining(&self) -> u64 {
+        self.remaining
     }
 
-    pub fn buffered(&self) -> u64 {
-        self.buffer.len()
+    pub fn buffer(&self) -> &Buffer {
+        &self.buffer
     }
 
     pub fn last(&self) -> Option<u64> {
@@ -101,32 +123,45 @@ impl TagState {
     }
 
     pub fn has_waiters(&self) -> bool {
-        !self.waiters.is_empty()
+        self.waiters.len() > 0
     }
 
     pub fn is_idle(&self) -> bool {
         self.lease != Lease::Pending && !self.has_waiters()
     }
 
-    /// The IDs for `want`, if the buffer has them.
-    pub fn issue(&mut self, want: DrawRequest, site: Site, now: Uptime) -> Option<Counters> {
-        let enough = match want.fill {
-            Fill::Consecutive => self.buffer.skip_to_run_of(want.count),
-            _ => self.buffer.len() >= want.min_count(),
-        };
-        if !enough {
+    /// The periods that take this tag's requests now, if it is formatted.
+    pub fn periods(&mut self, clock: &Clock, now: Uptime) -> Option<CurrentPeriods> {
+        let Role::Formatted(cache) = &mut self.role else {
             return None;
-        }
-        let (mut runs, mut left) = (Runs::new(), want.count);
-        while left > 0
-            && let Some(run) = self.issue_run(left, site, now)
-        {
-            left -= run.count;
-            runs.push(run);
+        };
+        // This keeps the tag from being evicted as unused.
+        self.usage.record(now, 0);
+        Some(cache.periods_at(clock.wall()))
+    }
+
+    /// The IDs for `request`, if the buffer has them.
+    pub fn issue(&mut self, request: DrawRequest, site: Site, now: Uptime) -> Option<Counters> {
+        let mut runs = Runs::new();
+        if request.fill == Fill::Consecutive {
+            let ordinals = self.buffer.take_consecutive(request.count)?;
+            runs.push(self.mark_issued(ordinals, site));
+            let step = self.row.as_ref().map_or(0, |row| row.options.step);
+            self.usage.record_block(now, request.count, step);
+        } else if self.buffer.len() >= request.min_count() {
+            let mut left = request.count;
+            while left > 0
+                && let Some(run) = self.issue_run(left, site, now)
+            {
+                left -= run.count;
+                runs.push(run);
+            }
+        } else {
+            return None;
         }
         Some(Counters {
             runs,
-            look: self.look(),
+            look: self.render(),
         })
     }
 
@@ -134,6 +169,13 @@ impl TagState {
     #[inline]
     pub fn issue_run(&mut self, wanted: u64, site: Site, now: Uptime) -> Option<Run> {
         let ordinals = self.buffer.take(wanted)?;
+        let run = self.mark_issued(ordinals, site);
+        self.usage.record(now, run.count);
+        Some(run)
+    }
+
+    #[inline]
+    fn mark_issued(&mut self, ordinals: Range<u64>, site: Site) -> Run {
         let run = Run {
             first: site.id(ordinals.start),
             count: ordinals.end - ordinals.start,
@@ -141,83 +183,77 @@ impl TagState {
         };
         assert!(run.first > self.last, "a tag's IDs must increase");
         self.last = run.last();
-        self.usage.record(now, run.count);
-        Some(run)
+        run
     }
 
-    pub fn look(&self) -> Render {
-        match (self.row.as_ref().map(|row| &row.options.form), &self.period) {
-            (Some(TagKind::Scrambled(scramble)), _) => Render::Scrambled(scramble.clone()),
-            (_, Some(dated)) => Render::Formatted(dated.period.clone()),
+    /// Leases from now on as if `count` more IDs had been issued.
+    pub fn expect(&mut self, count: u64, now: Uptime) {
+        self.usage.record(now, count);
+    }
+
+    pub fn render(&self) -> Render {
+        if let Role::Period { counter, .. } = &self.role {
+            return Render::Formatted(counter.period().clone());
+        }
+        match self.row.as_ref().map(|row| &row.options.form) {
+            Some(TagKind::Scrambled(scramble)) => Render::Scrambled(scramble.clone()),
             _ => Render::Plain,
         }
     }
 
-    pub fn wait(&mut self, want: DrawRequest) -> oneshot::Receiver<Answer> {
-        let (answer, receiver) = oneshot::channel();
-        self.waiters.push_back(Waiter { want, answer });
-        receiver
+    pub fn wait(&mut self, request: DrawRequest) -> oneshot::Receiver<Answer<Redeemed>> {
+        self.waiters.push(request)
     }
 
-    /// Returns true if a lease is now pending that was not before; the caller queues it.
     #[inline]
-    pub fn claim_lease(&mut self, now: Uptime) -> bool {
-        let runs_low = |row: &TagRow| {
-            !row.options.strict
-                && step::is_due(
-                    self.buffer.len(),
-                    self.usage.recent(now),
-                    row.options.step,
-                    self.room,
-                )
-        };
-        let wanted = match self.lease {
+    pub fn is_lease_due(&self, now: Uptime) -> bool {
+        match self.lease {
             Lease::Pending => false,
             Lease::Rejected => self.has_waiters(),
-            Lease::None => {
-                self.has_waiters() || (self.last > 0 && self.row.as_ref().is_some_and(runs_low))
-            }
-        };
-        if wanted {
-            self.lease = Lease::Pending;
+            Lease::None => self.has_waiters() || self.runs_low(now),
         }
-        wanted
+    }
+
+    #[inline]
+    fn runs_low(&self, now: Uptime) -> bool {
+        let Some(TagRow { options, .. }) = &self.row else {
+            return false;
+        };
+        let recent = self.usage.recent(now);
+        let is_used = self.last > 0 || recent > 0;
+        is_used
+            && !options.strict
+            && step::is_due(self.buffer.len(), recent, options.step, self.remaining)
+    }
+
+    /// Notes that the caller queues a lease.
+    pub fn begin_lease(&mut self) {
+        self.lease = Lease::Pending;
     }
 
     /// Notes what the pending lease is for, as its transaction is about to begin.
     pub fn lease_request(&mut self, site: Site, now: Uptime) -> LeaseRequest {
-        self.waiters.retain(|waiter| !waiter.answer.is_closed());
+        self.waiters.remove_abandoned();
         LeaseRequest {
-            waiting: self.waiters.iter().map(|waiter| waiter.want).collect(),
+            waiting: self.waiters.requests().collect(),
             buffered: self.buffer.len(),
             recent: self.usage.recent(now),
             issued_or_held: self.issued_or_held(site),
-            inherited: self
-                .row
-                .as_ref()
-                .filter(|_| self.tag.is_period())
-                .map(|row| row.options.clone()),
-            parent: self
-                .period
-                .as_ref()
-                .filter(|_| self.tag.is_period())
-                .map(|dated| dated.parent.clone()),
         }
     }
 
-    /// Takes in a committed lease, and answers the requests that it lets through, in order.
-    pub fn land(
+    /// Takes in a committed lease, and answers the requests that it lets through, in order. The
+    /// caller has already passed the committed row to [`Self::update_row`].
+    pub fn apply_lease(
         &mut self,
-        row: &TagRow,
         leased: Range<u64>,
         lease_request: &LeaseRequest,
         site: Site,
         now: Uptime,
-    ) {
+    ) -> Unissued {
         self.lease = Lease::None;
-        self.read(row, site);
         self.buffer.add(leased);
-        self.trim(site);
+        let above_max = self.trim(site);
         let options = self.row.as_ref().expect("just read").options.clone();
         // A later request may follow an ID from another node that is above this lease.
         let eligible = if options.strict {
@@ -226,150 +262,143 @@ impl TagState {
             self.waiters.len()
         };
         for _ in 0..eligible {
-            let Some(answer) = self.answer(self.waiters[0].want, &options, site, now) else {
+            let request = self.waiters.requests().next().expect("counted");
+            let Some(answer) = self.answer(request, &options, site, now) else {
                 break;
             };
-            // If the client has gone, its IDs are skipped.
-            let _ = self
-                .waiters
-                .pop_front()
-                .expect("counted")
-                .answer
-                .send(answer);
+            self.waiters.answer_first(answer);
         }
-        if self.waiters.is_empty() {
-            self.waiters = VecDeque::new();
-        }
-        self.follow_row(site);
+        above_max.or(self.empty_if_strict())
     }
 
     /// `None` if the request must wait for another lease.
     fn answer(
         &mut self,
-        want: DrawRequest,
+        request: DrawRequest,
         options: &Options,
         site: Site,
         now: Uptime,
-    ) -> Option<Answer> {
-        if let Err(unsuited) = want.check_kind(&options.form, site) {
-            return Some(Err(unsuited.into()));
+    ) -> Option<Answer<Redeemed>> {
+        if let Err(refusal) = request.check_kind(&options.form, site) {
+            return Some(Answer::Failed(refusal));
         }
-        if self.format().is_some() {
-            return Some(Ok(None));
+        if let Role::Formatted(cache) = &self.role {
+            return Some(Answer::Redirect(cache.tag().clone().into()));
         }
-        let hopeless = self.room == 0 || want.min_count() > self.buffer.len() + self.room;
-        let grant = if hopeless || self.buffer.len() >= want.count {
-            self.issue(want, site, now)
-        } else {
-            None
-        };
-        let Some(grant) = grant else {
-            return hopeless.then(|| Err(SegmentError::exhausted(options)));
-        };
-        let shortfall = (grant.count() < want.count).then(|| SegmentError::exhausted(options));
-        Some(Ok(Some(Redeemed { grant, shortfall })))
+        let buffered = self.buffer.len();
+        let no_lease_can_help =
+            self.remaining == 0 || request.min_count() > buffered + self.remaining;
+        if buffered < request.count && !no_lease_can_help {
+            return None;
+        }
+        let exhausted = SegmentError::exhausted(options);
+        match self.issue(request, site, now) {
+            Some(grant) => {
+                let shortfall = (grant.count() < request.count).then_some(exhausted);
+                Some(Answer::Done(Redeemed { grant, shortfall }))
+            }
+            None if no_lease_can_help => Some(Answer::Failed(exhausted)),
+            None => None,
+        }
     }
 
     /// Ends the pending lease with an error for every request that was waiting when it began.
     pub fn reject(&mut self, lease_request: &LeaseRequest, error: &SegmentError) {
         self.lease = Lease::Rejected;
-        for waiter in self.waiters.drain(..lease_request.waiting.len()) {
-            let _ = waiter.answer.send(Err(error.clone()));
+        for _ in &lease_request.waiting {
+            self.waiters.answer_first(Answer::Failed(error.clone()));
         }
     }
 
-    /// Takes in the row as committed, and drops the buffered IDs that it rules out.
-    pub fn read(&mut self, stored: &TagRow, site: Site) {
-        self.stored = true;
-        let row = self.row.get_or_insert_with(|| stored.clone());
-        row.max_id = stored.max_id;
-        row.raise(row.floor.max(stored.floor));
-        if !self.tag.is_period() && stored.revision >= row.revision {
-            (row.revision, row.options) = (stored.revision, stored.options.clone());
+    /// Takes in the row as committed, and removes the buffered IDs that it rules out.
+    pub fn update_row(&mut self, committed: &TagRow, site: Site) -> Unissued {
+        let row = self.row.get_or_insert_with(|| committed.clone());
+        row.max_id = committed.max_id;
+        row.raise(row.floor.max(committed.floor));
+        if let Role::Period { stored, .. } = &mut self.role {
+            *stored = true;
+        } else if committed.revision >= row.revision {
+            (row.revision, row.options) = (committed.revision, committed.options.clone());
+            self.role = match FormattedTag::of(&self.tag, row) {
+                Some(formatted) => Role::Formatted(PeriodCache::new(formatted).into()),
+                None => Role::Counter,
+            };
         }
-        self.follow_row(site);
+        self.enforce_row(site)
     }
 
-    fn follow_row(&mut self, site: Site) {
-        self.trim(site);
-        if self.row.as_ref().is_some_and(|row| row.options.strict) {
-            self.buffer = Buffer::default();
+    /// Gives up the highest segment, if it can go back and is more than one node's share of what
+    /// `committed` leaves. After a lower `MAX`, it may be all that is left for any node.
+    pub fn surrender_excess(&mut self, committed: &TagRow, site: Site) -> Unissued {
+        let top = self.buffer.highest_segment();
+        if top.end != site.ordinal(committed.max_id) + 1 {
+            return None;
+        }
+        let left = edit::remaining(site.id(top.start - 1), &committed.options, site);
+        if top.end - top.start > step::fair_share(left) {
+            self.buffer.pop()
+        } else {
+            None
         }
     }
 
-    fn trim(&mut self, site: Site) {
-        let Some(row) = &self.row else { return };
-        self.room = edit::room(row.max_id, &row.options, site);
+    /// Gives a period the options of `counter`, if they are later than its own.
+    pub fn follow_tag(&mut self, latest: &Arc<PeriodCounter>, site: Site) -> Unissued {
+        let (Role::Period { counter, .. }, Some(row)) = (&mut self.role, &mut self.row) else {
+            return None;
+        };
+        if latest.revision() <= row.revision {
+            return None;
+        }
+        (row.revision, row.options) = (latest.revision(), latest.options().clone());
+        *counter = latest.clone();
+        self.enforce_row(site)
+    }
+
+    fn enforce_row(&mut self, site: Site) -> Unissued {
+        let all = self.empty_if_strict();
+        all.or(self.trim(site))
+    }
+
+    fn empty_if_strict(&mut self) -> Unissued {
+        if self.row.as_ref()?.options.strict {
+            self.surrender()
+        } else {
+            None
+        }
+    }
+
+    /// Keeps only the IDs above the floor and up to the maximum.
+    fn trim(&mut self, site: Site) -> Unissued {
+        let row = self.row.as_ref()?;
+        self.remaining = edit::remaining(row.max_id, &row.options, site);
         self.buffer
-            .keep_within(site.ordinal(row.floor) + 1..site.ordinal(row.options.last_id()) + 1);
+            .keep_within(site.ordinal(row.floor) + 1..site.ordinal(row.options.last_id()) + 1)
     }
 
     fn issued_or_held(&self, site: Site) -> u64 {
-        self.last.max(site.id(self.buffer.highest()))
+        let highest = self.buffer.highest_segment().end.saturating_sub(1);
+        self.last.max(site.id(highest))
     }
 
-    /// Stops issuing what is buffered, and returns the part that may go back to the store.
-    pub fn surrender(&mut self) -> Option<Range<u64>> {
-        self.buffer.surrender()
+    /// Empties the buffer.
+    pub fn surrender(&mut self) -> Unissued {
+        // Other nodes hold what lies between the segments, so only the highest can go back.
+        std::mem::take(&mut self.buffer).pop()
     }
 
     /// What to write back if the store has forgotten this tag.
-    pub fn remembered(&self, site: Site) -> Option<TagRow> {
-        let mut row = self.row.clone().filter(|_| self.stored)?;
+    pub fn row_to_restore(&self, site: Site) -> Option<TagRow> {
+        let mut row = self.row.clone()?;
         row.max_id = row.max_id.max(self.issued_or_held(site));
-        Some(if self.tag.is_period() {
-            TagRow {
+        match self.role {
+            Role::Counter | Role::Formatted(_) => Some(row),
+            Role::Period { stored: false, .. } => None,
+            Role::Period { stored: true, .. } => Some(TagRow {
                 revision: Revision(0),
                 options: Options::default(),
                 ..row
-            }
-        } else {
-            row
-        })
-    }
-
-    /// Set for a formatted tag, which issues nothing itself: its periods do.
-    pub fn format(&self) -> Option<&Arc<Format>> {
-        match &self.row.as_ref()?.options.form {
-            TagKind::Formatted(format) if !self.tag.is_period() => Some(format),
-            _ => None,
-        }
-    }
-
-    /// The current period of a formatted tag, with the row that the period inherits from.
-    pub fn period(&mut self, wall: UnixMs, now: Uptime) -> Option<(Dated, TagRow)> {
-        let second = wall.0.div_euclid(1000);
-        if self
-            .period
-            .as_ref()
-            .is_none_or(|dated| dated.second != second)
-        {
-            let period = self.format()?.period(wall);
-            self.period = Some(Box::new(Dated {
-                second,
-                parent: self.tag.clone(),
-                counter: self.tag.period(&period),
-                period: period.into(),
-            }));
-            self.usage.record(now, 0);
-        }
-        self.period.as_deref().cloned().zip(self.row.clone())
-    }
-
-    /// Makes this the counter of `dated`, under the formatted tag's latest options.
-    pub fn inherit(&mut self, dated: Dated, parent: TagRow, site: Site) {
-        if self.period.is_none()
-            || self
-                .row
-                .as_ref()
-                .is_none_or(|row| row.revision < parent.revision)
-        {
-            let row = self
-                .row
-                .get_or_insert_with(|| TagRow::new(parent.options.clone()));
-            (row.revision, row.options) = (parent.revision, parent.options);
-            self.period = Some(dated.into());
-            self.follow_row(site);
+            }),
         }
     }
 }

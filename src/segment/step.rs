@@ -1,14 +1,16 @@
 //! When to lease ahead and how much: the double buffer and the dynamic step, as one rule.
 //!
-//! Let W be the IDs issued in the current and the previous period. Once the buffer is down to
-//! max(W, 90% of the base step), the node leases max(W, base step). So the buffer covers the last
-//! period's traffic, and never holds more than 2 W and 2 base steps.
+//! A node counts the IDs that it issues in windows of 10 minutes. Those of the current and the
+//! previous window are the *recent* IDs. Once the buffer is down to the recent IDs, or to 90% of
+//! the base step if that is more, the node leases the larger of the recent IDs and the base step.
+//! So the buffer covers the last 10 minutes' traffic, and never holds more than twice the recent
+//! IDs and two base steps.
 
 /// Whole seconds since the node started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Uptime(pub u32);
 
-const PERIOD_SECONDS: u32 = 600;
+pub const WINDOW_SECONDS: u32 = 600;
 
 /// Near a tag's end, a node leases ahead only one part in this many of what is left.
 const SHARES_OF_THE_REST: u64 = 16;
@@ -18,7 +20,7 @@ const SHARES_OF_THE_REST: u64 = 16;
 pub struct Usage {
     since: Uptime,
     latest: Uptime,
-    /// In the period of `latest`, and in the one before that.
+    /// In the window of `latest`, and in the one before that.
     current: u64,
     previous: u64,
 }
@@ -35,33 +37,40 @@ impl Usage {
 
     pub fn record(&mut self, now: Uptime, issued: u64) {
         if now > self.latest {
-            (self.current, self.previous) = self.periods(now);
+            (self.current, self.previous) = self.windows(now);
             self.latest = now;
         }
         self.current += issued;
+    }
+
+    /// Records IDs that one request took as a block. One huge block says little about the next,
+    /// so a block at most doubles the recent IDs, or adds a base step to them.
+    pub fn record_block(&mut self, now: Uptime, issued: u64, base_step: u32) {
+        let credible = self.recent(now).max(base_step.into());
+        self.record(now, issued.min(credible));
     }
 
     pub fn latest(&self) -> Uptime {
         self.latest
     }
 
-    /// W.
+    /// How many IDs the node issued in the current and the previous window.
     pub fn recent(&self, now: Uptime) -> u64 {
-        let (current, previous) = self.periods(now);
+        let (current, previous) = self.windows(now);
         current + previous
     }
 
-    /// IDs a second, over the time that W covers.
+    /// IDs a second, over the time that [`Self::recent`] covers.
     pub fn rate(&self, now: Uptime) -> f64 {
         let from = self
             .since
             .0
-            .max((now.0 / PERIOD_SECONDS).saturating_sub(1) * PERIOD_SECONDS);
+            .max((now.0 / WINDOW_SECONDS).saturating_sub(1) * WINDOW_SECONDS);
         self.recent(now) as f64 / f64::from(now.0.saturating_sub(from).max(1))
     }
 
-    fn periods(&self, now: Uptime) -> (u64, u64) {
-        match (now.0 / PERIOD_SECONDS).saturating_sub(self.latest.0 / PERIOD_SECONDS) {
+    fn windows(&self, now: Uptime) -> (u64, u64) {
+        match (now.0 / WINDOW_SECONDS).saturating_sub(self.latest.0 / WINDOW_SECONDS) {
             0 => (self.current, self.previous),
             1 => (0, self.current),
             _ => (0, 0),
@@ -69,13 +78,18 @@ impl Usage {
     }
 }
 
-/// How many IDs to lease ahead, with `room` left in the store.
-pub fn size(recent: u64, base_step: u32, room: u64) -> u64 {
-    recent.max(base_step.into()).min(room / SHARES_OF_THE_REST)
+/// The most that one node leases ahead, with `remaining` left in the store.
+pub fn fair_share(remaining: u64) -> u64 {
+    remaining / SHARES_OF_THE_REST
 }
 
-pub fn is_due(buffered: u64, recent: u64, base_step: u32, room: u64) -> bool {
-    let share = room / SHARES_OF_THE_REST;
+/// How many IDs to lease ahead, with `remaining` left in the store.
+pub fn size(recent: u64, base_step: u32, remaining: u64) -> u64 {
+    recent.max(base_step.into()).min(fair_share(remaining))
+}
+
+pub fn is_due(buffered: u64, recent: u64, base_step: u32, remaining: u64) -> bool {
+    let share = fair_share(remaining);
     buffered <= recent.max(u64::from(base_step) * 9 / 10).min(share) && share > 0
 }
 
@@ -100,7 +114,7 @@ mod tests {
     #[test]
     fn leases_shrink_to_nothing_near_the_end() {
         assert_eq!(
-            [1600, 160, 15].map(|room| size(5000, 1000, room)),
+            [1600, 160, 15].map(|remaining| size(5000, 1000, remaining)),
             [100, 10, 0]
         );
         assert!(!is_due(11, 5000, 1000, 160));
@@ -108,7 +122,7 @@ mod tests {
     }
 
     #[test]
-    fn the_rate_covers_two_periods_at_most() {
+    fn the_rate_covers_two_windows_at_most() {
         let mut usage = Usage::new(Uptime(100));
         usage.record(Uptime(110), 50);
         assert_eq!(usage.rate(Uptime(110)), 5.0);

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Imports, Margin, Trust};
+use crate::clock::UnixMs;
 use crate::model::{Options, Revision, Tag, Token};
 
 /// The state of the whole store, which every transaction reads.
@@ -30,6 +31,15 @@ pub struct StoreMeta {
     pub exported: bool,
     /// The keys of new scrambled tags come from this, so that a forgotten tag gets its key again.
     pub secret: Option<Token>,
+    pub ended_margins: Vec<EndedMargin>,
+}
+
+/// A margin that no longer holds for new tags. It still holds for the periods that began before it
+/// ended, since the restore may have forgotten one that nobody has asked for since.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EndedMargin {
+    pub margin: Margin,
+    pub at: UnixMs,
 }
 
 impl StoreMeta {
@@ -76,10 +86,24 @@ impl StoreMeta {
             by_pattern: vec![(pattern.into(), ids)],
             others: self.margin_without_patterns(),
         };
-        for margin in &mut self.pattern_margins {
+        let ended = self.ended_margins.iter_mut().map(|ended| &mut ended.margin);
+        for margin in self.pattern_margins.iter_mut().chain(ended) {
             margin.by_pattern.insert(0, (pattern.into(), 0));
         }
         self.pattern_margins.push(rest);
+    }
+
+    /// Lets new tags, and the periods that begin after `now`, begin at their start again.
+    pub fn end_margins(&mut self, now: UnixMs) {
+        let others = self.margin_without_patterns();
+        let mut margins = std::mem::take(&mut self.pattern_margins);
+        if others > 0 {
+            margins.push(others.into());
+        }
+        self.margin = 0;
+        for margin in margins {
+            self.ended_margins.push(EndedMargin { margin, at: now });
+        }
     }
 
     /// The sum of the raises that had no patterns.

@@ -39,7 +39,7 @@ fn changes_reach_every_buffer_or_name_the_silent_node(backend: Backend) {
 
     // The first floor falls inside a buffer, and the second above them all.
     for floor in [buffered.iter().max().unwrap() + 50, 5_000_000] {
-        client.call(format!("SET order {floor}")).ok();
+        client.call(format!("IDGEN.RAISE order {floor}")).ok();
         let ids = round_robin(&nodes, "order");
         assert!(ids.iter().all(|&id| id > floor), "{ids:?} after {floor}");
         assert_distinct(&ids);
@@ -135,7 +135,7 @@ fn sites_that_share_nothing_never_collide() {
 
         let take = |node: &Server| node.client().call("IDGEN.SEG order 2500").ids();
         let mut ids: Vec<_> = nodes.iter().flat_map(take).collect();
-        client.call("SET order 1000000").ok();
+        client.call("IDGEN.RAISE order 1000000").ok();
         ids.extend(
             nodes
                 .iter()

@@ -36,6 +36,23 @@ fn only_seg_reads_a_formatted_tag() {
 }
 
 #[test]
+fn a_series_is_taken_over_by_a_raise() {
+    let server = Server::start();
+    let mut client = server.client();
+    client
+        .call("IDGEN.CREATE invoice FORMAT A{n} MAX 9999")
+        .ok();
+    client
+        .call("IDGEN.RAISE invoice 10000")
+        .fails("ERR", "MAX of 9999");
+    for next in ["A813", "A814"] {
+        client.call("IDGEN.RAISE invoice 812").ok();
+        assert_eq!(client.call("IDGEN.SEG invoice").text(), next);
+    }
+    assert_eq!(client.call("IDGEN.INFO invoice").field("floor").id(), 812);
+}
+
+#[test]
 fn a_periods_counter_is_not_a_key() {
     let server = Server::start();
     let mut client = server.client();

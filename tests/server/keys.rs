@@ -24,7 +24,7 @@ fn get_shows_the_last_id_and_changes_nothing() {
 fn set_raises_the_floor_within_and_past_the_buffer() {
     let server = Server::start();
     let mut client = server.client();
-    for floor in [0, 1, 50, 1_000_000] {
+    for floor in [0, 2, 50, 1_000_000] {
         client.call(format!("SET order {floor}")).ok();
         assert_eq!(client.call("GET order"), Reply::bulk(floor));
         assert_eq!(client.call("INCR order").id(), floor + 1);

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::database::{Database, named_store};
-use crate::support::{Reply, Request, assert_distinct, assert_increasing, eventually};
+use crate::support::{Reply, Request, Server, assert_distinct, assert_increasing, eventually};
 
 /// How long a slow store keeps a lease waiting.
 const DELAY: Duration = Duration::from_millis(50);
@@ -139,4 +139,42 @@ fn two_processes_share_a_file() {
     assert_increasing(
         &[&first, &second, &first, &second].map(|node| node.client().call("INCR invoice").id()),
     );
+}
+
+/// Without scripts, django-redis increments by `GET` and `SET`, and returns the sum.
+#[test]
+fn workers_that_read_add_and_set_never_get_the_same_number() {
+    let idgen = named_store();
+    let nodes = [idgen.start(), idgen.start()];
+    for (tag, options) in [("buffered", ""), ("strict", " STRICT")] {
+        let mut client = nodes[0].client();
+        client.call(format!("IDGEN.CREATE {tag}{options}")).ok();
+        let first = client.call(["INCR", tag]).id();
+        let work = |node: &Server| {
+            let (mut client, mut numbers) = (node.client(), Vec::new());
+            for _ in 0..4 {
+                let next = client.call(["GET", tag]).id() + 1;
+                let reply = client.call(format!("SET {tag} {next}"));
+                if reply.is_error() {
+                    reply.fails("ERR", "IDGEN.RAISE");
+                } else {
+                    numbers.push(next);
+                }
+            }
+            numbers
+        };
+        let mut numbers = thread::scope(|scope| {
+            let workers = [0, 1, 0, 1].map(|node| &nodes[node]);
+            let workers = workers.map(|node| scope.spawn(move || work(node)));
+            workers.map(|worker| worker.join().unwrap()).concat()
+        });
+        assert!(!numbers.is_empty());
+        numbers.push(first);
+        numbers.extend(
+            nodes
+                .iter()
+                .map(|node| node.client().call(["INCR", tag]).id()),
+        );
+        assert_distinct(&numbers);
+    }
 }

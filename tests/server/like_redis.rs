@@ -29,7 +29,7 @@ fn scripts(lines: &str) -> impl Iterator<Item = Vec<u8>> {
 #[test]
 fn counters_and_keys() {
     let lines = "INCR a; incr a; InCrBy a 40; GET a; MGET a nothing a; GET nothing
-        SET b 10; INCR b; SET b 11; SET b 500; GET b; INCR b
+        SET b 10; INCR b; SET b 12; SET b 500; GET b; INCR b
         SET c 1 XX; SET c 1 nx; SET c 9 NX; SET c 9 xx; SETNX c 20; SETNX d 20; INCR d
         SET e 1 EX 100; SET e 2 PX 100000; SET e 3 KEEPTTL; SET e 4 EXAT 9999999999 XX; GET e
         SETEX e 100 5; GET e; PSETEX e 100000 6; INCR e; setex g 100 7; INCR g

@@ -83,6 +83,7 @@ fn what_needs_consecutive_ids_is_refused() {
     client.call("IDGEN.CREATE order SCRAMBLE 8").ok();
     client.call("INCRBY order 2").fails("ERR", "IDGEN.SEG");
     client.call("SET order 99999999").fails("ERR", "scrambled");
+    client.call("IDGEN.RAISE order 5").fails("ERR", "scrambled");
     let id = client.call("INCRBY order 1").id();
     assert_eq!(
         client

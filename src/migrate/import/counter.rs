@@ -137,7 +137,7 @@ impl Counter<'_> {
             .as_ref()
             .map_or(&row.options, |parent| &parent.options);
         let (last, last_id) = (self.last, options.last_id());
-        let has_room = |max_id| edit::room(max_id, options, settings.site) > 0;
+        let has_room = |max_id| edit::remaining(max_id, options, settings.site) > 0;
         require!(
             self.options.is_some() || last <= last_id || !has_room(before),
             "it is at {last}, which is past the tag's MAX of {last_id}; raise that MAX"

@@ -266,4 +266,9 @@ fn copy_margins(theirs: &StoreMeta, ours: &mut StoreMeta) {
         ours.pattern_margins.clone_from(&theirs.pattern_margins);
     }
     ours.margin = ours.margin.max(theirs.margin);
+    for ended in &theirs.ended_margins {
+        if !ours.ended_margins.contains(ended) {
+            ours.ended_margins.push(ended.clone());
+        }
+    }
 }

@@ -114,15 +114,12 @@ pub async fn replace_margins(
     .await
 }
 
-/// Lets new tags and periods begin at their start again. Returns the margin that they had.
-pub async fn end(target: &Deployment, mode: Mode) -> anyhow::Result<u64> {
+/// Lets new tags, and the periods that begin after `now`, begin at their start again. Returns the
+/// margin that they had.
+pub async fn end(target: &Deployment, now: UnixMs, mode: Mode) -> anyhow::Result<u64> {
     let mut job = Job::start(target, mode).await?;
     let margin = job.meta().margin;
-    job.edit_meta(|meta| {
-        meta.margin = 0;
-        meta.pattern_margins.clear();
-    })
-    .await?;
+    job.edit_meta(|meta| meta.end_margins(now)).await?;
     Ok(margin)
 }
 

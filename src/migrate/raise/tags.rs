@@ -39,7 +39,7 @@ pub async fn check(
                 counters = [Some(new_period), present_period];
             }
             let ids = margin.for_tag(tag);
-            let has_room = |max_id| edit::room(max_id, &row.options, site) > 0;
+            let has_room = |max_id| edit::remaining(max_id, &row.options, site) > 0;
             let is_used_up = |max_id: &u64| has_room(*max_id) && !has_room(add(*max_id, ids));
             let Some(max_id) = counters.into_iter().flatten().find(is_used_up) else {
                 continue;

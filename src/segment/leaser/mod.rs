@@ -186,7 +186,7 @@ impl Leaser {
                 Ok(committed) => {
                     metrics::histogram!("idgen_lease_seconds").record(started.elapsed());
                     segments.health.succeeded();
-                    batch.land(&committed, &segments);
+                    batch.apply_commit(&committed, &segments);
                 }
                 Err(CommitError::Store(error @ StoreError::Rejected(_))) if !tags.is_empty() => {
                     match batch.split() {
@@ -213,6 +213,10 @@ impl Leaser {
         self.poll().await?;
         if self.check_trust().is_err() {
             return Err(CommitError::StoreChanged);
+        }
+        // These lie above what is still buffered, so they go back first.
+        while !self.segments.inbox.lock().give_backs.is_empty() {
+            self.commit(Batch::of_give_backs(&self.segments)).await?;
         }
         self.victims = self.segments.registry.by_age(|_| true).await;
         while !self.victims.is_empty() {

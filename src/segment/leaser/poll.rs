@@ -51,7 +51,7 @@ impl Leaser {
                 .await?;
             for (tag, row) in &changed {
                 segments.registry.with(tag.as_bytes(), |state| {
-                    state.read(row, segments.settings.site);
+                    segments.give_back(tag, state.update_row(row, segments.settings.site));
                     segments.lease_if_due(state);
                 });
                 self.guard.witness_mut().saw(row.revision);
@@ -82,7 +82,7 @@ impl Leaser {
         let (registry, site) = (&self.segments.registry, self.segments.settings.site);
         let held: Vec<_> = tags
             .iter()
-            .map(|tag| registry.with(tag.as_bytes(), |state| state.remembered(site))?)
+            .map(|tag| registry.with(tag.as_bytes(), |state| state.row_to_restore(site))?)
             .collect();
         let restore = |tx: &mut TxState| {
             for (row, held) in tx.rows.iter_mut().zip(&held) {
@@ -98,7 +98,7 @@ impl Leaser {
         let repaired = self.guard.repair(scope, restore).await?;
         for (tag, row) in tags.iter().zip(&repaired.rows) {
             if let Some(row) = row {
-                registry.with(tag.as_bytes(), |state| state.read(row, site));
+                registry.with(tag.as_bytes(), |state| state.update_row(row, site));
             }
         }
         Ok(())
@@ -110,5 +110,6 @@ impl Leaser {
         for tag in registry.by_age(|_| true).await {
             registry.with(tag.as_bytes(), |state| state.surrender());
         }
+        self.segments.inbox.lock().give_backs.clear();
     }
 }

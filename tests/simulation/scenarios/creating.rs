@@ -1,7 +1,7 @@
 //! Whether a node may create a tag or a period, and where it begins.
 
-use idgen::model::Options;
-use idgen::segment::Change;
+use idgen::model::{Format, Options, Scramble, TagKind};
+use idgen::segment::{Change, Presence};
 use idgen::store::{Import, Imports};
 use tokio::time::sleep;
 
@@ -58,6 +58,7 @@ fn nothing_that_an_unfinished_import_would_take_is_created() {
 fn only_an_import_from_an_idgen_store_holds_up_a_period() {
     simulate(Setup::default(), async |cluster| {
         let node = cluster.start(0).await;
+        sleep(secs(60)).await;
         node.change("old:invoice", hourly(10)).await.unwrap();
         begin_import(cluster);
         assert_eq!(node.take("old:invoice", 1).await, Ok(vec![1]));
@@ -90,5 +91,70 @@ fn a_new_tag_begins_above_both_an_imports_gap_and_the_margin() {
         ] {
             assert_eq!(node.incr(name).await, Ok(first), "{name}");
         }
+    });
+}
+
+#[test]
+fn a_set_within_the_margin_creates_the_tag_above_it_and_fails() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        cluster.store.lock().data().meta.margin = 7000;
+        let set_if_absent = |floor| Change::Set {
+            floor,
+            only_if: Some(Presence::Absent),
+        };
+        assert_fails(node.set("a", 0).await, "twice");
+        assert_fails(node.set("b", 7000).await, "twice");
+        assert_eq!(node.change("c", set_if_absent(0)).await, Ok(false));
+        assert_eq!(node.change("d", set_if_absent(7001)).await, Ok(true));
+        let reserved = ["a", "b", "c", "d"].map(|name| cluster.row(name).max_id);
+        assert_eq!(reserved, [7000, 14_000, 7000, 14_001]);
+    });
+}
+
+#[test]
+fn an_ended_margin_holds_for_the_periods_that_may_have_begun_before() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        let format = Format::new("{yyyy}{MM}{dd}{HH}-{n}", "UTC").unwrap();
+        let dated = Options {
+            form: TagKind::Formatted(format.into()),
+            ..Options::default()
+        };
+        node.change("dated", Change::Create(dated)).await.unwrap();
+        node.change("recurring", hourly(10)).await.unwrap();
+        sleep(secs(60)).await;
+        cluster.store.lock().data().meta.margin = 7000;
+        let now = node.node().clock.wall();
+        cluster.store.lock().data().meta.end_margins(now);
+
+        sleep(secs(60)).await;
+        assert_eq!(node.incr("plain").await, Ok(1));
+        assert_eq!(node.take("dated", 1).await, Ok(vec![7001]));
+        sleep(secs(3600)).await;
+        assert_eq!(node.take("dated", 1).await, Ok(vec![1]));
+        assert_eq!(node.take("recurring", 1).await, Ok(vec![7001]));
+    });
+}
+
+#[test]
+fn a_scrambled_tag_that_a_restore_forgot_gets_its_key_again() {
+    simulate(Setup::default(), async |cluster| {
+        let create = async |name, key| {
+            let form = TagKind::Scrambled(Scramble::new(6, [key; 16]).unwrap().into());
+            let change = Change::Create(Options {
+                form,
+                ..Options::default()
+            });
+            let node = cluster.start(0).await;
+            node.change(name, change).await.unwrap();
+            node.stop().await;
+            cluster.row(name).options.form
+        };
+        cluster.store.lock().data().meta.secret = None;
+        let before = create("ticket", 1).await;
+        cluster.store.lock().data().rows.clear();
+        assert_eq!(create("ticket", 2).await, before);
+        assert_ne!(create("other", 1).await, before);
     });
 }

@@ -206,7 +206,7 @@ fn a_change_is_not_confirmed_by_a_server_that_has_forgotten_a_live_node() {
         );
         sleep(secs(3)).await;
         assert_eq!(
-            (setter.set("order", 5000).await, other.incr("order").await),
+            (setter.raise("order", 5000).await, other.incr("order").await),
             (Ok(true), Ok(6001))
         );
     });

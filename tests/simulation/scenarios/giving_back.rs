@@ -4,6 +4,7 @@ use futures_util::future::{join, join_all};
 use idgen::store::Table;
 use tokio::time::sleep;
 
+use super::changes::max;
 use super::hourly;
 use crate::rig::{Fault, Setup, Weather, ms, secs, simulate, tag};
 
@@ -176,5 +177,18 @@ fn nothing_goes_back_to_leafs_table() {
         node.incr("order").await.unwrap();
         node.stop().await;
         assert_eq!(cluster.row("order").max_id, 1000);
+    });
+}
+
+#[test]
+fn what_a_lower_max_cuts_from_a_period_goes_back() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        node.change("invoice", hourly(1000)).await.unwrap();
+        node.take("invoice", 1).await.unwrap();
+        node.change("invoice", max(500)).await.unwrap();
+        node.take("invoice", 1).await.unwrap();
+        node.stop().await;
+        assert_eq!(cluster.start(0).await.take("invoice", 1).await, Ok(vec![3]));
     });
 }

@@ -2,12 +2,12 @@
 
 use tokio::time::sleep;
 
-use super::{assert_fails, timed};
+use super::{assert_fails, hourly, timed};
 use crate::rig::{Backend, CLEAR, Setup, Weather, ms, secs, simulate};
 
 #[test]
 fn warm_tags_and_layouts_outlast_ten_minutes_without_the_store() {
-    // Outages that begin at different points of the usage period and of the ceiling's cycle.
+    // Outages that begin at different points of the usage window and of the ceiling's cycle.
     for warm_up in [605, 890, 1195] {
         simulate(Setup::default().step("order", 10), async |cluster| {
             let node = cluster.start(0).await;
@@ -110,4 +110,26 @@ fn an_idle_node_writes_only_its_report_and_few_ceilings() {
             "{commits}, {swaps}, {puts}"
         );
     });
+}
+
+#[test]
+fn a_formatted_tag_outlasts_ten_minutes_without_the_store_across_a_rollover() {
+    // The clock starts 15 seconds before an hour, so the second rollover is at 3615.
+    for warm_up in [3020, 3300, 3600] {
+        simulate(Setup::default(), async |cluster| {
+            let node = cluster.start(0).await;
+            node.change("invoice", hourly(10)).await.unwrap();
+            let serve = async |seconds: u64| {
+                let mut firsts = Vec::new();
+                for _ in 0..seconds / 5 {
+                    firsts.push(node.take("invoice", 20).await.unwrap()[0]);
+                    sleep(secs(5)).await;
+                }
+                firsts
+            };
+            serve(warm_up).await;
+            node.machine.store.set(Weather::Down);
+            assert!(serve(600).await.contains(&1), "the next period begins at 1");
+        });
+    }
 }

@@ -358,3 +358,22 @@ fn a_period_keeps_its_tags_options_when_its_own_row_is_read() {
         assert_fails(node.take("invoice", 1).await, "exhausted");
     });
 }
+
+#[test]
+fn one_huge_block_is_not_taken_for_a_rate_but_many_blocks_are() {
+    simulate(Setup::default(), async |cluster| {
+        let (node, peer) = (cluster.start(0).await, cluster.start(1).await);
+        node.incrby("once", 1_000_000).await.unwrap();
+        sleep(secs(1)).await;
+        assert_eq!(peer.incr("once").await, Ok(1_002_001));
+
+        for _ in 0..20 {
+            node.incrby("often", 10_000).await.unwrap();
+            sleep(ms(1)).await;
+        }
+        node.machine.store.set(Weather::Down);
+        for _ in 0..15 {
+            node.incrby("often", 10_000).await.unwrap();
+        }
+    });
+}

@@ -165,7 +165,7 @@ async fn service_resumes(cluster: &Cluster) {
         }
     }
     let process = &cluster.processes()[0];
-    while let Err(error) = process.set("plain", cluster.row("plain").max_id).await {
+    while let Err(error) = process.raise("plain", cluster.row("plain").max_id).await {
         assert!(
             Instant::now() < deadline,
             "changes are not confirmed again: {error}"

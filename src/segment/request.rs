@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::SegmentError;
+use super::period::FormattedTag;
 use crate::model::{Period, Runs, Scramble, Site, TagKind};
 
+/// A request for IDs from one tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DrawRequest {
     pub count: u64,
@@ -13,6 +15,7 @@ pub struct DrawRequest {
     pub takes_text: bool,
 }
 
+/// Which sets of IDs a request will accept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fill {
     /// One ID each for `count` requests; the later ones may go without.
@@ -60,11 +63,26 @@ pub struct Redeemed {
     pub shortfall: Option<SegmentError>,
 }
 
+/// How a counter's value becomes the ID that a client sees.
 #[derive(Clone, Debug)]
 pub enum Render {
     Plain,
     Scrambled(Arc<Scramble>),
     Formatted(Arc<Period>),
+}
+
+/// What the leaser tells a request that waited for a commit.
+pub(super) enum Answer<T> {
+    Done(T),
+    /// The tag is formatted, so the request is for one of its periods.
+    Redirect(Box<FormattedTag>),
+    Failed(SegmentError),
+}
+
+impl<T> From<Result<T, SegmentError>> for Answer<T> {
+    fn from(result: Result<T, SegmentError>) -> Self {
+        result.map_or_else(Self::Failed, Self::Done)
+    }
 }
 
 impl Counters {

@@ -1,0 +1,124 @@
+//! Reads tags from memory or the store, without taking an ID or creating anything.
+
+use super::period::FormattedTag;
+use super::state::TagState;
+use super::{SegmentError, Segments, change};
+use crate::clock::Monotonic;
+use crate::model::{Tag, TagRow};
+use crate::store::{Position, StoreError};
+
+impl Segments {
+    /// Whether memory alone shows that the tag exists.
+    pub fn exists_in_memory(&self, name: &[u8]) -> bool {
+        self.with_tag(name, |state| state.row().is_some()) == Some(true)
+    }
+
+    /// The tag's row as this node last read it.
+    pub fn row_in_memory(&self, tag: &Tag) -> Option<TagRow> {
+        self.with_tag(tag.as_bytes(), |state| state.row().cloned())?
+    }
+
+    /// What `GET` answers, if that needs no store call.
+    pub fn current_in_memory(&self, name: &[u8]) -> Option<String> {
+        self.with_counter(name, |state| {
+            let (row, last) = (state.row()?, state.last()?);
+            if row.options.strict {
+                None
+            } else if last > row.floor {
+                Some(state.render().text(last))
+            } else {
+                Some(row.floor.to_string())
+            }
+        })?
+    }
+
+    /// What `GET` answers for each tag; `None` where it is unknown.
+    pub async fn current(&self, tags: &[Tag]) -> Result<Vec<Option<String>>, SegmentError> {
+        let (mut values, mut cold) = (Vec::new(), Vec::new());
+        for tag in tags {
+            let value = self.current_in_memory(tag.as_bytes());
+            if value.is_none() {
+                cold.push(tag.clone());
+            }
+            values.push(value);
+        }
+        let rows = self.read_rows(&cold).await?;
+        for (value, row) in values.iter_mut().filter(|value| value.is_none()).zip(rows) {
+            *value = row.map(|row| change::current(&row, None).to_string());
+        }
+        Ok(values)
+    }
+
+    /// The tags' rows in the store. A formatted tag has its current period's `max_id` and floor.
+    pub async fn read_rows(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, SegmentError> {
+        let mut rows = self.read_stored(tags).await?;
+        let (mut formatted_rows, mut periods) = (Vec::new(), Vec::new());
+        for (tag, row) in tags.iter().zip(&mut rows) {
+            if let Some(row) = row
+                && let Some(formatted) = FormattedTag::of(tag, row)
+            {
+                periods.push(formatted.counter_at(self.clock.wall()).name().clone());
+                formatted_rows.push(row);
+            }
+        }
+        let periods = self.read_stored(&periods).await?;
+        for (row, period) in formatted_rows.into_iter().zip(periods) {
+            if let Some(period) = period {
+                (row.max_id, row.floor) = (period.max_id, period.floor);
+            }
+        }
+        Ok(rows)
+    }
+
+    pub async fn read_row(&self, tag: &Tag) -> Result<Option<TagRow>, SegmentError> {
+        Ok(self.read_rows(std::slice::from_ref(tag)).await?.remove(0))
+    }
+
+    /// A page of the store's names, periods' included.
+    pub async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<Tag>, SegmentError> {
+        let page = self.query_store(self.store.scan(from, limit)).await?;
+        Ok(page.into_iter().map(|(tag, _)| tag).collect())
+    }
+
+    pub async fn count(&self) -> Result<u64, SegmentError> {
+        Ok(self.query_store(self.store.count()).await?)
+    }
+
+    /// Visits the state that counts for a name: the tag's own, or that of its current period.
+    pub(super) fn with_counter<T>(&self, name: &[u8], visit: impl Fn(&TagState) -> T) -> Option<T> {
+        enum Found<T> {
+            Visited(T),
+            Period(Tag),
+        }
+        let found = self.with_tag(name, |state| {
+            match state.periods(&self.clock, self.uptime()) {
+                Some(periods) => Found::Period(periods.current.name().clone()),
+                None => Found::Visited(visit(state)),
+            }
+        });
+        match found? {
+            Found::Visited(value) => Some(value),
+            Found::Period(name) => self.registry.with(name.as_bytes(), |state| visit(state)),
+        }
+    }
+
+    async fn read_stored(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, StoreError> {
+        if tags.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.query_store(self.store.read(tags)).await
+    }
+
+    async fn query_store<T>(
+        &self,
+        query: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        self.health.check()?;
+        let started = Monotonic::now();
+        let result = query.await;
+        if let Err(error @ StoreError::Unavailable(_)) = &result {
+            self.health.failed(started, error);
+        }
+        result
+    }
+}

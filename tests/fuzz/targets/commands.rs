@@ -9,15 +9,13 @@ use std::task::Poll;
 
 use idgen::clock::Clock;
 use idgen::issue::{self, Issuer};
+use idgen::model::Site;
 use idgen::net::ConnectionLimit;
+use idgen::node::{self, Deployment, Node, Parts};
 use idgen::redis::{self, Pause, Service, Session};
-use idgen::model::{Site, Token};
-use idgen::node::identity::{self, StoreIdentity, VerifiedCoordinator};
-use idgen::node::{Node, Parts};
 use idgen::resp::{Limits, Parser, Replies};
-use idgen::segment;
-use idgen::store::sql::{self, SqlStore, StoreUrl};
-use idgen::store::{Coordinator, Table};
+use idgen::store::Table;
+use idgen::store::sql::{self, StoreUrl};
 use redis_protocol::resp3::decode::complete::decode;
 use tokio::runtime::{Builder, Runtime};
 
@@ -29,37 +27,20 @@ static RIG: LazyLock<(Runtime, Arc<Service>)> = LazyLock::new(|| {
 
 async fn start() -> Arc<Service> {
     let url = StoreUrl::sqlite(&tempfile::tempdir().unwrap().keep().join("fuzz.db"));
-    let settings = sql::Settings {
+    let store = sql::Settings {
         url,
         table: Table::Idgen,
         allow_unsafe: Vec::new(),
     };
-    let store = Arc::new(SqlStore::init(&settings).await.unwrap());
-    let (entries, id): (Arc<dyn Coordinator>, _) = (store.clone(), Token::random(&mut rand::rng()));
-    identity::init(
-        &entries,
-        StoreIdentity {
-            id,
-            site: Site::ONLY,
-            table: Table::Idgen,
-        },
-    )
-    .await
-    .unwrap();
+    let mut node_settings = node::Settings::default();
+    node_settings.segments.max_tags = 64;
     let parts = Parts {
-        store,
-        coordinator: VerifiedCoordinator::establish(&entries, None, id)
-            .await
-            .unwrap(),
+        deployment: Deployment::create(&store, None, Site::ONLY).await.unwrap(),
+        settings: node_settings,
         clock: Clock::system(),
         rng: rand::make_rng(),
         host: "host".into(),
         address: "address".into(),
-        segments: segment::Settings {
-            max_tags: 64,
-            ..Default::default()
-        },
-        snowflakes: Default::default(),
     };
     let (node, driver) = Node::start(parts).await.unwrap();
     tokio::spawn(driver.run(Default::default()));
@@ -72,8 +53,8 @@ async fn start() -> Arc<Service> {
     Service::new(issuer, Arc::default(), ConnectionLimit::new(1), settings)
 }
 
-/// All the replies, and whether the session wants to close.
-async fn converse(service: &Arc<Service>, mut input: &[u8]) -> (Vec<u8>, bool) {
+/// All the replies, and why the session stopped.
+async fn converse(service: &Arc<Service>, mut input: &[u8]) -> (Vec<u8>, Pause) {
     let mut session = Session::open(service, String::new()).unwrap();
     let mut out = Replies::default();
     let mut sent = Vec::new();
@@ -85,13 +66,14 @@ async fn converse(service: &Arc<Service>, mut input: &[u8]) -> (Vec<u8>, bool) {
         let pause = pause.await;
         sent.append(&mut out.bytes);
         if pause != Pause::TurnOver {
-            return (sent, pause == Pause::Closing);
+            return (sent, pause);
         }
     }
 }
 
 fn count_commands(mut input: &[u8]) -> usize {
-    let (mut parser, mut count) = (Parser::default(), 0);
+    let mut parser = Parser::default();
+    let mut count = 0;
     while let Ok(Some(request)) = parser.parse(input, Limits::Authenticated) {
         count += usize::from(!request.is_empty());
         input = &input[request.size()..];
@@ -102,7 +84,7 @@ fn count_commands(mut input: &[u8]) -> usize {
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     // The reference decoder reads RESP3, which has all of RESP2 but its nil.
     let input = [b"HELLO 3\n", data].concat();
-    let (sent, closed) = RIG.0.block_on(converse(&RIG.1, &input));
+    let (sent, pause) = RIG.0.block_on(converse(&RIG.1, &input));
     if sent.windows(5).any(|bytes| bytes == b"$-1\r\n") {
         return;
     }
@@ -113,5 +95,5 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
             .expect("an unfinished reply");
         (rest, replies) = (&rest[length..], replies + 1);
     }
-    assert!(closed || replies == count_commands(&input));
+    assert!(pause == Pause::Closing || replies == count_commands(&input));
 });

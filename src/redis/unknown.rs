@@ -21,7 +21,7 @@ impl UnknownCommands {
     pub fn log(&self, command: &str, client: &Client) {
         if self.admit(command, Monotonic::now()) {
             let labels = client.labels.lock();
-            tracing::warn!(
+            tracing::info!(
                 command,
                 client = client.address,
                 name = labels.name,

@@ -93,8 +93,9 @@ fn transactions() {
 #[test]
 fn resp3_replies() {
     let (server, redis) = (Server::start(), Redis::start());
-    let script = "HELLO 3; GET a; INCR a; MGET a b; SET a 5 NX; CLIENT GETNAME; CONFIG GET nonsense; KEYS *; \
-                  SCAN 0; INFO nonsense; COMMAND INFO nonsense; MULTI; GET b; EXEC; QUIT";
+    let script = "HELLO 3; GET a; INCR a; MGET a b; SET a 5 NX; CLIENT GETNAME; \
+                  CONFIG GET nonsense; KEYS *; SCAN 0; INFO nonsense; COMMAND INFO nonsense; \
+                  MULTI; GET b; EXEC; QUIT";
     let [ours, theirs] = [server.client(), redis.client()].map(|mut client| {
         client.send(scripts(script).next().unwrap());
         client.read().map();

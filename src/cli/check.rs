@@ -27,7 +27,7 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
             "store: {} will be created at the first start",
             path.display()
         );
-        return Ok(claims.check_layouts(None).map(drop)?);
+        return Ok(claims.check_layouts(None)?);
     }
     let deployment = backend::open(config).await?;
     failover::check(&deployment.read_meta().await?)?;

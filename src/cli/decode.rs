@@ -7,12 +7,13 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::model::Decoded;
 
+// The arguments of `idgen decode`. A doc comment here would replace the subcommand's help.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The IDs; without any, one a line from standard input
     ids: Vec<String>,
-    /// Their layout: standard, js, twitter, leaf, discord, instagram, mastodon, sonyflake, or one
-    /// from --config [default: guessed from each ID]
+    /// Their layout: standard, js, twitter, leaf, discord, instagram, mastodon, sonyflake,
+    /// sonyflake2, or one from --config [default: guessed from each ID]
     #[arg(long, value_name = "NAME")]
     layout: Option<String>,
 }
@@ -21,7 +22,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<ExitCode> {
     let (catalog, clock) = (&config.node.snowflakes.catalog, Clock::system());
     let layout = arguments.layout.as_ref().map(String::as_bytes);
-    layout.map(|name| catalog.find(name)).transpose()?;
+    if let Some(name) = layout {
+        catalog.find(name)?;
+    }
     let lines: Box<dyn Iterator<Item = io::Result<Vec<u8>>>> = match &arguments.ids[..] {
         [] => Box::new(io::stdin().lock().split(b'\n')),
         ids => Box::new(ids.iter().map(|id| Ok(id.clone().into_bytes()))),
@@ -30,8 +33,10 @@ pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<ExitCode> {
     for line in lines {
         let line = String::from_utf8_lossy(&line?).into_owned();
         let id = line.trim_start_matches('\u{feff}').trim().trim_matches('"');
+        if id.is_empty() {
+            continue;
+        }
         match catalog.decode(id.as_bytes(), layout, clock.wall()) {
-            _ if id.is_empty() => {}
             Ok(decoded) => match writeln!(out, "{id} {}", describe(&decoded)) {
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => break,
                 written => written?,
@@ -55,5 +60,10 @@ fn describe(decoded: &Decoded<'_>) -> String {
         .iter()
         .map(|(name, value)| format!(" {name}={value}"))
         .collect();
-    format!("layout={}{time}{fields}", decoded.layout)
+    let warning = decoded
+        .warning
+        .as_ref()
+        .map(|warning| format!(" warning={warning:?}"))
+        .unwrap_or_default();
+    format!("layout={}{time}{fields}{warning}", decoded.layout)
 }

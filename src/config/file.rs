@@ -12,8 +12,10 @@ use super::Flags;
 use crate::model::{LayoutSpec, Site};
 use crate::segment::Rule;
 
+/// What a configuration file says.
 #[derive(Default)]
 pub struct File {
+    /// The values of the plain settings, by the name of their flag.
     pub defaults: BTreeMap<String, Vec<String>>,
     pub layouts: BTreeMap<String, LayoutSpec>,
     pub rules: Vec<Rule>,
@@ -75,7 +77,8 @@ impl File {
             .find(|flag| flag.get_id() == key && key != "config")
         else {
             bail!(
-                "there is no such setting; `idgen --help` lists them, and the file spells them with underscores"
+                "there is no such setting; `idgen --help` lists them, and the file spells them \
+                 with underscores"
             );
         };
         if values.len() != 1 && flag.get_value_delimiter().is_none() {

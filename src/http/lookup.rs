@@ -68,6 +68,8 @@ pub struct DecodedView {
     unix_ms: Option<UnixMs>,
     /// Names and values, high to low.
     fields: Vec<(String, String)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
 }
 
 pub async fn decode(
@@ -89,6 +91,7 @@ pub async fn decode(
         fields: fields
             .map(|(name, value)| (name.into(), value.to_string()))
             .collect(),
+        warning: decoded.warning,
     }))
 }
 

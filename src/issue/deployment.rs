@@ -37,6 +37,8 @@ pub struct LayoutInfo {
     pub fields: Vec<Field>,
     pub tick_ms: i64,
     pub ids_per_tick: u64,
+    /// The largest power of two for which `id % n` is even.
+    pub even_shards: u64,
     pub epoch: UnixMs,
     pub runs_out: UnixMs,
     pub remaining_seconds: f64,
@@ -70,11 +72,12 @@ impl Issuer {
         let generator = node.snowflakes.generator(layout).ok();
         LayoutInfo {
             name: layout.name().into(),
-            default: layout.name() == node.snowflakes.catalog().default_layout().name(),
+            default: node.snowflakes.catalog().is_default(layout),
             issues: generator.is_some(),
             fields: layout.fields().into(),
             tick_ms: millis(layout.tick()),
             ids_per_tick: layout.ids_per_tick(),
+            even_shards: layout.even_shards(),
             epoch: layout.epoch(),
             runs_out: layout.runs_out(),
             remaining_seconds: layout.runs_out().since(node.clock.wall()).as_secs_f64(),

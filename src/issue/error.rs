@@ -159,6 +159,7 @@ impl From<SegmentError> for Error {
             IdsAreText => Self::request(error).with_remedy(Remedy::TakeText),
             NotConsecutive => Self::request(error).with_remedy(Remedy::TakeBatch),
             Exhausted(_) | Overflow => Self::new(Cause::Exhausted, Retry::Never, error),
+            Clock(_) => Self::new(Cause::Clock, Retry::Later, error),
             Importing(_) => Self::new(Cause::Store, Retry::Later, error),
             Store(StoreError::Rejected(_)) => Self::new(Cause::Store, Retry::Never, error),
             Store(StoreError::Unavailable(_)) => Self::new(Cause::Store, Retry::Later, error)

@@ -8,21 +8,24 @@ use jiff::SignedDuration;
 use super::{Invalid, Layout, LayoutSpec, require};
 use crate::clock::UnixMs;
 
+/// A layout that is built in.
 struct Preset {
     name: &'static str,
     fields: &'static str,
     tick_ms: i64,
     epoch: UnixMs,
+    /// Whether it is another system's, and so is only decoded unless it is given workers.
     foreign: bool,
 }
 
+const YEAR_2025: i64 = 1_735_689_600_000;
+
 const fn own(name: &'static str, fields: &'static str, tick_ms: i64) -> Preset {
-    const YEAR_2025: UnixMs = UnixMs(1_735_689_600_000);
     Preset {
         name,
         fields,
         tick_ms,
-        epoch: YEAR_2025,
+        epoch: UnixMs(YEAR_2025),
         foreign: false,
     }
 }
@@ -37,7 +40,7 @@ const fn foreign(name: &'static str, fields: &'static str, tick_ms: i64, epoch: 
     }
 }
 
-const PRESETS: [Preset; 8] = [
+const PRESETS: [Preset; 9] = [
     own("standard", "time:41 worker:10 sequence:12", 1),
     own("js", "time:32 worker:5 sequence:16", 1000),
     foreign(
@@ -71,6 +74,7 @@ const PRESETS: [Preset; 8] = [
         10,
         1_409_529_600_000,
     ),
+    foreign("sonyflake2", "time:39 sequence:8 worker:16", 10, YEAR_2025),
 ];
 
 impl Preset {
@@ -84,14 +88,14 @@ impl Preset {
         let filled = LayoutSpec {
             fields: Some(self.fields.split(' ').map(Into::into).collect()),
             tick: Some(SignedDuration::from_millis(self.tick_ms)),
-            epoch: Some(self.epoch.timestamp()),
+            epoch: Some(self.epoch),
             ..spec.clone()
         };
         Layout::new(name, &filled)
     }
 }
 
-/// Names are compared in any letter case, and kept in lower case.
+/// The layouts that a node knows. Names are compared in any letter case, and kept in lower case.
 #[derive(Clone, Debug)]
 pub struct Catalog {
     layouts: Vec<Arc<Layout>>,
@@ -148,6 +152,10 @@ impl Catalog {
         &self.default
     }
 
+    pub fn is_default(&self, layout: &Layout) -> bool {
+        layout.name() == self.default.name()
+    }
+
     pub fn find(&self, name: &[u8]) -> Result<&Arc<Layout>, Invalid> {
         self.layouts
             .iter()
@@ -170,16 +178,20 @@ impl Default for Catalog {
 }
 
 fn configure(name: &str, spec: &LayoutSpec) -> Result<Layout, Invalid> {
-    if Preset::find(name).is_some() {
-        let keeps_meaning = spec
-            .preset
-            .as_ref()
-            .is_some_and(|preset| preset.eq_ignore_ascii_case(name));
+    let layout = from_spec(name, spec)?;
+    if let Some(preset) = Preset::find(name) {
+        let built_in = preset.layout(name, &LayoutSpec::default())?;
+        // Another system's name without a preset would issue under all of that system's workers.
+        let keeps_workers_apart = !preset.foreign || spec.workers.is_some();
         require!(
-            keeps_meaning,
+            layout.shape() == built_in.shape() && keeps_workers_apart,
             "that name is built in; choose another, or set preset = \"{name}\""
         );
     }
+    Ok(layout)
+}
+
+fn from_spec(name: &str, spec: &LayoutSpec) -> Result<Layout, Invalid> {
     let Some(wanted) = &spec.preset else {
         return Layout::new(name, spec);
     };
@@ -195,7 +207,8 @@ fn configure(name: &str, spec: &LayoutSpec) -> Result<Layout, Invalid> {
     );
     require!(
         !preset.foreign || spec.workers.is_some(),
-        "preset '{wanted}' needs workers: a range that the other system does not use, such as \"512-1023\""
+        "preset '{wanted}' needs workers: a range that the other system does not use, such as \
+         \"512-1023\""
     );
     preset.layout(name, spec)
 }

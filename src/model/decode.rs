@@ -11,6 +11,10 @@ use crate::clock::UnixMs;
 /// An ID from a node whose clock is a little ahead is not from the future.
 const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
+/// Counters and timestamps read as snowflakes of a layout's first days.
+const FIRST_DAYS: Duration = Duration::from_secs(14 * 24 * 3600);
+
+/// The parts of a snowflake or a UUID.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decoded<'a> {
     pub layout: &'a str,
@@ -18,6 +22,8 @@ pub struct Decoded<'a> {
     pub time: Option<UnixMs>,
     /// The other fields, high to low.
     pub fields: SmallVec<[(&'a str, u64); 4]>,
+    /// Why this reading may well be wrong. Any number can be split into fields.
+    pub warning: Option<String>,
 }
 
 impl Catalog {
@@ -28,52 +34,80 @@ impl Catalog {
         layout: Option<&[u8]>,
         now: UnixMs,
     ) -> Result<Decoded<'_>, Invalid> {
-        let Some(number) = str::from_utf8(id)
-            .ok()
-            .and_then(|digits| digits.parse::<u64>().ok())
-        else {
-            let uuid = Uuid::try_parse_ascii(id).ok().filter(|_| layout.is_none());
-            let expected = if layout.is_none() {
-                "a UUID or a whole number"
-            } else {
-                "a whole number"
-            };
-            let shown = || String::from_utf8_lossy(id);
-            return uuid
-                .map(read_uuid)
-                .ok_or_else(|| Invalid(format!("'{:.64}' is not {expected} of 64 bits", shown())));
-        };
-        if let Some(name) = layout {
-            return read(self.find(name)?, number);
+        let text = String::from_utf8_lossy(id);
+        match (text.parse(), layout) {
+            (Ok(number), Some(name)) => self.read(self.find(name)?, number, now),
+            (Ok(number), None) => self.read(self.guess(number, now)?, number, now),
+            (Err(_), Some(_)) => Err(Invalid(format!(
+                "'{text:.64}' is not a whole number of 64 bits"
+            ))),
+            (Err(_), None) => Uuid::try_parse(&text).map(read_uuid).map_err(|_| {
+                Invalid(format!(
+                    "'{text:.64}' is not a UUID or a whole number of 64 bits"
+                ))
+            }),
         }
-        let narrow =
-            number >> Layout::JS_BITS == 0 && self.default_layout().bits() > Layout::JS_BITS;
-        let guess = if narrow {
-            self.find(b"js")?
-        } else {
-            self.default_layout()
-        };
-        let decoded = read(guess, number)?;
-        let time = decoded.time.unwrap_or(now);
+    }
+
+    fn guess(&self, id: u64, now: UnixMs) -> Result<&Layout, Invalid> {
+        let mut layout = self.default_layout();
+        if id >> Layout::JS_BITS == 0 && layout.bits() > Layout::JS_BITS {
+            layout = self.find(b"js")?;
+        }
+        let time = layout.time_of(id)?;
         require!(
-            time <= now.plus(guess.borrow() + CLOCK_SLACK),
-            "in layout '{}', {number} is from the future ({time}); name its layout",
-            guess.name()
+            !is_future(layout, time, now),
+            "in layout '{}', {id} is from the future ({time}); name its layout",
+            layout.name()
         );
-        Ok(decoded)
+        Ok(layout)
+    }
+
+    fn read<'a>(&self, layout: &'a Layout, id: u64, now: UnixMs) -> Result<Decoded<'a>, Invalid> {
+        let time = layout.time_of(id)?;
+        let fields = layout.fields()[1..]
+            .iter()
+            .map(|field| (field.name.as_str(), field.read(id)))
+            .collect();
+        Ok(Decoded {
+            layout: layout.name(),
+            time: Some(time),
+            fields,
+            warning: unlikely(layout, time, now).or_else(|| self.other_sonyflake(layout, id, now)),
+        })
+    }
+
+    /// Sonyflake's versions differ only in their epoch, so a small ID can be of either.
+    fn other_sonyflake(&self, layout: &Layout, id: u64, now: UnixMs) -> Option<String> {
+        if layout.name() != "sonyflake" {
+            return None;
+        }
+        let version_2 = self.find(b"sonyflake2").ok()?;
+        let time = version_2.time_of(id).ok()?;
+        if is_future(version_2, time, now) {
+            return None;
+        }
+        Some(format!(
+            "if this is from Sonyflake v2, its layout is sonyflake2 and its time is {time}"
+        ))
     }
 }
 
-fn read(layout: &Layout, id: u64) -> Result<Decoded<'_>, Invalid> {
-    let fields = layout.fields()[1..]
-        .iter()
-        .map(|field| (field.name.as_str(), field.read(id)))
-        .collect();
-    Ok(Decoded {
-        layout: layout.name(),
-        time: Some(layout.time_of(id)?),
-        fields,
-    })
+fn is_future(layout: &Layout, time: UnixMs, now: UnixMs) -> bool {
+    time > now.plus(layout.borrow() + CLOCK_SLACK)
+}
+
+fn unlikely(layout: &Layout, time: UnixMs, now: UnixMs) -> Option<String> {
+    // A young layout has only early IDs, so for it the suspect span is a small part of its age.
+    let first_days = FIRST_DAYS.min(now.since(layout.epoch()) / 50);
+    let why = if is_future(layout, time, now) {
+        "its time is in the future"
+    } else if time.since(layout.epoch()) < first_days {
+        "it is so small that its time is just after the epoch"
+    } else {
+        return None;
+    };
+    Some(format!("unlikely to be a snowflake of this layout: {why}"))
 }
 
 fn read_uuid<'a>(uuid: Uuid) -> Decoded<'a> {
@@ -84,6 +118,7 @@ fn read_uuid<'a>(uuid: Uuid) -> Decoded<'a> {
         layout: "uuid",
         time,
         fields: smallvec![("version", uuid.get_version_num() as u64)],
+        warning: None,
     }
 }
 
@@ -99,6 +134,7 @@ mod tests {
             layout,
             time,
             fields,
+            ..
         } = catalog.decode(id.as_bytes(), layout.map(str::as_bytes), NOW)?;
         Ok(format!(
             "{layout} {} {fields:?}",
@@ -138,6 +174,35 @@ mod tests {
                 .0
                 .contains("does not fit")
         );
+    }
+
+    #[test]
+    fn a_reading_that_may_well_be_wrong_says_so() {
+        let catalog = Catalog::default();
+        let warning = |id: &str, layout: Option<&str>| {
+            let decoded = catalog.decode(id.as_bytes(), layout.map(str::as_bytes), NOW);
+            decoded.unwrap().warning.unwrap_or_default()
+        };
+        for (id, layout, words) in [
+            ("1042", None, "so small"),
+            ("1800000000000", None, "so small"),
+            ("1042", Some("twitter"), "so small"),
+            ("9000000000000000000", Some("standard"), "future"),
+            (
+                "52908628377600011",
+                Some("sonyflake"),
+                "2026-01-01T00:00:00",
+            ),
+        ] {
+            assert!(warning(id, layout).contains(words), "{id}");
+        }
+        for (id, layout) in [
+            ("265060653109084796", None),
+            ("52908628377600011", Some("sonyflake2")),
+            ("533591991580950539", Some("sonyflake")),
+        ] {
+            assert_eq!(warning(id, layout), "", "{id}");
+        }
     }
 
     /// The first is the example of RFC 9562.

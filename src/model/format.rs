@@ -7,12 +7,14 @@
 use std::fmt::Write;
 
 use jiff::civil::DateTime;
-use jiff::tz::{TimeZone, TimeZoneDatabase};
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use super::time::find_zone;
 use super::{Invalid, require};
 use crate::clock::UnixMs;
 
+/// A pattern for the IDs of a tag, and the zone of its dates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "StoredFormat", into = "StoredFormat")]
 pub struct Format {
@@ -75,19 +77,9 @@ impl Format {
             numbers == 1,
             "a FORMAT needs exactly one {{n}} or {{n:6}}, and this one has {numbers}"
         );
-        // The bundled database, so that a zone known to one node is known to all.
-        let zone = TimeZoneDatabase::bundled()
-            .get(zone)
-            .ok()
-            .filter(|zone| zone.iana_name().is_some())
-            .ok_or_else(|| {
-                Invalid(format!(
-                    "unknown time zone '{zone}'; TZ is an IANA name such as Europe/Berlin"
-                ))
-            })?;
         Ok(Self {
             pattern: pattern.into(),
-            zone,
+            zone: find_zone(zone)?,
             pieces,
         })
     }
@@ -164,8 +156,8 @@ fn parse_field(name: &str) -> Result<Piece, Invalid> {
             Some(Ok(width @ 1..=Format::MAX_WIDTH)) => Piece::Number { width },
             _ => {
                 return Err(Invalid(format!(
-                    "unknown FORMAT field {{{name}}}; the fields are {{yyyy}} {{yy}} {{MM}} {{dd}} {{HH}}, \
-                     and {{n}} or {{n:1}} to {{n:{}}}",
+                    "unknown FORMAT field {{{name}}}; the fields are {{yyyy}} {{yy}} {{MM}} \
+                     {{dd}} {{HH}}, and {{n}} or {{n:1}} to {{n:{}}}",
                     Format::MAX_WIDTH
                 )));
             }
@@ -216,8 +208,8 @@ impl Period {
 impl TryFrom<StoredFormat> for Format {
     type Error = Invalid;
 
-    fn try_from(recipe: StoredFormat) -> Result<Self, Invalid> {
-        Self::new(&recipe.pattern, &recipe.zone)
+    fn try_from(stored: StoredFormat) -> Result<Self, Invalid> {
+        Self::new(&stored.pattern, &stored.zone)
     }
 }
 

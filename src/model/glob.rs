@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+/// A pattern for the names of tags.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "String")]
 pub struct Glob(Vec<Part>);
@@ -67,8 +68,8 @@ impl Glob {
                 (Some(Part::OneOf(set)), _) if set.contains(text[at]) => {
                     (part, at) = (part + 1, at + 1)
                 }
-                (_, Some((after_star, swallowed))) => {
-                    (part, at) = (after_star, swallowed + 1);
+                (_, Some((after_star, matched_up_to))) => {
+                    (part, at) = (after_star, matched_up_to + 1);
                     retry = Some((part, at));
                 }
                 (_, None) => return false,
@@ -78,6 +79,7 @@ impl Glob {
     }
 }
 
+/// Reads a `[...]` from after its opening, and returns it with the rest of the pattern.
 fn class(mut pattern: &[u8], finish: fn(ByteSet) -> ByteSet) -> (Part, &[u8]) {
     let mut set = ByteSet::default();
     loop {

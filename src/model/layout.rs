@@ -3,10 +3,11 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use serde::{Deserialize, Serialize};
 
-use super::{Invalid, require};
+use super::time::deserialize_epoch;
+use super::{Invalid, Shape, require};
 use crate::clock::{UnixMs, millis};
 
 /// A value of the time field. Negative before the epoch.
@@ -17,6 +18,7 @@ pub struct Tick(pub i64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WorkerId(pub u64);
 
+/// A named run of bits in a snowflake.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Field {
     pub name: String,
@@ -39,19 +41,19 @@ pub struct LayoutSpec {
     pub preset: Option<String>,
     pub fields: Option<Vec<String>>,
     pub tick: Option<SignedDuration>,
-    pub epoch: Option<Timestamp>,
+    #[serde(default, deserialize_with = "deserialize_epoch")]
+    pub epoch: Option<UnixMs>,
     pub workers: Option<String>,
     pub borrow: Option<SignedDuration>,
 }
 
+/// A named format of snowflakes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Layout {
     name: String,
     /// High to low; the first is time.
     fields: Vec<Field>,
-    sequence: Field,
-    tick_ms: i64,
-    epoch: UnixMs,
+    shape: Shape,
     /// `None` if the layout is only decoded.
     workers: Option<RangeInclusive<u64>>,
     borrow: Duration,
@@ -75,10 +77,9 @@ impl Layout {
             ));
         };
         let fields = parse_fields(fields)?;
-        let sequence = fields
-            .iter()
-            .find(|field| field.name == "sequence")
-            .cloned();
+        let Some(sequence) = fields.iter().find(|field| field.name == "sequence") else {
+            return Err(Invalid("a layout needs a sequence field".into()));
+        };
         let tick = Duration::try_from(tick).unwrap_or_default();
         require!(
             !tick.is_zero()
@@ -88,12 +89,17 @@ impl Layout {
         );
         let borrow = Duration::try_from(spec.borrow.unwrap_or_default()).unwrap_or(Duration::MAX);
         require!(borrow <= Self::MAX_BORROW, "borrow is from 0s to 1h");
+        let shape = Shape {
+            time_shift: fields[0].shift,
+            sequence_bits: sequence.bits,
+            sequence_shift: sequence.shift,
+            tick_ms: millis(tick),
+            epoch,
+        };
         let mut layout = Self {
             name: name.into(),
-            sequence: sequence.ok_or_else(|| Invalid("a layout needs a sequence field".into()))?,
             fields,
-            tick_ms: millis(tick),
-            epoch: epoch.into(),
+            shape,
             workers: None,
             borrow,
         };
@@ -121,11 +127,11 @@ impl Layout {
     }
 
     pub fn tick(&self) -> Duration {
-        Duration::from_millis(self.tick_ms as u64)
+        Duration::from_millis(self.shape.tick_ms as u64)
     }
 
     pub fn epoch(&self) -> UnixMs {
-        self.epoch
+        self.shape.epoch
     }
 
     /// How far a burst may run ahead of the clock.
@@ -138,34 +144,48 @@ impl Layout {
         self.workers.clone()
     }
 
+    /// Whether the configuration leaves some of the worker field's values to others.
+    pub fn has_narrowed_workers(&self) -> bool {
+        self.workers != Some(0..=mask(self.worker_bits()))
+    }
+
     pub fn ids_per_tick(&self) -> u64 {
-        1 << self.sequence.bits
+        1 << self.shape.sequence_bits
     }
 
     /// The distance between neighbouring IDs of one worker in one tick.
     pub fn stride(&self) -> u64 {
-        1 << self.sequence.shift
+        1 << self.shape.sequence_shift
     }
 
-    /// Equal for layouts whose IDs can collide, so worker records are filed under it.
-    pub fn shape(&self) -> String {
-        let Field { bits, shift, .. } = self.sequence;
-        format!(
-            "time@{},sequence:{bits}@{shift},tick:{},epoch:{}",
-            self.fields[0].shift, self.tick_ms, self.epoch.0
-        )
+    /// The largest power of two for which `id % n` is even on one node at any traffic. The lowest
+    /// bits must be the sequence for that, and a tick must be able to start at any value of them.
+    pub fn even_shards(&self) -> u64 {
+        if self.stride() > 1 {
+            1
+        } else if self.starts_anywhere() {
+            self.ids_per_tick()
+        } else {
+            self.ids_per_tick() / 2
+        }
+    }
+
+    /// Whether a tick's sequence may start in its upper half. That leaves little room for a burst,
+    /// so it is done only where the values are few and the next tick is near.
+    pub fn starts_anywhere(&self) -> bool {
+        self.stride() == 1 && self.ids_per_tick() <= 256 && self.shape.tick_ms <= 10
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.shape
     }
 
     pub fn tick_at(&self, time: UnixMs) -> Tick {
-        Tick(time.0.saturating_sub(self.epoch.0).div_euclid(self.tick_ms))
+        self.shape.tick_at(time)
     }
 
     pub fn start_of(&self, tick: Tick) -> UnixMs {
-        UnixMs(
-            tick.0
-                .saturating_mul(self.tick_ms)
-                .saturating_add(self.epoch.0),
-        )
+        self.shape.start_of(tick)
     }
 
     /// An ID is a signed 64-bit integer to most databases, so the sign bit is never used.
@@ -184,7 +204,7 @@ impl Layout {
                 && sequence < self.ids_per_tick(),
             "a field that overflows would repeat an ID"
         );
-        let Field { bits, shift, .. } = self.sequence;
+        let (bits, shift) = (self.shape.sequence_bits, self.shape.sequence_shift);
         let (above, below) = (worker.0 >> shift, worker.0 & mask(shift));
         (tick.0 as u64) << self.fields[0].shift
             | above << (shift + bits)
@@ -200,7 +220,7 @@ impl Layout {
             self.bits(),
             self.name
         );
-        let time = self.start_of(Tick(self.fields[0].read(id) as i64));
+        let time = self.shape.time_of(id);
         require!(
             time == time.timestamp().into(),
             "in layout '{}', {id} is past the year 9999",
@@ -220,7 +240,7 @@ impl Layout {
             first <= last,
             "layout '{}' only has IDs from {} until {}",
             self.name,
-            self.epoch,
+            self.epoch(),
             self.runs_out()
         );
         let shift = self.fields[0].shift;
@@ -231,7 +251,7 @@ impl Layout {
     }
 
     fn worker_bits(&self) -> u32 {
-        self.fields[0].shift - self.sequence.bits
+        self.fields[0].shift - self.shape.sequence_bits
     }
 }
 
@@ -302,8 +322,7 @@ mod tests {
 
     fn layout(fields: &str, more: &str) -> Result<Layout, Invalid> {
         let fields: Vec<_> = fields.split(' ').collect();
-        let text =
-            format!("fields = {fields:?}\ntick = '10ms'\nepoch = '1970-01-01T00:00:01Z'\n{more}");
+        let text = format!("fields = {fields:?}\ntick = '10ms'\nepoch = 1000\n{more}");
         Layout::new("test", &toml::from_str(&text).unwrap())
     }
 
@@ -356,7 +375,7 @@ mod tests {
             "time:40 rack:5 host:5 sequence:12",
         ] {
             assert_eq!(
-                layout(fields, "").unwrap().shape(),
+                layout(fields, "").unwrap().shape().to_string(),
                 "time@22,sequence:12@0,tick:10,epoch:1000"
             );
         }

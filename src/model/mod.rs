@@ -8,8 +8,10 @@ mod layout;
 mod options;
 mod run;
 mod scramble;
+mod shape;
 mod site;
 mod tag;
+mod time;
 mod token;
 
 pub use catalog::Catalog;
@@ -20,8 +22,10 @@ pub use layout::{Field, Layout, LayoutSpec, Tick, WorkerId};
 pub use options::{Options, OptionsPatch, Revision, TagKind, TagRow};
 pub use run::{Run, Runs};
 pub use scramble::Scramble;
+pub use shape::Shape;
 pub use site::Site;
 pub use tag::Tag;
+pub use time::TimeSpan;
 pub use token::Token;
 
 /// Why a value that a user gave cannot be used, in words meant for that user.

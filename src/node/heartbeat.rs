@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use super::Node;
+use super::clocks::ClockComparison;
 use super::report::{self, Peer, Report};
 use super::reporter::Reporter;
 use crate::clock::Monotonic;
@@ -28,6 +29,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(200);
 pub struct Heartbeat {
     node: Arc<Node>,
     claims: WorkerClaims,
+    clocks: ClockComparison,
     reporter: Reporter,
     status: watch::Receiver<StoreStatus>,
     wait: FailoverWait,
@@ -50,6 +52,7 @@ impl Heartbeat {
         let checked = status.borrow().progress.clone();
         Self {
             wait: FailoverWait::at_start(checked.server.clone(), Monotonic::now()),
+            clocks: ClockComparison::new(node.clone()),
             reporter: Reporter::new(node.clone()),
             silence: Silence::default(),
             node,
@@ -146,9 +149,7 @@ impl Heartbeat {
             return Ok(Outcome::Stale);
         }
         let peers = self.reporter.read_peers(&mut snapshot).await?;
-        let sound_clocks = peers.iter().filter(|peer| peer.report.clock_ok);
-        self.claims
-            .compare_clocks(&sound_clocks.map(|peer| peer.clock).collect::<Vec<_>>());
+        self.clocks.compare(&snapshot, &peers).await;
         self.follow_peers(status, &peers).await;
 
         let permit = self.check_ceilings(status, &mut snapshot).await?;

@@ -2,6 +2,7 @@
 //!
 //! Nodes never talk to each other. What one knows of the rest, it reads from the coordinator.
 
+mod clocks;
 mod deployment;
 mod driver;
 mod heartbeat;

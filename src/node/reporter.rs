@@ -33,6 +33,7 @@ impl Reporter {
     /// The other live nodes. A starting node deletes reports with its own host and address, which
     /// a crashed predecessor left; a living twin writes its report again.
     pub async fn read_peers(&self, snapshot: &mut Snapshot) -> Result<Vec<Peer>, StoreError> {
+        report::remove_misdated(snapshot).await?;
         let mut peers = Vec::new();
         for peer in report::live(snapshot)? {
             if peer.report.node == self.node.token {

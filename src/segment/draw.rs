@@ -103,7 +103,7 @@ impl Segments {
                 Answer::Done(redeemed) => return Ok(redeemed),
                 Answer::Failed(error) => return Err(error),
                 Answer::Redirect(formatted) => {
-                    let periods = formatted.periods_at(self.clock.wall());
+                    let periods = formatted.periods_at(formatted.present(&self.clock)?);
                     let wait = |state: &mut TagState| self.wait(state, pending.request);
                     pending.answer = self.load_period(&periods.current, wait)?.answer;
                     self.lease_ahead(&periods, pending.request.count);
@@ -121,7 +121,7 @@ impl Segments {
         if let Some(row) = state.row() {
             request.check_kind(&row.options.form, self.settings.site)?;
         }
-        Ok(match state.periods(&self.clock, self.uptime()) {
+        Ok(match state.periods_to_draw(&self.clock, self.uptime())? {
             Some(periods) => Routed::ToPeriod(periods),
             None => Routed::Drawn(self.issue_or_wait(state, request, queueing)?),
         })

@@ -1,5 +1,6 @@
 //! Why a request about a tag failed.
 
+use crate::clock::Disagreement;
 use crate::model::{Invalid, Options, Tag};
 use crate::store::StoreError;
 
@@ -21,6 +22,9 @@ pub enum SegmentError {
     /// An unfinished import may still bring the tag. This passes, and the store is well.
     #[error("this tag cannot be created yet: {0}")]
     Importing(String),
+    /// The date that a formatted tag would use is in dispute.
+    #[error(transparent)]
+    Clock(#[from] Disagreement),
     #[error(transparent)]
     Store(#[from] StoreError),
 }

@@ -102,7 +102,7 @@ impl Segments {
                 Answer::Done(outcome) => return Ok(outcome),
                 Answer::Failed(error) => return Err(error),
                 Answer::Redirect(formatted) => {
-                    let counter = formatted.counter_at(self.clock.wall());
+                    let counter = formatted.counter_at(formatted.present(&self.clock)?);
                     (tag, period) = (counter.name().clone(), Some(counter));
                 }
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::step;
-use crate::clock::UnixMs;
+use crate::clock::{Clock, Disagreement, UnixMs};
 use crate::model::{Format, Options, Period, Revision, Tag, TagKind, TagRow};
 
 /// A node begins to lease for a period this long before it begins, which is as long as a buffer
@@ -58,6 +58,11 @@ impl FormattedTag {
             revision: row.revision,
             options: row.options.clone(),
         })
+    }
+
+    /// The time now, unless the other clocks outvote this one and are in another period.
+    pub fn present(&self, clock: &Clock) -> Result<UnixMs, Disagreement> {
+        clock.wall_for(|time| self.format.period(time))
     }
 
     pub fn counter_at(&self, time: UnixMs) -> Arc<PeriodCounter> {

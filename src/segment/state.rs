@@ -15,7 +15,7 @@ use super::request::Answer;
 use super::step::{self, Uptime, Usage};
 use super::waiters::Waiters;
 use super::{Counters, DrawRequest, Fill, Redeemed, Render, SegmentError};
-use crate::clock::Clock;
+use crate::clock::{Clock, Disagreement};
 use crate::model::{Options, Revision, Run, Runs, Site, Tag, TagKind, TagRow};
 
 /// Ordinals that have left the buffer without being issued, and may go back to the store.
@@ -130,14 +130,30 @@ impl TagState {
         self.lease != Lease::Pending && !self.has_waiters()
     }
 
-    /// The periods that take this tag's requests now, if it is formatted.
+    /// The periods that this node's clock is in, if the tag is formatted.
     pub fn periods(&mut self, clock: &Clock, now: Uptime) -> Option<CurrentPeriods> {
+        Some(self.use_periods(now)?.periods_at(clock.wall()))
+    }
+
+    /// The periods that take this tag's requests now, if it is formatted.
+    pub fn periods_to_draw(
+        &mut self,
+        clock: &Clock,
+        now: Uptime,
+    ) -> Result<Option<CurrentPeriods>, Disagreement> {
+        let Some(cache) = self.use_periods(now) else {
+            return Ok(None);
+        };
+        Ok(Some(cache.periods_at(cache.tag().present(clock)?)))
+    }
+
+    fn use_periods(&mut self, now: Uptime) -> Option<&mut PeriodCache> {
         let Role::Formatted(cache) = &mut self.role else {
             return None;
         };
         // This keeps the tag from being evicted as unused.
         self.usage.record(now, 0);
-        Some(cache.periods_at(clock.wall()))
+        Some(cache)
     }
 
     /// The IDs for `request`, if the buffer has them.

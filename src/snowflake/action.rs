@@ -40,7 +40,7 @@ pub enum Holding {
 pub struct Situation<'a> {
     pub permit: &'a ClaimPermit,
     pub holding: Holding,
-    /// Why the clock is unfit to make snowflakes, if it is.
+    /// Why no snowflake may be made at the time that the clock shows, if that is so.
     pub clock_fault: Option<SnowflakeError>,
     /// Why no worker ID could be claimed, if none is free.
     pub none_free: Option<SnowflakeError>,

@@ -6,6 +6,7 @@
 //!    the ceiling found at the claim.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,16 +18,15 @@ use super::free_workers::FreeWorkers;
 use super::generator::Obstacle;
 use super::record::{self, WorkerRecord};
 use super::sequencer::TickRange;
-use super::{Generator, Shared};
+use super::{Generator, Shared, SnowflakeError, default_layout};
 use crate::clock::{Monotonic, Now, UnixMs};
-use crate::model::{Layout, Site, Token, WorkerId};
+use crate::model::{Layout, Token, WorkerId};
 use crate::store::{Snapshot, StoreError};
 
 /// One layout's hold on a worker ID in the coordinator.
 pub struct WorkerClaim {
     generator: Arc<Generator>,
     shared: Arc<Shared>,
-    site: Site,
     rng: SmallRng,
     held: Option<Held>,
     /// The last record written, for every worker ID that this node has used. The coordinator must
@@ -40,16 +40,15 @@ pub struct WorkerClaim {
 struct Held {
     worker: WorkerId,
     since: Monotonic,
-    /// The ceiling that the claim found.
+    /// The ceiling that the claim found, or the earliest time allowed if that is later.
     found: UnixMs,
 }
 
 impl WorkerClaim {
-    pub fn new(generator: Arc<Generator>, shared: Arc<Shared>, site: Site, rng: SmallRng) -> Self {
+    pub fn new(generator: Arc<Generator>, shared: Arc<Shared>, rng: SmallRng) -> Self {
         Self {
             generator,
             shared,
-            site,
             rng,
             held: None,
             written: BTreeMap::new(),
@@ -87,18 +86,22 @@ impl WorkerClaim {
         permit: &ClaimPermit,
     ) -> Result<(), StoreError> {
         let now = self.shared.clock.now();
-        let free_workers = FreeWorkers::find(snapshot, self.layout(), self.site, now.wall)?;
+        let free_workers = FreeWorkers::find(snapshot, self.layout(), self.shared.site, now.wall)?;
         let own = self.own_record(snapshot)?;
+        let allowed = self.allowed_times(snapshot)?;
         let situation = Situation {
             permit,
             holding: self.holding(now),
-            clock_fault: self.generator.check_clock(now).err(),
+            clock_fault: self.check_time(now, &allowed).err(),
             none_free: free_workers.refusal(self.layout()),
             on_rollback: self.shared.on_rollback,
         };
         let mut obstacle = None;
         match situation.next_action() {
-            Action::Claim => self.claim(snapshot, &free_workers, now).await?,
+            Action::Claim => {
+                self.claim(snapshot, &free_workers, allowed.start, now)
+                    .await?
+            }
             Action::Extend => {
                 let (held, stored) = own.expect("only a worker ID that is held can be due");
                 self.extend(snapshot, held, stored, now).await?;
@@ -111,7 +114,8 @@ impl WorkerClaim {
                 );
                 self.release(snapshot).await?;
                 self.generator.rewind();
-                self.claim(snapshot, &free_workers, now).await?;
+                self.claim(snapshot, &free_workers, allowed.start, now)
+                    .await?;
             }
             Action::Refuse(refusal) => obstacle = Some(Obstacle::Refused(refusal)),
             Action::AwaitPermit(reason) => obstacle = Some(Obstacle::NoPermit(reason)),
@@ -145,6 +149,23 @@ impl WorkerClaim {
         let key = record::key(self.layout(), held.worker);
         snapshot.swap(&key, &lowered).await?;
         Ok(())
+    }
+
+    /// Only the default layout has limits, which keep it from the IDs of other defaults.
+    fn allowed_times(&self, snapshot: &Snapshot) -> Result<Range<UnixMs>, StoreError> {
+        if self.shared.catalog.is_default(self.layout()) {
+            default_layout::allowed_times(snapshot, self.layout())
+        } else {
+            Ok(UnixMs(i64::MIN)..UnixMs(i64::MAX))
+        }
+    }
+
+    fn check_time(&self, now: Now, allowed: &Range<UnixMs>) -> Result<(), SnowflakeError> {
+        self.shared.clock.check(now)?;
+        if !allowed.contains(&now.wall) || !allowed.contains(&self.latest_time(now)) {
+            return Err(default_layout::out_of_lane(self.layout()).into());
+        }
+        self.generator.check_clock(now)
     }
 
     fn holding(&self, now: Now) -> Holding {
@@ -220,6 +241,7 @@ impl WorkerClaim {
         &mut self,
         snapshot: &mut Snapshot,
         free_workers: &FreeWorkers,
+        earliest: UnixMs,
         now: Now,
     ) -> Result<(), StoreError> {
         for (worker, found) in free_workers.candidates(&mut self.rng) {
@@ -232,7 +254,7 @@ impl WorkerClaim {
             let held = Held {
                 worker,
                 since: now.monotonic,
-                found,
+                found: found.max(earliest),
             };
             if self.write(snapshot, held, record).await? {
                 let layout = self.layout().name();

@@ -2,22 +2,24 @@
 
 use std::time::Duration;
 
-use crate::clock::UnixMs;
+use crate::clock::{Disagreement, UnixMs};
 use crate::store::StoreError;
 
+/// Why a request for snowflakes failed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum SnowflakeError {
     #[error("layout '{layout}' ran out of time at {at}; configure a layout with a later epoch")]
     Expired { layout: String, at: UnixMs },
     #[error(
-        "the clock is {:.1} s behind the last snowflake issued; correct the clock, wait, or restart this node",
+        "the clock is {:.1} s behind the last snowflake issued; correct the clock, wait, or \
+         restart this node",
         .0.as_secs_f64()
     )]
     ClockBehind(Duration),
     #[error("the clock is before {0}, the layout's epoch; correct the clock")]
     BeforeEpoch(UnixMs),
-    #[error("the clock is {:+.1} s from the other nodes' clocks; correct it", *.0 as f64 / 1000.0)]
-    ClockDisagrees(i64),
+    #[error(transparent)]
+    ClockDisagrees(#[from] Disagreement),
     #[error(
         "no free worker ID: all {count} of layout '{layout}' are held, the first until {until}; \
          use fewer nodes, or a layout with more workers; after `idgen raise`, wait until then"

@@ -17,6 +17,7 @@ const CANDIDATES: usize = 32;
 /// After a few misses, a new listing is worth more than another guess.
 const RANDOM_PICKS: usize = 2;
 
+/// The worker IDs of a layout that this site could claim at one moment.
 pub struct FreeWorkers {
     total: u64,
     pub free: u64,
@@ -54,15 +55,12 @@ impl FreeWorkers {
         let mut recorded = BTreeMap::new();
         for entry in snapshot.under::<WorkerRecord>(&record::prefix(layout)) {
             let (name, record) = entry?;
-            let ours = |worker: &u64| {
-                site.owns(*worker) && layout.workers().is_some_and(|all| all.contains(worker))
-            };
-            recorded.extend(
-                name.parse()
-                    .ok()
-                    .filter(ours)
-                    .map(|worker| (WorkerId(worker), record.ceiling.max(forgotten))),
-            );
+            if let Ok(worker) = name.parse()
+                && site.owns(worker)
+                && layout.workers().is_some_and(|all| all.contains(&worker))
+            {
+                recorded.insert(WorkerId(worker), record.ceiling.max(forgotten));
+            }
         }
         let unrecorded = snapshot
             .get::<WorkerRecord>(record::UNRECORDED)?

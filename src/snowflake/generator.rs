@@ -8,7 +8,6 @@ use tokio::sync::Notify;
 use tokio::time::{sleep_until, timeout};
 use tracing::warn;
 
-use super::clock_check::ClockCheck;
 use super::sequencer::{Blocked, Sequencer, TickRange};
 use super::{OnRollback, Shared, SnowflakeError};
 use crate::clock::{Monotonic, Now, UnixMs};
@@ -28,7 +27,6 @@ pub struct Generator {
 
 struct State {
     sequencer: Sequencer,
-    clock_check: ClockCheck,
     /// Whether a worker ID is worth holding.
     in_use: bool,
     obstacle: Option<Obstacle>,
@@ -54,7 +52,6 @@ impl Generator {
     pub(super) fn new(layout: Arc<Layout>, shared: Arc<Shared>, rng: SmallRng) -> Self {
         let state = State {
             sequencer: Sequencer::new(Layout::clone(&layout), rng),
-            clock_check: ClockCheck::default(),
             in_use: false,
             obstacle: None,
             free_workers: None,
@@ -143,10 +140,7 @@ impl Generator {
         let mut state = self.state.lock();
         // Read under the lock, so that no thread brings an older time than the one before it.
         let now = self.shared.clock.now();
-        state
-            .clock_check
-            .check(now)
-            .map_err(SnowflakeError::ClockDisagrees)?;
+        self.shared.clock.check(now)?;
         let blocked = match state.sequencer.take(now, wanted) {
             Ok(run) => return Ok(Attempt::Issued(run)),
             Err(blocked) => blocked,
@@ -191,23 +185,11 @@ impl Generator {
 
     /// Whether the clock is fit to make snowflakes.
     pub(super) fn check_clock(&self, now: Now) -> Result<(), SnowflakeError> {
-        let state = self.state.lock();
-        state
-            .clock_check
-            .check(now)
-            .map_err(SnowflakeError::ClockDisagrees)?;
-        match state.sequencer.behind(now.wall) {
+        self.shared.clock.check(now)?;
+        match self.state.lock().sequencer.behind(now.wall) {
             Some(gap) => Err(SnowflakeError::ClockBehind(gap)),
             None => Ok(()),
         }
-    }
-
-    pub(super) fn compare_clocks(&self, now: Now, serving_peers: Vec<Now>) {
-        self.state.lock().clock_check.compare(now, serving_peers);
-    }
-
-    pub(super) fn clock_offset_ms(&self, now: Now) -> i64 {
-        self.state.lock().clock_check.offset_ms(now)
     }
 
     /// When the last tick used began.

@@ -26,9 +26,10 @@ const FIRST_LEAD: Duration = Duration::from_secs(2);
 pub const LONGEST_LEAD: Duration = Duration::from_secs(15 * 60);
 const LONGEST_RESERVE: Duration = Duration::from_secs(10 * 60);
 
-/// Ceilings are looked at about once a second, so one is extended that much early, and as much again.
+/// Ceilings are looked at about once a second, so each is extended two looks before it is due.
 const SLACK: Duration = Duration::from_secs(2);
 
+/// Who holds a worker ID, and until when.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WorkerRecord {
     /// New for every claim, so that no record is ever mistaken for an earlier one.
@@ -37,21 +38,21 @@ pub struct WorkerRecord {
     pub ceiling: UnixMs,
 }
 
-pub fn prefix(layout: &Layout) -> String {
+pub(super) fn prefix(layout: &Layout) -> String {
     format!("{WORKER_PREFIX}{}/", layout.shape())
 }
 
-pub fn key(layout: &Layout, worker: WorkerId) -> String {
+pub(super) fn key(layout: &Layout, worker: WorkerId) -> String {
     format!("{}{}", prefix(layout), worker.0)
 }
 
 /// How far ahead to set a ceiling. It grows with the time held, so that a node in a crash loop
 /// ties up each worker ID only briefly.
-pub fn lead(held: Duration) -> Duration {
+pub(super) fn lead(held: Duration) -> Duration {
     (2 * held + FIRST_LEAD).min(LONGEST_LEAD)
 }
 
-pub fn needs_extending(remaining: Duration, held: Duration) -> bool {
+pub(super) fn needs_extending(remaining: Duration, held: Duration) -> bool {
     remaining <= held.min(LONGEST_RESERVE) + SLACK
 }
 

@@ -28,6 +28,7 @@ pub struct TickRange {
     pub ceiling: Tick,
 }
 
+/// Why there is no ID at this instant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Blocked {
     /// The tick is full.
@@ -38,6 +39,7 @@ pub enum Blocked {
     Expired,
 }
 
+/// The last tick and sequence value that a node has used in one layout.
 pub struct Sequencer {
     layout: Layout,
     range: Option<TickRange>,
@@ -102,8 +104,8 @@ impl Sequencer {
 
     /// How far the clock is behind the last tick used, if that is too far to carry on.
     pub fn behind(&self, wall: UnixMs) -> Option<Duration> {
-        Some(self.reached().since(wall))
-            .filter(|gap| *gap > TOLERATED_STEP_BACK + self.layout.borrow())
+        let gap = self.reached().since(wall);
+        (gap > TOLERATED_STEP_BACK + self.layout.borrow()).then_some(gap)
     }
 
     /// Up to `wanted` neighbouring IDs, or why there are none yet.
@@ -121,7 +123,7 @@ impl Sequencer {
             "a tick at or below the floor belongs to the previous owner"
         );
         if tick != self.tick {
-            self.open(tick, now);
+            self.open(tick, now, wanted);
         }
         let count = wanted.min(self.layout.ids_per_tick() - self.next);
         let first = self.layout.compose(tick, range.worker, self.next);
@@ -169,20 +171,23 @@ impl Sequencer {
         }
     }
 
+    /// A lone ID that happened to be a tick's last is no burst.
     fn filled_by_burst(&self) -> bool {
-        self.next == self.layout.ids_per_tick() && self.first < self.next
+        self.next == self.layout.ids_per_tick() && self.next - self.first > 1
     }
 
     /// Starts at a random sequence value, so that `id % n` is even when ticks see few IDs each.
-    fn open(&mut self, tick: Tick, now: Now) {
-        let used = (self.next - self.first).max(1);
+    fn open(&mut self, tick: Tick, now: Now, wanted: u64) {
+        let (full, used) = (self.layout.ids_per_tick(), (self.next - self.first).max(1));
         self.in_burst = self.filled_by_burst();
-        let unused = if self.in_burst {
+        let latest_start = if self.in_burst {
             0
+        } else if self.layout.starts_anywhere() {
+            full.saturating_sub(used.max(wanted))
         } else {
-            self.layout.ids_per_tick() - used
+            (full - used) / 2
         };
-        self.first = self.rng.random_range(0..=unused / 2);
+        self.first = self.rng.random_range(0..=latest_start);
         self.next = self.first;
         let present = self.layout.tick_at(now.wall);
         // Ahead of the clock, time lost to a late timer is made up, but none is ever gained.

@@ -10,7 +10,10 @@ use crate::support::{FakeClock, Reply, Server, assert_distinct, eventually};
 use crate::traffic::{assert_clean, jobs, recover, verify};
 use crate::workers::worker;
 
-on_backends!(clocks_step_under_load);
+on_backends! {
+    clocks_step_under_load
+    a_first_node_that_is_a_year_ahead_puts_that_time_in_no_id
+}
 on_backends! {
     [postgres: Postgres, etcd: Etcd]
     a_node_that_starts_with_a_wrong_clock_makes_no_snowflakes
@@ -26,7 +29,8 @@ fn clocks_step_under_load(backend: Backend) {
     let load = cluster.load(&jobs());
     for (node, seconds, refusal) in [
         (0, -5, None),
-        (1, -60, Some("behind the last snowflake")),
+        (1, -20, Some("behind the last snowflake")),
+        (1, -60, Some("other nodes' clocks")),
         (2, 3600, Some("other nodes' clocks")),
     ] {
         let (fault, victim) = (
@@ -125,4 +129,32 @@ fn a_rollback_can_switch_to_a_spare_worker_id(backend: Backend) {
     assert_distinct(&workers);
     assert_clean(&load.take_tallies()["layouts"]);
     verify(load);
+}
+
+fn a_first_node_that_is_a_year_ahead_puts_that_time_in_no_id(backend: Backend) {
+    const YEAR: i64 = 366 * 24 * 3600;
+    let deployment = Deployment::start(backend);
+    let mut clock = FakeClock::new();
+    clock.step(YEAR);
+    let ahead = deployment.idgen().clock(&clock).start();
+    snow(&ahead).fails("TRYAGAIN", "the database's");
+    let right = deployment.idgen().start();
+    snow(&right).id();
+
+    let mut client = ahead.client();
+    for create in ["dated FORMAT {yyyy}-{n}", "undated FORMAT A-{n}"] {
+        client.call(format!("IDGEN.CREATE {create}"));
+    }
+    client.call("IDGEN.SEG dated").fails("TRYAGAIN", "clock");
+    assert_eq!(client.call("IDGEN.SEG undated").text(), "A-1");
+    let uuid = client.call("IDGEN.UUID").text();
+    let made = client.call(["IDGEN.DECODE", &uuid]).field("unix_ms").int();
+    assert!((made - jiff::Timestamp::now().as_millisecond()).abs() < 60_000);
+
+    clock.step(-YEAR);
+    eventually("the corrected node makes snowflakes", || {
+        !snow(&ahead).is_error()
+    });
+    let year = clock.now().strftime("%Y").to_string();
+    assert_eq!(client.call("IDGEN.SEG dated").text(), format!("{year}-1"));
 }

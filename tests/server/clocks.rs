@@ -1,6 +1,6 @@
 //! Snowflakes on a wall clock that jumps.
 
-use crate::database::{Database, named_store};
+use crate::database::{Database, FILE, named_store};
 use crate::layouts::own;
 use crate::support::{
     Client, FakeClock, Idgen, Server, assert_distinct, assert_has, assert_increasing, eventually,
@@ -157,4 +157,62 @@ fn a_clock_before_the_epoch_gives_no_snowflakes_but_serves_tags() {
     assert_eq!(client.call("INCR order").id(), 1);
     clock.set("2030-01-01T00:00:00Z");
     assert_increasing(&once_served(&mut client, "IDGEN.SNOW 100"));
+}
+
+const YEAR: i64 = 365 * 24 * 3600;
+
+#[test]
+fn a_node_killed_while_a_year_ahead_blocks_nothing() {
+    let mut clock = FakeClock::new();
+    clock.step(YEAR);
+    let idgen = named_store();
+    let mut ahead = idgen.clone().clock(&clock).start();
+    let from_the_future = ahead.client().call("IDGEN.SNOW").id();
+    ahead.kill();
+    assert_has(idgen.run("check").success(), "live nodes: 0");
+
+    let mut server = idgen.start();
+    let mut client = server.client();
+    assert!(client.call("IDGEN.SNOW").id() < from_the_future);
+    assert_eq!(client.call("SET order 500").to_string(), "OK");
+    let reports = "SELECT count(*) FROM idgen_entry WHERE key LIKE 'node/%'";
+    assert_eq!(Database::of(&idgen).number(reports), 1);
+    server.stop();
+
+    let (source, next) = (idgen.home().join(FILE), named_store());
+    next.run(&format!("import sqlite://{}", source.display()))
+        .success();
+    assert!(next.start().client().call("IDGEN.SNOW").id() < from_the_future);
+}
+
+#[test]
+fn uuids_follow_a_clock_that_is_corrected() {
+    let mut clock = FakeClock::new();
+    let server = Idgen::new().clock(&clock).start();
+    let mut client = server.client();
+    for step in [YEAR, -YEAR] {
+        clock.step(step);
+        let uuid = client.call("IDGEN.UUID").text();
+        let made = client.call(["IDGEN.DECODE", &uuid]).field("unix_ms").int();
+        assert!(
+            (made - clock.now().as_millisecond()).abs() < 60_000,
+            "{uuid}"
+        );
+    }
+}
+
+#[test]
+fn a_zone_may_be_an_offset() {
+    let clock = FakeClock::at("2027-03-04T18:00:00Z");
+    let mut server = Idgen::new().clock(&clock).start();
+    for (tag, zone) in [("east", "+07:00"), ("india", "+05:30"), ("west", "-03:00")] {
+        let create = format!("IDGEN.CREATE {tag} FORMAT {{dd}}T{{HH}}-{{n}} TZ {zone}");
+        assert!(!server.client().call(create).is_error());
+    }
+    server.restart();
+    let first = |tag| server.client().call(["IDGEN.SEG", tag]).text();
+    assert_eq!(
+        ["east", "india", "west"].map(first),
+        ["05T01-1", "04T23-1", "04T15-1"]
+    );
 }

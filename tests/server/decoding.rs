@@ -4,7 +4,7 @@ use crate::layouts::own;
 use crate::support::{Idgen, Outcome, Reply, Server, assert_has};
 
 /// Layout, ID, time, and the other fields.
-const EXAMPLES: [(&str, &str, &str, &str); 8] = [
+const EXAMPLES: [(&str, &str, &str, &str); 9] = [
     (
         "twitter",
         "1785223470585921538",
@@ -36,6 +36,12 @@ const EXAMPLES: [(&str, &str, &str, &str); 8] = [
         "sequence 5 worker 11",
     ),
     (
+        "sonyflake2",
+        "52908628377927691",
+        "2026-01-01T00:00:00.000Z",
+        "sequence 5 worker 11",
+    ),
+    (
         "mastodon",
         "111411200000000009",
         "2023-11-14T22:13:20.000Z",
@@ -64,11 +70,10 @@ fn each_known_layout_is_decoded() {
     let mut client = server.client();
     for (layout, id, time, fields) in EXAMPLES {
         let unix_ms = time.parse::<jiff::Timestamp>().unwrap().as_millisecond();
-        let expected = format!("[layout {layout} time {time} unix_ms {unix_ms} {fields}]");
-        assert_eq!(
-            client.call(["IDGEN.DECODE", id, layout]).to_string(),
-            expected
-        );
+        let expected = format!("[layout {layout} time {time} unix_ms {unix_ms} {fields}");
+        let reply = client.call(["IDGEN.DECODE", id, layout]).to_string();
+        let before_warning = reply.split(" warning ").next().unwrap();
+        assert_eq!(before_warning.trim_end_matches(']'), expected);
     }
 }
 
@@ -197,4 +202,40 @@ fn the_decode_subcommand_names_a_bad_line_and_reads_on() {
     assert_eq!(outcome.code, Some(1));
     assert_has(outcome.stderr, "nonsense");
     assert_has(outcome.stdout, "2025-01-01T00:01:00.000Z");
+}
+
+#[test]
+fn a_number_that_is_unlikely_to_be_a_snowflake_gets_a_warning_after_its_fields() {
+    let server = Server::start();
+    let mut client = server.client();
+    let small = client.call("IDGEN.DECODE 1042");
+    assert_eq!(small.field("sequence").int(), 1042);
+    assert_has(small.field("warning"), "unlikely to be a snowflake");
+    assert_has(
+        Idgen::new().run("decode 1042").success(),
+        "unlikely to be a snowflake",
+    );
+    let version_2 = client.call("IDGEN.DECODE 52908628377927691 sonyflake");
+    assert_has(version_2.field("warning"), "sonyflake2");
+    let real = client.call("IDGEN.SNOW").text();
+    assert!(
+        !client
+            .call(["IDGEN.DECODE", &real])
+            .map()
+            .contains_key("warning")
+    );
+}
+
+#[test]
+fn a_range_of_dates_covers_their_whole_days() {
+    let server = Server::start();
+    let mut client = server.client();
+    assert_eq!(
+        client.call("IDGEN.RANGE 2027-01-01 2027-01-31"),
+        client.call("IDGEN.RANGE 2027-01-01T00:00:00Z 2027-01-31T23:59:59.999Z")
+    );
+    assert_eq!(
+        client.call("IDGEN.RANGE 2027-01-01 2027-01-01").ids().len(),
+        2
+    );
 }

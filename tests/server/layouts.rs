@@ -88,6 +88,12 @@ fn the_sequence_need_not_be_the_lowest_field() {
     let ids = server.client().call("IDGEN.SNOW sony 1000").ids();
     assert_increasing(&ids);
     assert!(ids.iter().all(|id| id & 0xffff == 77));
+    let layouts = server.client().call("IDGEN.LAYOUTS");
+    for (name, shards) in [("sony", 1), ("standard", 2048)] {
+        let mut layouts = layouts.items().iter();
+        let layout = layouts.find(|layout| layout.field("name").text() == name);
+        assert_eq!(layout.unwrap().field("even_shards").int(), shards);
+    }
 }
 
 #[test]
@@ -155,4 +161,64 @@ fn a_layout_that_cannot_work_is_refused_at_start() {
     for (config, cause) in cases {
         assert_has(Idgen::new().config(&config).refusal(), cause);
     }
+}
+
+#[test]
+fn an_epoch_may_be_milliseconds_or_a_date() {
+    let decode = |epoch: &str| {
+        let config = own("time:41 worker:10 sequence:12", "1ms", "")
+            .replace("'2015-01-01T00:00:00Z'", epoch);
+        Idgen::new().config(&config).run("decode --layout own 0")
+    };
+    for (epoch, time) in [
+        ("1288834974657", "2010-11-04T01:42:54.657Z"),
+        ("'1288834974657'", "2010-11-04T01:42:54.657Z"),
+        ("2015-01-01", "2015-01-01T00:00:00.000Z"),
+        ("2015-01-01T01:00:00+01:00", "2015-01-01T00:00:00.000Z"),
+    ] {
+        assert_has(decode(epoch).success(), time);
+    }
+    assert_has(decode("1288834974").refusal(), "write 1288834974000");
+    assert_has(decode("true").refusal(), "epoch is a time");
+}
+
+#[test]
+fn a_spent_layout_is_kept_for_decoding_but_cannot_be_the_default() {
+    let spent = own("time:20 worker:10 sequence:12", "1s", "");
+    let server = Idgen::new().config(&spent).start();
+    let mut client = server.client();
+    assert_has(
+        client.call("IDGEN.DECODE 4194304 own"),
+        "2015-01-01T00:00:01",
+    );
+    client
+        .call("IDGEN.SNOW own")
+        .fails("ERR", "ran out of time");
+    let as_default = Idgen::new().config(&format!("default_layout = 'own'\n{spent}"));
+    assert_has(as_default.refusal(), "only has IDs from");
+}
+
+#[test]
+fn a_site_that_a_layout_has_no_worker_id_for_serves_everything_else() {
+    let on_site = |site: &str| {
+        let idgen = Idgen::new().flags(&format!("--store sqlite://ids.db --site {site}"));
+        idgen.run("init").success();
+        idgen
+    };
+    let idgen = on_site("40/64");
+    let server = idgen.start();
+    let mut client = server.client();
+    assert_eq!(client.call("IDGEN.SNOW").id() >> 12 & 1023, 40);
+    client
+        .call("IDGEN.SNOW js")
+        .fails("ERR", "site 40/64 owns none");
+    let narrowed = "default_layout = 'few'\n[layouts.few]\npreset = 'standard'\nworkers = '0-9'";
+    assert_has(idgen.config(narrowed).refusal(), "site 40/64 owns none");
+
+    let server = on_site("2000/4000").start();
+    let mut client = server.client();
+    assert_eq!(client.call("INCR order").id(), 2000);
+    client
+        .call("IDGEN.SNOW")
+        .fails("ERR", "site 2000/4000 owns none");
 }

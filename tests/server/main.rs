@@ -11,6 +11,8 @@ mod connection;
 mod counters;
 mod database;
 mod decoding;
+#[cfg(feature = "services")]
+mod default_layout;
 mod durability;
 mod formatted;
 mod introspection;

@@ -76,9 +76,9 @@ export function layout(it) {
   );
 }
 
-export function decoded({ layout, time, unix_ms, fields }, now) {
+export function decoded({ layout, time, unix_ms, fields, warning }, now) {
   const part = ([name, value]) => h(`div.${name === "layout" ? "plain" : role(name)}`, h("dt.label", name), h("dd", value));
   const age = (now - unix_ms) / 1000;
   const when = time && h("div.time", h("dt.label", age < 0 ? `time, in ${span(-age)}` : `time, ${span(age)} ago`), h("dd", time));
-  return h("dl.parts", when, fields.map(part), part(["layout", layout]));
+  return [h("dl.parts", when, fields.map(part), part(["layout", layout])), warning && note(`Warning: ${warning}.`)];
 }

@@ -1,13 +1,11 @@
 //! `IDGEN.DECODE` and `IDGEN.RANGE`: from IDs to times, and back.
 
-use jiff::Timestamp;
-
-use crate::clock::UnixMs;
 use crate::issue;
+use crate::model::TimeSpan;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
 use crate::redis::words::{positive, shown};
-use crate::resp::{self, Value};
+use crate::resp::Value;
 
 pub fn decode(call: &mut Call<'_>) -> Handled {
     match call.request.len() {
@@ -22,7 +20,7 @@ pub fn decode(call: &mut Call<'_>) -> Handled {
     // Written field by field, since building a `Value` would cost more than decoding does.
     let out = call.out();
     let time_fields = if decoded.time.is_some() { 2 } else { 0 };
-    out.map(1 + time_fields + decoded.fields.len());
+    out.map(1 + time_fields + decoded.fields.len() + usize::from(decoded.warning.is_some()));
     out.bulk(b"layout");
     out.bulk(decoded.layout.as_bytes());
     if let Some(time) = decoded.time {
@@ -34,6 +32,10 @@ pub fn decode(call: &mut Call<'_>) -> Handled {
     for (name, value) in decoded.fields {
         out.bulk(name.as_bytes());
         out.integer(value);
+    }
+    if let Some(warning) = decoded.warning {
+        out.bulk(b"warning");
+        out.bulk(warning.as_bytes());
     }
     Ok(())
 }
@@ -51,19 +53,10 @@ pub fn range(call: &mut Call<'_>) -> Handled {
         return Err(Error::wrong_arity("idgen.range"));
     }
     let layout = call.service.issuer.layout(call.request.get(3))?;
-    let (from, to) = (time(call.word(1))?, time(call.word(2))?);
+    let (from, to) = (time(call.word(1))?.first, time(call.word(2))?.last);
     call.reply(Value::array(issue::range(layout, from, to)?))
 }
 
-fn time(word: &[u8]) -> Result<UnixMs, Error> {
-    if let Some(unix_ms) = resp::integer(word) {
-        return Ok(UnixMs(unix_ms));
-    }
-    let text = shown(word);
-    match text.parse::<Timestamp>() {
-        Ok(time) => Ok(time.into()),
-        Err(_) => Err(Error::request(format_args!(
-            "'{text}' is neither Unix milliseconds nor a time such as 2027-01-02T03:04:05Z"
-        ))),
-    }
+fn time(word: &[u8]) -> Result<TimeSpan, Error> {
+    TimeSpan::parse(&shown(word)).map_err(Error::request)
 }

@@ -33,6 +33,7 @@ fn show_layout(layout: LayoutInfo) -> Value {
         ("workers", workers.into()),
         ("worker", layout.worker.map(|worker| worker.0).into()),
         ("default", layout.default.into()),
+        ("even_shards", layout.even_shards.into()),
     ])
 }
 

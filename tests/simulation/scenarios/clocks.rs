@@ -4,7 +4,7 @@ use idgen::snowflake::OnRollback;
 use tokio::time::sleep;
 
 use super::{assert_fails, time_of, timed, tiny};
-use crate::rig::{Process, START, Setup, ms, secs, simulate};
+use crate::rig::{Backend, Process, START, Setup, ms, secs, simulate};
 
 fn switching(workers: &str) -> Setup {
     let mut setup = tiny(Setup::default(), workers);
@@ -165,4 +165,54 @@ fn low_traffic_fills_every_shard() {
             "{shards:?}"
         );
     });
+}
+
+#[test]
+fn low_traffic_uses_every_value_of_a_narrow_sequence() {
+    for bits in [1, 3] {
+        let spec = format!(
+            "[narrow]\nfields = ['time:41', 'worker:10', 'sequence:{bits}']\ntick = '1ms'\n\
+             epoch = '2027-01-01T00:00:00Z'"
+        );
+        simulate(Setup::default().layouts("narrow", &spec), async |cluster| {
+            let (node, mut shards) = (cluster.start(0).await, vec![0; 1 << bits]);
+            for _ in 0..100 << bits {
+                shards[node.snow("narrow", 1).await.unwrap()[0] as usize % (1 << bits)] += 1;
+                sleep(ms(3)).await;
+            }
+            assert!(
+                shards.iter().all(|count| (60..140).contains(count)),
+                "{shards:?}"
+            );
+        });
+    }
+}
+
+#[test]
+fn a_node_that_passed_alone_yields_to_two_others() {
+    simulate(Setup::default(), async |cluster| {
+        cluster.machine(0).set_clock(365 * 86_400_000);
+        let ahead = cluster.start(0).await;
+        ahead.snow("standard", 1).await.unwrap();
+        let (second, third) = (cluster.start(1).await, cluster.start(2).await);
+        sleep(secs(3)).await;
+        assert_fails(ahead.snow("standard", 1).await, "from the other nodes");
+        second.snow("standard", 1).await.unwrap();
+        third.snow("standard", 1).await.unwrap();
+    });
+}
+
+#[test]
+fn two_nodes_outvote_the_database() {
+    for backend in [Backend::Database, Backend::DatabaseAndEtcd] {
+        simulate(Setup::on(backend), async |cluster| {
+            (0..2).for_each(|index| cluster.machine(index).set_clock(3_600_000));
+            let first = cluster.start(0).await;
+            assert_fails(first.snow("standard", 1).await, "+3600.0 s");
+            let second = cluster.start(1).await;
+            sleep(secs(2)).await;
+            first.snow("standard", 1).await.unwrap();
+            second.snow("standard", 1).await.unwrap();
+        });
+    }
 }

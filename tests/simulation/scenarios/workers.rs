@@ -1,9 +1,15 @@
 //! Claiming, keeping and releasing worker IDs.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use futures_util::future::{join, join_all};
+use idgen::model::Site;
 use idgen::snowflake::record::WorkerRecord;
+use idgen::snowflake::{ClaimPermit, Settings, WorkerClaims};
+use idgen::store::{Coordinator, Snapshot, StoreError};
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
 use tokio::time::sleep;
 
 use super::{assert_fails, record, record_key, time_of, timed, tiny};
@@ -267,4 +273,50 @@ fn a_free_worker_id_outside_the_layouts_range_is_left_alone() {
             assert_eq!(second.worker("high"), Some(9));
         },
     );
+}
+
+#[test]
+fn in_doubt_only_a_worker_id_that_nobody_can_have_taken_is_kept() {
+    let reason = StoreError::Rejected("the store is in doubt".into());
+    let in_doubt = ClaimPermit::InDoubt {
+        reason: reason.clone(),
+    };
+    let extend_only = ClaimPermit::ExtendOnly { reason };
+    for (seconds_held, permit, kept) in [
+        (200, &in_doubt, true),
+        (30, &in_doubt, false),
+        (30, &extend_only, true),
+    ] {
+        simulate(Setup::default(), async |cluster| {
+            let (machine, mut rng) = (cluster.machine(0), SmallRng::seed_from_u64(1));
+            let coordinator: Arc<dyn Coordinator> = machine.coordinator.clone();
+            let (mut claims, snowflakes) =
+                WorkerClaims::new(Settings::default(), Site::ONLY, machine.clock(), &mut rng)
+                    .unwrap();
+            for (permit, seconds) in [(&ClaimPermit::ClaimAndExtend, seconds_held), (permit, 1800)]
+            {
+                for _ in 0..seconds {
+                    let mut snapshot = Snapshot::list(&coordinator, "").await.unwrap();
+                    claims.pin(&mut snapshot).await.unwrap();
+                    claims.renew(&mut snapshot, permit).await.unwrap();
+                    sleep(secs(1)).await;
+                }
+            }
+            let [standard, js] = snowflakes.generators() else {
+                panic!("two layouts are built in");
+            };
+            assert_eq!(standard.take(1).await.is_ok(), kept);
+
+            // The first request makes the layout want a worker ID.
+            snowflakes.health().succeeded();
+            assert_eq!(js.try_take(1), Ok(None));
+            let mut snapshot = Snapshot::list(&coordinator, "").await.unwrap();
+            claims.renew(&mut snapshot, permit).await.unwrap();
+            for waits in [secs(3), secs(0)] {
+                let (refusal, took) = timed(js.take(1)).await;
+                let passing = StoreError::Unavailable("the store is in doubt".into());
+                assert_eq!((refusal.unwrap_err(), took), (passing.into(), waits));
+            }
+        });
+    }
 }

@@ -1,10 +1,15 @@
 //! Wall time and monotonic time as two types. The only reader of the system clock.
 
+mod check;
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use check::ClockCheck;
+pub use check::{Disagreement, Vote};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 /// Time that never steps. It is tokio's, so that a test can pause and advance it.
@@ -17,6 +22,10 @@ pub struct UnixMs(pub i64);
 impl UnixMs {
     pub fn plus(self, span: Duration) -> Self {
         Self(self.0.saturating_add(millis(span)))
+    }
+
+    pub fn minus(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(millis(span)))
     }
 
     /// How far this is after `earlier`, or zero.
@@ -48,6 +57,7 @@ impl fmt::Display for UnixMs {
     }
 }
 
+/// Whole milliseconds, or the most that fit.
 pub fn millis(span: Duration) -> i64 {
     i64::try_from(span.as_millis()).unwrap_or(i64::MAX)
 }
@@ -72,9 +82,11 @@ impl Now {
     }
 }
 
+/// A node's wall clock, with the verdict on it. Clones share both.
 #[derive(Clone)]
 pub struct Clock {
     wall: Arc<dyn Fn() -> UnixMs + Send + Sync>,
+    check: Arc<Mutex<ClockCheck>>,
 }
 
 impl Clock {
@@ -86,6 +98,7 @@ impl Clock {
     pub fn with_wall(wall: impl Fn() -> UnixMs + Send + Sync + 'static) -> Self {
         Self {
             wall: Arc::new(wall),
+            check: Arc::default(),
         }
     }
 
@@ -97,6 +110,46 @@ impl Clock {
         Now {
             wall: self.wall(),
             monotonic: Monotonic::now(),
+        }
+    }
+
+    /// Judges this clock by the other nodes' clocks and the database's.
+    pub fn compare(&self, votes: Vec<Vote>) {
+        self.check.lock().compare(self.now(), votes);
+    }
+
+    /// Fails if the other clocks outvote this reading.
+    pub fn check(&self, now: Now) -> Result<(), Disagreement> {
+        self.check.lock().check(now)
+    }
+
+    /// How many milliseconds this clock is ahead of the others; 0 without any.
+    pub fn offset_ms(&self) -> i64 {
+        self.check.lock().offset_ms(self.now())
+    }
+
+    /// This clock's time, or the other clocks' if they outvote it.
+    pub fn agreed_now(&self) -> Now {
+        let now = self.now();
+        match self.check(now) {
+            Ok(()) => now,
+            Err(disagreement) => Now {
+                wall: disagreement.correct(now.wall),
+                ..now
+            },
+        }
+    }
+
+    /// The wall time, for a use such as a date that keeps only part of it. A wrong clock will do
+    /// as long as `part` makes the same of it as of the other clocks.
+    pub fn wall_for<T: PartialEq>(
+        &self,
+        part: impl Fn(UnixMs) -> T,
+    ) -> Result<UnixMs, Disagreement> {
+        let now = self.now();
+        match self.check(now) {
+            Err(wrong) if part(now.wall) != part(wrong.correct(now.wall)) => Err(wrong),
+            _ => Ok(now.wall),
         }
     }
 }

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
-use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, ValueEnum, value_parser};
 use jiff::SignedDuration;
 
@@ -33,6 +33,7 @@ pub struct Flags {
     pub coordinator: Option<String>,
     /// The table that holds the counters
     #[arg(long, default_value = "idgen", help_heading = STORE_HEADING)]
+    #[arg(value_parser = tables())]
     pub table: Table,
     /// This deployment's share of the IDs, among several that share nothing; fixed by `idgen init`
     #[arg(long, value_name = "INDEX/COUNT", default_value = "0/1", help_heading = STORE_HEADING)]
@@ -193,4 +194,13 @@ impl Flags {
 
 fn hazards() -> impl TypedValueParser<Value = Hazard> {
     PossibleValuesParser::new(Hazard::ALL.map(Hazard::name)).try_map(|name| name.parse::<Hazard>())
+}
+
+fn tables() -> impl TypedValueParser<Value = Table> {
+    let tables = [
+        PossibleValue::new("idgen").help("idgen's own `IdGen`"),
+        PossibleValue::new("leaf")
+            .help("An existing `leaf_alloc`, shared with running Leaf servers"),
+    ];
+    PossibleValuesParser::new(tables).try_map(|name| name.parse::<Table>())
 }

@@ -160,7 +160,9 @@ impl From<SegmentError> for Error {
             NotConsecutive => Self::request(error).with_remedy(Remedy::TakeBatch),
             Exhausted(_) | Overflow => Self::new(Cause::Exhausted, Retry::Never, error),
             Clock(_) => Self::new(Cause::Clock, Retry::Later, error),
-            Importing(_) => Self::new(Cause::Store, Retry::Later, error),
+            Importing(_) | Store(StoreError::Locked(_)) => {
+                Self::new(Cause::Store, Retry::Later, error)
+            }
             Store(StoreError::Rejected(_)) => Self::new(Cause::Store, Retry::Never, error),
             Store(StoreError::Unavailable(_)) => Self::new(Cause::Store, Retry::Later, error)
                 .with_context("the store is unavailable"),
@@ -185,8 +187,8 @@ impl From<SnowflakeError> for Error {
             ClockBehind(_) | BeforeEpoch(_) | ClockDisagrees(_) => (Cause::Clock, Retry::Later),
             NoFreeWorker { .. } => (Cause::Workers, Retry::Later),
             Overloaded(_) => (Cause::Overload, Retry::Later),
-            Coordinator(StoreError::Unavailable(_)) => (Cause::Coordinator, Retry::Later),
             Coordinator(StoreError::Rejected(_)) => (Cause::Coordinator, Retry::Never),
+            Coordinator(_) => (Cause::Coordinator, Retry::Later),
         };
         Self::new(cause, retry, error)
     }

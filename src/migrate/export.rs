@@ -14,7 +14,7 @@ use super::job::Job;
 use super::pages::Pages;
 use super::redis::encode;
 use super::summary::log_refusal;
-use crate::model::{Options, Site, TagKind};
+use crate::model::{Options, Site, Tag, TagKind};
 use crate::node::Deployment;
 use crate::store::Import;
 
@@ -84,7 +84,12 @@ pub async fn run(
         handover,
     };
     let (script, mut pages) = (script_name(), Pages::of(&*source.store));
-    while let Some(mut page) = pages.next().await? {
+    let mut damaged = 0;
+    let mut refuse_damaged = |tag: &Tag, why| {
+        log_refusal(tag.as_bytes(), why);
+        damaged += 1;
+    };
+    while let Some(mut page) = pages.next_readable(&mut refuse_damaged).await? {
         if handover == Handover::Now {
             pages.reread(&mut page).await?;
         }
@@ -110,6 +115,7 @@ pub async fn run(
             exported.written += 1;
         }
     }
+    exported.refused += damaged;
     out.flush().context(CANNOT_WRITE)?;
     job.verify()
         .await

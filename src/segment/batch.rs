@@ -114,6 +114,15 @@ impl Batch {
         Some(Self(self.0.split_off(&middle)))
     }
 
+    /// Fails the requests of the tags whose rows are locked, and keeps the rest.
+    pub fn reject_locked(&mut self, locked: &[Tag], segments: &Segments) {
+        for (tag, work) in locked.iter().filter_map(|tag| self.0.remove_entry(tag)) {
+            // Each client is told of its own tag only.
+            let error = StoreError::Locked(vec![tag.clone()]);
+            Self(BTreeMap::from([(tag, work)])).reject(&error, segments);
+        }
+    }
+
     pub fn edit(&mut self, tx: &mut TxState, settings: &Settings) {
         for ((tag, work), row) in self.0.iter_mut().zip(&mut tx.rows) {
             work.edit(tag, row, &mut tx.meta, settings);

@@ -76,8 +76,7 @@ impl Segments {
 
     /// A page of the store's names, periods' included.
     pub async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<Tag>, SegmentError> {
-        let page = self.query_store(self.store.scan(from, limit)).await?;
-        Ok(page.into_iter().map(|(tag, _)| tag).collect())
+        Ok(self.query_store(self.store.names(from, limit)).await?)
     }
 
     pub async fn count(&self) -> Result<u64, SegmentError> {

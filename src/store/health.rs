@@ -14,6 +14,7 @@ use crate::clock::Monotonic;
 /// The longest that a request waits for IDs.
 pub const DEADLINE: Duration = Duration::from_secs(3);
 
+/// The failures of one store or coordinator since its last success.
 pub struct Health {
     name: &'static str,
     outage: Mutex<Option<Outage>>,

@@ -10,6 +10,7 @@ mod meta;
 mod origin;
 mod snapshot;
 pub mod sql;
+mod table;
 mod trust;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,7 @@ pub use margin::Margin;
 pub use meta::StoreMeta;
 pub use origin::Origin;
 pub use snapshot::Snapshot;
+pub use table::Table;
 pub use trust::{Departures, Doubt, Trust};
 
 use crate::clock::UnixMs;
@@ -45,6 +47,14 @@ pub enum StoreError {
     /// Nothing was written, and asking again will not help: the fault is in the data or the setup.
     #[error("{0}")]
     Rejected(String),
+    /// Nothing was written, because another session keeps the rows of these tags locked. The store
+    /// is sound, and takes the same work without them. The tags are sorted, and never none.
+    #[error(
+        "another session of the database keeps the row of the tag {:?} locked, until its \
+         transaction ends",
+        .0[0].as_str()
+    )]
+    Locked(Vec<Tag>),
 }
 
 impl StoreError {
@@ -72,45 +82,6 @@ pub struct ServerId(pub String);
 impl ServerId {
     pub fn can_fail_over(&self) -> bool {
         !self.0.is_empty()
-    }
-}
-
-/// The table that holds the counters.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    clap::ValueEnum,
-    serde::Serialize,
-    serde::Deserialize,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Table {
-    /// idgen's own `IdGen`
-    #[default]
-    Idgen,
-    /// An existing `leaf_alloc`, shared with running Leaf servers
-    Leaf,
-}
-
-impl Table {
-    /// The column that holds the tags.
-    pub const fn tag_column(self) -> &'static str {
-        match self {
-            Self::Idgen => "tag",
-            Self::Leaf => "biz_tag",
-        }
-    }
-
-    /// How far the stored `max_id` is past the last ID reserved. Leaf stores the first that is not.
-    pub const fn offset(self) -> u64 {
-        match self {
-            Self::Idgen => 0,
-            Self::Leaf => 1,
-        }
     }
 }
 
@@ -155,28 +126,47 @@ pub enum Position {
     After(Tag),
 }
 
+/// A tag's row, or why that one row cannot be read.
+pub type RowOrDamage = Result<TagRow, StoreError>;
+
+/// A tag whose floor or options were changed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ChangedTag {
+    pub tag: Tag,
+    pub revision: Revision,
+    pub row: RowOrDamage,
+}
+
 /// Dropping any of these futures is safe, and leaves the outcome unknown.
 #[async_trait]
 pub trait Store: Send + Sync {
-    /// In one transaction: locks the scope's tags in order, reads the ledger, runs `edit` on it
-    /// and writes whatever that changed. Returns the edited ledger once the commit is durable.
+    /// In one transaction: locks the scope's tags in order, reads their state, runs `edit` on it
+    /// and writes whatever that changed. Returns the edited state once the commit is durable.
     ///
-    /// The header is read after the tags are locked. `edit` runs again on a fresh ledger if the
+    /// The meta is read after the tags are locked. `edit` runs again on a fresh state if the
     /// transaction lost a race and surely rolled back; it never does after an unknown outcome.
     async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<TxState, StoreError>;
 
     /// The committed rows of these tags, in any order and with any repeats, without locking.
     async fn read(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, StoreError>;
 
-    /// Up to `limit` rows, periods' included, in an order that never changes.
-    async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError>;
+    /// Up to `limit` names, periods' included, in an order that never changes.
+    async fn names(&self, from: &Position, limit: usize) -> Result<Vec<Tag>, StoreError>;
 
-    /// Up to `limit` rows stamped later than `after`, by stamp.
-    async fn changed(
+    /// As [`Self::names`], each with its row.
+    async fn scan(
         &self,
-        after: Revision,
+        from: &Position,
         limit: usize,
-    ) -> Result<Vec<(Tag, TagRow)>, StoreError>;
+    ) -> Result<Vec<(Tag, RowOrDamage)>, StoreError>;
+
+    /// Up to `limit` tags that were changed later than `after`, in the order of their revisions.
+    async fn changed(&self, after: Revision, limit: usize) -> Result<Vec<ChangedTag>, StoreError>;
+
+    /// Durably makes a damaged row's `max_id` at least this, and leaves the damage as it is.
+    ///
+    /// Where `max_id` is itself the damage, it stays too: no node can know what it should be.
+    async fn raise_damaged(&self, tag: &Tag, max_id: u64) -> Result<(), StoreError>;
 
     /// The number of tags, without periods.
     async fn count(&self) -> Result<u64, StoreError>;

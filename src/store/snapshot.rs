@@ -12,6 +12,7 @@ use super::{Coordinator, Entry, Origin, ServerId, StoreError, SwapGuard};
 use crate::clock::{Monotonic, Now};
 use crate::model::Token;
 
+/// The entries of one listing, against which swaps are made.
 pub struct Snapshot {
     coordinator: Arc<dyn Coordinator>,
     guard: SwapGuard,

@@ -28,5 +28,6 @@ mod clocks;
 mod failover;
 mod faults;
 mod refusals;
+mod rows;
 mod tags;
 mod workers;

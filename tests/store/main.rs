@@ -21,6 +21,7 @@ mod origin;
 mod postgres;
 #[cfg(feature = "services")]
 mod providers;
+mod rows;
 mod setup;
 mod sqlite;
 mod sqlite_origin;
@@ -76,6 +77,10 @@ macro_rules! sql_contract {
             peers_are_read_on_request_and_can_be_removed
             a_swap_can_require_a_nodes_row
         );
+        tests!($database, rows:
+            a_damaged_row_spoils_no_page
+            a_damaged_row_can_be_raised_and_stays_damaged
+        );
         tests!($database, setup:
             only_init_creates_a_store
             inits_can_race_and_repeat
@@ -92,6 +97,7 @@ macro_rules! sql_contract {
 macro_rules! network_contract {
     ($database:expr) => {
         tests!($database, meta: a_removed_peer_that_commits_meanwhile_reruns_the_edit);
+        tests!($database, rows: locked_rows_are_named_until_they_are_free);
         tests!($database, network:
             a_paused_node_loses_its_locks
             a_commit_without_an_answer_is_not_tried_again

@@ -18,7 +18,10 @@ pub async fn a_paused_node_loses_its_locks(database: &Database) {
     );
     lease(&paused, &["a"], 1).await.unwrap();
     let held = Held::start(&paused, "a", |tx| row(&mut tx.rows[0]).max_id += 100).await;
-    unavailable(lease(&other, &["a"], 1).await, "");
+    assert_eq!(
+        lease(&other, &["a"], 1).await,
+        Err(StoreError::Locked(tags(&["a"])))
+    );
     assert_eq!(
         patiently(async || lease(&other, &["a"], 1).await).await,
         [2]
@@ -236,7 +239,9 @@ pub async fn patiently<T>(call: impl AsyncFn() -> Result<T, StoreError>) -> T {
     let began = Instant::now();
     loop {
         match call().await {
-            Err(StoreError::Unavailable(_)) if began.elapsed() < MINUTE => pause().await,
+            Err(StoreError::Unavailable(_) | StoreError::Locked(_)) if began.elapsed() < MINUTE => {
+                pause().await
+            }
             outcome => return outcome.unwrap(),
         }
     }

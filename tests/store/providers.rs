@@ -224,3 +224,33 @@ fn the_roles_of_a_web_api_cannot_reach_the_tables() {
     owner.run("init").success();
     assert_closed();
 }
+
+#[test]
+fn an_import_reads_as_a_read_only_user_but_not_from_a_replica() {
+    let primary = SqlServer::postgres(&[]);
+    let source = primary.database();
+    source.sql(
+        "CREATE TABLE leaf_alloc (biz_tag text PRIMARY KEY, max_id bigint, step int);
+         INSERT INTO leaf_alloc VALUES ('order', 501, 100);
+         CREATE USER reader PASSWORD 'secret';
+         GRANT SELECT ON leaf_alloc TO reader;
+         ALTER USER reader SET default_transaction_read_only = on",
+    );
+    let standby = primary.standby(primary.port());
+    let [url, standby_url] = [primary.port(), standby.port()]
+        .map(|port| source.url_via(port).replace("postgres@", "reader:secret@"));
+    let idgen = Idgen::new().flags("--store sqlite://ids.db");
+    idgen.run("init").success();
+    assert_has(
+        idgen
+            .run(&format!("import {standby_url} --gap 0"))
+            .refusal(),
+        "replica",
+    );
+    assert_has(
+        idgen.run(&format!("import {url} --gap 0")).success(),
+        "1 created",
+    );
+    let as_store = Idgen::new().flag("--store", url).run("init").refusal();
+    assert_has(as_store, "default_transaction_read_only");
+}

@@ -87,6 +87,8 @@ pub async fn a_users_table_works_as_it_is(database: &Database) {
     assert_eq!(
         store.scan(&Position::Offset(1), 5).await.unwrap()[0]
             .1
+            .as_ref()
+            .unwrap()
             .options
             .step,
         20

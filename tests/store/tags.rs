@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use idgen::model::{Format, Options, Revision, Scramble, Tag, TagKind, TagRow, Token};
-use idgen::store::{Position, Scope, Store, StoreMeta, TxState};
+use idgen::store::{Position, RowOrDamage, Scope, Store, StoreMeta, TxState};
 
 use crate::common::*;
 use crate::services::Database;
@@ -241,10 +241,17 @@ pub async fn scans_and_changes_come_in_pages(database: &Database) {
             .for_each(|(slot, revision)| row(slot).revision = Revision(revision));
     };
     let rows = store.transact(scope(&all), &mut edit).await.unwrap().rows;
-    let at = |places: &[usize]| -> Vec<(Tag, TagRow)> {
+    let at = |places: &[usize]| -> Vec<(Tag, RowOrDamage)> {
         places
             .iter()
-            .map(|&at| (all[at].clone(), rows[at].clone().unwrap()))
+            .map(|&at| (all[at].clone(), Ok(rows[at].clone().unwrap())))
+            .collect()
+    };
+    let changed = async |after, limit| -> Vec<_> {
+        let changes = store.changed(Revision(after), limit).await.unwrap();
+        changes
+            .into_iter()
+            .map(|change| (change.tag, change.row))
             .collect()
     };
     assert_eq!(store.count().await.unwrap(), 5);
@@ -267,21 +274,21 @@ pub async fn scans_and_changes_come_in_pages(database: &Database) {
             .unwrap(),
         at(&[4, 5])
     );
-    assert_eq!(store.changed(Revision(0), 3).await.unwrap(), at(&[4, 5, 3]));
-    assert_eq!(store.changed(Revision(3), 3).await.unwrap(), at(&[1]));
+    assert_eq!(changed(0, 3).await, at(&[4, 5, 3]));
+    assert_eq!(changed(3, 3).await, at(&[1]));
 
     // A counter that was deleted by hand neither shortens a page nor lends its stamp to a new one.
     database.sql("DELETE FROM IdGen WHERE tag = 'c'");
-    assert_eq!(store.changed(Revision(0), 2).await.unwrap(), at(&[5, 3]));
+    assert_eq!(changed(0, 2).await, at(&[5, 3]));
     lease(&store, &["c"], 1).await.unwrap();
-    assert_eq!(store.changed(Revision(0), 1).await.unwrap(), at(&[5]));
+    assert_eq!(changed(0, 1).await, at(&[5]));
 }
 
 pub async fn a_damaged_row_is_refused_by_name(database: &Database) {
     let store = init(database).await;
     database.sql(
         r#"INSERT INTO IdGen VALUES ('negative', -1, 1), ('stepless', 1, 0), ('json', 1, 1), ('start', 1, 1), ('floor', 1, 1);
-           INSERT INTO idgen_tag VALUES ('json', 0, 0, '{"form": "secret"}'), ('start', 0, 0, '{"start": 0}'),
+           INSERT INTO idgen_tag VALUES ('json', 0, 0, '{"max": "secret"}'), ('start', 0, 0, '{"start": 0}'),
                ('floor', -1, 0, '{}')"#,
     );
     for name in ["negative", "stepless", "json", "start", "floor"] {

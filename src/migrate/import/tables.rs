@@ -18,7 +18,7 @@ pub struct Schema {
 
 impl Schema {
     pub const LEAF: Self = Self::new(
-        "leaf_alloc",
+        Table::Leaf.sql_name(),
         Table::Leaf.tag_column(),
         "max_id",
         Table::Leaf.offset(),

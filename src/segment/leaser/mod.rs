@@ -2,6 +2,7 @@
 
 mod evict;
 mod poll;
+mod repair;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -167,6 +168,7 @@ impl Leaser {
     }
 
     /// Commits a batch. If the store rejects it, halves it until the tag at fault is alone.
+    /// Tags whose rows are locked fail alone too.
     async fn commit(&mut self, batch: Batch) -> Result<(), CommitError> {
         let segments = self.segments.clone();
         let mut parts = vec![batch];
@@ -187,6 +189,12 @@ impl Leaser {
                     metrics::histogram!("idgen_lease_seconds").record(started.elapsed());
                     segments.health.succeeded();
                     batch.apply_commit(&committed, &segments);
+                }
+                Err(CommitError::Store(StoreError::Locked(locked))) => {
+                    batch.reject_locked(&locked, &segments);
+                    if !batch.is_empty() {
+                        parts.push(batch);
+                    }
                 }
                 Err(CommitError::Store(error @ StoreError::Rejected(_))) if !tags.is_empty() => {
                     match batch.split() {

@@ -1,13 +1,11 @@
-//! Keeps memory and the store in step: other nodes' changes come in, and forgotten bounds go back.
-
-use tracing::warn;
+//! Keeps memory in step with the store, by reading other nodes' changes.
 
 use super::{Leaser, POLL_INTERVAL};
 use crate::clock::Monotonic;
 use crate::failover::CommitError;
-use crate::model::{Revision, Tag};
-use crate::segment::{batch, edit};
-use crate::store::{Scope, StoreError, TxState};
+use crate::model::Revision;
+use crate::segment::batch;
+use crate::store::{ChangedTag, StoreError};
 
 impl Leaser {
     /// Reads the store, does what that calls for, and tells the heartbeat what it found.
@@ -42,66 +40,41 @@ impl Leaser {
 
     /// Brings every change up to the polled revision to the buffers.
     async fn apply_changes(&mut self) -> Result<(), StoreError> {
-        let segments = &self.segments;
         let polled = self.guard.witness().last().meta.revision;
         while self.applied < polled {
-            let changed = segments
+            let changed = self
+                .segments
                 .store
                 .changed(self.applied, batch::MAX_TAGS)
                 .await?;
-            for (tag, row) in &changed {
-                segments.registry.with(tag.as_bytes(), |state| {
-                    segments.give_back(tag, state.update_row(row, segments.settings.site));
-                    segments.lease_if_due(state);
-                });
-                self.guard.witness_mut().saw(row.revision);
+            for change in &changed {
+                self.apply(change);
+                self.guard.witness_mut().saw(change.revision);
             }
             self.applied = match changed.get(batch::MAX_TAGS - 1) {
-                Some((_, last)) => last.revision.min(polled),
+                Some(last) => last.revision.min(polled),
                 None => polled,
             };
         }
         Ok(())
     }
 
-    /// Writes back every bound in memory, the busiest tags first.
-    async fn repair(&mut self) -> Result<(), CommitError> {
-        warn!("the store has forgotten commits; writing back the bounds that this node holds");
-        metrics::counter!("idgen_store_repairs_total").increment(1);
-        let registry = &self.segments.registry;
-        let mut tags = registry.by_age(|state| state.row().is_some()).await;
-        for part in tags.rchunks_mut(batch::MAX_TAGS) {
-            part.sort();
-            self.write_back(part).await?;
-        }
-        Ok(())
-    }
-
-    /// Writes back the bounds of these sorted tags, and rereads their rows.
-    async fn write_back(&mut self, tags: &[Tag]) -> Result<(), CommitError> {
-        let (registry, site) = (&self.segments.registry, self.segments.settings.site);
-        let held: Vec<_> = tags
-            .iter()
-            .map(|tag| registry.with(tag.as_bytes(), |state| state.row_to_restore(site))?)
-            .collect();
-        let restore = |tx: &mut TxState| {
-            for (row, held) in tx.rows.iter_mut().zip(&held) {
-                if let Some(held) = held {
-                    edit::restore(row, held);
+    fn apply(&self, change: &ChangedTag) {
+        let (segments, tag) = (&self.segments, &change.tag);
+        segments.registry.with(tag.as_bytes(), |state| {
+            let is_news = state
+                .row()
+                .is_some_and(|row| row.revision < change.revision);
+            match &change.row {
+                Ok(row) => {
+                    segments.give_back(tag, state.update_row(row, segments.settings.site));
+                    segments.lease_if_due(state);
                 }
+                // A change that cannot be read may rule out any of the buffered IDs.
+                Err(_) if is_news => drop(state.surrender()),
+                Err(_) => {}
             }
-        };
-        let scope = Scope {
-            tags,
-            ..Scope::default()
-        };
-        let repaired = self.guard.repair(scope, restore).await?;
-        for (tag, row) in tags.iter().zip(&repaired.rows) {
-            if let Some(row) = row {
-                registry.with(tag.as_bytes(), |state| state.update_row(row, site));
-            }
-        }
-        Ok(())
+        });
     }
 
     /// Skips every buffered ID, and gives none back.

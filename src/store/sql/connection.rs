@@ -9,6 +9,7 @@ use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{AssertSqlSafe, Executor, Row as _};
 
+pub use self::open::Role;
 use super::failure::Failure;
 use crate::store::TIMEOUT;
 

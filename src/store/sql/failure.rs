@@ -19,6 +19,9 @@ pub enum Failure {
     /// A deadlock, or a row that changed under the transaction, which did not commit.
     #[error("other transactions kept getting in the way")]
     Race,
+    /// The wait for a lock timed out. The transaction did not commit.
+    #[error("{0}")]
+    Locked(String),
     #[error("no answer within {TIMEOUT:?}")]
     Timeout,
     #[error("{0}")]
@@ -101,6 +104,7 @@ fn classify(error: &dyn DatabaseError) -> Failure {
             1265 | 1267 | 1270 | 1271 | 1300 | 1366 | 3854 | 3988 | 1364 | 3819 | 1665 => {
                 Failure::Rejected(why)
             }
+            1205 | 3572 => Failure::Locked(why),
             // Limits on a user's connections, which have the SQLSTATE of a missing right.
             1203 | 1226 => Failure::Unavailable(why),
             // So has the limit on prepared statements, which all of the server's clients share.
@@ -119,6 +123,7 @@ fn classify(error: &dyn DatabaseError) -> Failure {
 fn by_sqlstate(state: &str, why: String) -> Failure {
     match (state, state.get(..2).unwrap_or_default()) {
         ("40001" | "40P01", _) => Failure::Race,
+        ("55P03", _) => Failure::Locked(why),
         // Data, constraints, passwords, no such database or schema, rights and tables, triggers.
         (_, "22" | "23" | "28" | "3D" | "3F" | "42" | "45" | "P0") => Failure::Rejected(why),
         _ => Failure::Unavailable(why),

@@ -5,7 +5,6 @@ use super::connection::Param::{self, Text};
 use super::connection::Row;
 use super::failure::Failure;
 use super::pool::{Lane, Pool};
-use super::schema::counters_name;
 use crate::store::{StoreError, Table};
 
 const PAGE_ROWS: usize = 2000;
@@ -34,7 +33,7 @@ impl ForeignDatabase {
     pub fn new(url: &StoreUrl) -> Self {
         Self {
             url: url.clone(),
-            pool: Pool::new(url),
+            pool: Pool::for_reading(url),
         }
     }
 
@@ -60,11 +59,11 @@ impl ForeignDatabase {
     pub async fn idgen_table(&self) -> Result<Table, StoreError> {
         let tables = self.fetch(&self.url.dialect().tables(), &[]).await;
         let tables = tables.map_err(|failure| failure.at_start(&self.url))?;
-        let has = |table| {
+        let has = |table: Table| {
             tables
                 .iter()
                 .filter_map(|row| row.text(0))
-                .any(|name| name.eq_ignore_ascii_case(counters_name(table)))
+                .any(|name| name.eq_ignore_ascii_case(table.sql_name()))
         };
         Ok(if has(Table::Leaf) && !has(Table::Idgen) {
             Table::Leaf
@@ -99,7 +98,7 @@ impl ForeignDatabase {
         Ok(rows.iter().map(decode).collect())
     }
 
-    /// The pool refuses a read-only server, which is right here too: a replica's counters may lag.
+    /// The pool refuses a replica, whose counters may lag.
     async fn fetch(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>, Failure> {
         let mut transaction = self.pool.begin(Lane::ReadTags).await?;
         let rows = transaction.fetch(sql, params).await?;

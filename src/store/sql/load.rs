@@ -1,4 +1,4 @@
-//! Reads tags and the header within a transaction.
+//! Reads tags and the store's meta within a transaction.
 //!
 //! The two tables of a tag are matched here and not by a join, as their collations may differ.
 
@@ -8,7 +8,7 @@ use super::connection::{Param, Row};
 use super::dialect::{Access, CHUNK, list};
 use super::failure::Failure;
 use super::pool::Transaction;
-use super::rows::{self, Counter, CounterTable, Stored, TagMeta};
+use super::rows::{CounterTable, Stored};
 use crate::model::{Revision, Tag, TagRow, Token};
 use crate::store::{FORMAT_VERSION, IDENTITY_KEY, StoreMeta, TxState};
 
@@ -53,9 +53,9 @@ impl<'a> Loaded<'a> {
                 list("?", chunk.len())
             );
             for row in transaction.fetch(&sql, &params(chunk)).await? {
-                let name = rows::name(&row)?;
+                let name = row.text(0).unwrap_or_default();
                 match loaded.position(name) {
-                    Some(at) => loaded.stored[at].counter = Some(Counter::decode(&tags[at], &row)?),
+                    Some(at) => loaded.stored[at].read_counter(&row),
                     None if access == Access::Read => {}
                     None => return Err(confused(table, &format!("{name:?}"))),
                 }
@@ -74,7 +74,7 @@ impl<'a> Loaded<'a> {
                 "SELECT tag, floor, stamp, options FROM idgen_tag WHERE tag IN ({})",
                 list("?", chunk.len())
             );
-            self.decode_tag_metas(&transaction.fetch(&sql, &params(chunk)).await?)?;
+            self.decode_tag_metas(&transaction.fetch(&sql, &params(chunk)).await?);
         }
         Ok(())
     }
@@ -117,29 +117,28 @@ impl<'a> Loaded<'a> {
              FROM idgen_meta AS m LEFT JOIN idgen_tag AS t ON t.tag IN ({tags}) WHERE m.id = 1"
         );
         let rows = transaction.fetch(&sql, &params(joined)).await?;
-        self.decode_tag_metas(&rows)?;
-        let row = rows.first().ok_or_else(damaged_header)?;
-        check_format(row.unsigned(4).ok_or_else(damaged_header)?)?;
+        self.decode_tag_metas(&rows);
+        let row = rows.first().ok_or_else(damaged_meta)?;
+        check_format(row.unsigned(4).ok_or_else(damaged_meta)?)?;
         Ok(TxState {
             server: transaction.server.clone(),
             identity: row.text(9).map(String::from),
-            meta: meta(row).ok_or_else(damaged_header)?,
+            meta: meta(row).ok_or_else(damaged_meta)?,
             commit_number: row.unsigned(10).unwrap_or(0),
             rows: self.rows()?,
             ..TxState::default()
         })
     }
 
-    fn decode_tag_metas(&mut self, rows: &[Row]) -> Result<(), Failure> {
+    fn decode_tag_metas(&mut self, rows: &[Row]) {
         for row in rows {
             if let Some(at) = row.text(0).and_then(|name| self.position(name)) {
-                self.stored[at].side = TagMeta::decode(&self.tags[at], row)?;
+                self.stored[at].read_meta(row);
             }
         }
-        Ok(())
     }
 
-    pub fn rows(&self) -> Result<Vec<Option<TagRow>>, Failure> {
+    fn rows(&self) -> Result<Vec<Option<TagRow>>, Failure> {
         self.tags
             .iter()
             .zip(&self.stored)
@@ -154,7 +153,7 @@ impl<'a> Loaded<'a> {
     }
 }
 
-fn params(tags: &[Tag]) -> Vec<Param<'_>> {
+pub fn params(tags: &[Tag]) -> Vec<Param<'_>> {
     tags.iter().map(|tag| Param::Text(tag.as_str())).collect()
 }
 
@@ -183,14 +182,15 @@ pub async fn peers(
         .collect())
 }
 
-fn damaged_header() -> Failure {
+fn damaged_meta() -> Failure {
     Failure::Setup("the row of idgen_meta is missing or damaged; restore it from a backup".into())
 }
 
 pub fn check_format(format: u64) -> Result<(), Failure> {
     if format > FORMAT_VERSION {
         return Err(Failure::Setup(format!(
-            "a newer idgen wrote it in format {format}, and this one reads format {FORMAT_VERSION}; upgrade idgen"
+            "a newer idgen wrote it in format {format}, and this one reads format \
+             {FORMAT_VERSION}; upgrade idgen"
         )));
     }
     Ok(())
@@ -199,8 +199,8 @@ pub fn check_format(format: u64) -> Result<(), Failure> {
 /// The refusal of a tag that the table cannot tell from `other`.
 pub fn confused(table: &CounterTable, other: &str) -> Failure {
     Failure::Rejected(format!(
-        "the collation of the table {} takes this tag for {other}, which is spelled differently; use that \
-         spelling, or give the column {} a binary collation",
+        "the collation of the table {} takes this tag for {other}, which is spelled \
+         differently; use that spelling, or give the column {} a binary collation",
         table.name,
         table.tag_column()
     ))

@@ -11,7 +11,9 @@ mod failure;
 mod file;
 pub mod foreign;
 mod hazard;
+mod listing;
 mod load;
+mod locks;
 mod origin;
 mod pool;
 mod rows;
@@ -27,6 +29,7 @@ mod warning;
 use self::dialect::Dialect;
 use self::file::History;
 pub use self::hazard::Hazard;
+use self::locks::StuckRows;
 use self::pool::{Lane, Pool};
 use self::rows::CounterTable;
 pub use self::url::StoreUrl;
@@ -44,6 +47,7 @@ pub struct Settings {
 pub struct SqlStore {
     pool: Pool,
     counters: CounterTable,
+    stuck_rows: StuckRows,
     allow_unsafe: Vec<Hazard>,
     /// Only SQLite uses this.
     history: History,

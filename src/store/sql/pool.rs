@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
 use super::StoreUrl;
-use super::connection::{Param, Row, in_time};
+use super::connection::{Param, Role, Row, in_time};
 use super::dialect::Access;
 use super::failure::Failure;
 use super::file::OpenFile;
@@ -33,6 +33,7 @@ pub enum Lane {
 /// The connections to one database.
 pub struct Pool {
     url: StoreUrl,
+    least_role: Role,
     /// Each with the time of its last use, the latest last.
     idle: Mutex<Vec<(Session, Instant)>>,
     tag_readers: Semaphore,
@@ -54,11 +55,20 @@ impl Pool {
     pub fn new(url: &StoreUrl) -> Self {
         Self {
             url: url.clone(),
+            least_role: Role::Primary,
             idle: Mutex::default(),
             tag_readers: Semaphore::new(3),
             // SQLite has one writer, and a queue here is fairer and quicker than its busy handler.
             tag_writers: Semaphore::new(if url.is_networked() { 8 } else { 1 }),
             coordinators: Semaphore::new(4),
+        }
+    }
+
+    /// For a database that is only read, and so may be read-only for this user.
+    pub fn for_reading(url: &StoreUrl) -> Self {
+        Self {
+            least_role: Role::ReadOnlyPrimary,
+            ..Self::new(url)
         }
     }
 
@@ -107,7 +117,7 @@ impl Pool {
         access: Access,
     ) -> Result<(Session, (ServerId, Findings)), Failure> {
         if let Some(mut session) = self.take_idle().await {
-            match self.drop_idle_on_error(session.begin(access).await) {
+            match self.drop_idle_on_error(session.begin(access, self.least_role).await) {
                 Ok(begun) => return Ok((session, begun)),
                 // The server may have restarted, its name may lead to another by now, or it may no
                 // longer answer all of this connection's survey.
@@ -116,7 +126,7 @@ impl Pool {
             }
         }
         let mut session = Session::open(&self.url).await?;
-        let begun = self.drop_idle_on_error(session.begin(access).await)?;
+        let begun = self.drop_idle_on_error(session.begin(access, self.least_role).await)?;
         Ok((session, begun))
     }
 

@@ -1,4 +1,4 @@
-//! A tag as the tables hold it: a counter, and a side row for whatever is not the default.
+//! A tag as the tables hold it: a counter, and a row of `idgen_tag` for what is not the default.
 
 use super::Dialect;
 use super::connection::Row;
@@ -30,11 +30,21 @@ pub struct TagMeta {
     pub options: Options,
 }
 
-/// What the tables hold for one tag. A side row without a counter is left over from a deletion.
+/// What the tables hold for one tag. A meta without a counter is left over from a deletion.
 #[derive(Default)]
 pub struct Stored {
+    /// Whether the counters' table has a row, even one that cannot be read.
+    pub has_counter: bool,
     pub counter: Option<Counter>,
-    pub side: TagMeta,
+    pub meta: TagMeta,
+    fault: Option<Fault>,
+}
+
+/// Why one of a tag's rows cannot be read.
+#[derive(Clone, Copy)]
+enum Fault {
+    Damaged(&'static str),
+    NewerOptions,
 }
 
 impl CounterTable {
@@ -42,7 +52,7 @@ impl CounterTable {
         self.kind.tag_column()
     }
 
-    /// Selects what [`Counter::decode`] takes, from the table as `c`.
+    /// Selects what [`Stored::read_counter`] takes, from the table as `c`.
     pub fn select(&self) -> String {
         let tag = self.dialect.text(&format!("c.{}", self.tag_column()));
         let [max_id, step] = ["c.max_id", "c.step"].map(|column| self.dialect.integer(column));
@@ -50,6 +60,11 @@ impl CounterTable {
     }
 
     pub fn join(&self, tag: &Tag, stored: &Stored) -> Result<Option<TagRow>, Failure> {
+        match stored.fault {
+            Some(Fault::Damaged(why)) => return Err(damaged(tag, why)),
+            Some(Fault::NewerOptions) => return Err(newer(tag)),
+            None => {}
+        }
         let Some(counter) = stored.counter else {
             return Ok(None);
         };
@@ -57,7 +72,7 @@ impl CounterTable {
             floor,
             revision,
             options,
-        } = &stored.side;
+        } = &stored.meta;
         let max_id =
             u64::try_from(counter.max_id).map_err(|_| damaged(tag, "max_id is negative"))?;
         let options = Options {
@@ -74,15 +89,10 @@ impl CounterTable {
     }
 
     pub fn split(&self, tag: &Tag, row: &TagRow) -> Result<(Counter, TagMeta), Failure> {
-        let refuse = |why: &str| {
-            Failure::Rejected(format!(
-                "the tag {:?} cannot be stored: {why}",
-                tag.as_str()
-            ))
-        };
-        row.options.validate().map_err(|why| refuse(&why.0))?;
-        let max_id = i64::try_from(row.max_id.saturating_add(self.kind.offset()));
-        let max_id = max_id.map_err(|_| refuse("its max_id would overflow a bigint"))?;
+        row.options
+            .validate()
+            .map_err(|why| unstorable(tag, &why.0))?;
+        let max_id = self.stored_max_id(tag, row.max_id)?;
         let options = Options {
             step: Options::default().step,
             ..row.options.clone()
@@ -100,27 +110,48 @@ impl CounterTable {
             },
         ))
     }
+
+    pub fn stored_max_id(&self, tag: &Tag, max_id: u64) -> Result<i64, Failure> {
+        i64::try_from(max_id.saturating_add(self.kind.offset()))
+            .map_err(|_| unstorable(tag, "its max_id would overflow a bigint"))
+    }
 }
 
-impl Counter {
-    pub fn decode(tag: &Tag, row: &Row) -> Result<Self, Failure> {
-        let both = row.int(1).zip(row.int(2));
-        let (max_id, step) =
-            both.ok_or_else(|| damaged(tag, "max_id or step is not an integer"))?;
-        Ok(Self { max_id, step })
+impl Stored {
+    /// From the columns of [`CounterTable::select`].
+    pub fn read_counter(&mut self, row: &Row) {
+        self.has_counter = true;
+        match (row.int(1), row.int(2)) {
+            (Some(max_id), Some(step)) => self.counter = Some(Counter { max_id, step }),
+            _ => self.fault = Some(Fault::Damaged("max_id or step is not an integer")),
+        }
+    }
+
+    /// From the columns tag, floor, stamp and options.
+    pub fn read_meta(&mut self, row: &Row) {
+        match TagMeta::decode(row) {
+            Ok(meta) => self.meta = meta,
+            Err(fault) => self.fault = Some(fault),
+        }
     }
 }
 
 impl TagMeta {
-    /// From the columns tag, floor, stamp and options.
-    pub fn decode(tag: &Tag, row: &Row) -> Result<Self, Failure> {
-        let both = row.unsigned(1).zip(row.unsigned(2));
-        let (floor, revision) =
-            both.ok_or_else(|| damaged(tag, "its floor or stamp in idgen_tag is negative"))?;
-        // The parser's own message might quote a scramble key.
-        let options = row.text(3).and_then(|json| serde_json::from_str(json).ok());
-        let options =
-            options.ok_or_else(|| damaged(tag, "its options in idgen_tag cannot be read"))?;
+    fn decode(row: &Row) -> Result<Self, Fault> {
+        let (Some(floor), Some(revision)) = (row.unsigned(1), row.unsigned(2)) else {
+            return Err(Fault::Damaged(
+                "its floor or stamp in idgen_tag is negative",
+            ));
+        };
+        // The parser's own message is not passed on, as it might quote a scramble key.
+        let options = serde_json::from_str(row.text(3).unwrap_or_default()).map_err(|why| {
+            let why = why.to_string();
+            if why.starts_with("unknown field") || why.starts_with("unknown variant") {
+                Fault::NewerOptions
+            } else {
+                Fault::Damaged("its options in idgen_tag cannot be read")
+            }
+        })?;
         Ok(Self {
             floor,
             revision: Revision(revision),
@@ -129,17 +160,24 @@ impl TagMeta {
     }
 }
 
-/// The tag in a row's first column.
-pub fn name(row: &Row) -> Result<&str, Failure> {
-    row.text(0).ok_or_else(|| {
-        Failure::Rejected("a tag in the store is not UTF-8 text; rename its row".into())
-    })
-}
-
 pub fn bigint(number: u64) -> Result<i64, Failure> {
     number
         .try_into()
         .map_err(|_| Failure::Rejected(format!("{number} is more than the store can hold")))
+}
+
+fn unstorable(tag: &Tag, why: &str) -> Failure {
+    Failure::Rejected(format!(
+        "the tag {:?} cannot be stored: {why}",
+        tag.as_str()
+    ))
+}
+
+fn newer(tag: &Tag) -> Failure {
+    Failure::Rejected(format!(
+        "a newer idgen gave the tag {:?} an option that this one does not know; upgrade idgen",
+        tag.as_str()
+    ))
 }
 
 fn damaged(tag: &Tag, why: &str) -> Failure {

@@ -53,7 +53,7 @@ impl<'a> Changes<'a> {
                 Some(old) if old != new => changes.updated.push(Update { tag, old, new }),
                 Some(_) => {}
             }
-            if side != stored.side {
+            if side != stored.meta {
                 let options = serde_json::to_string(&side.options).expect("options are plain data");
                 changes.tag_metas.push((
                     tag,

@@ -1,17 +1,9 @@
 //! The tables, and how to ask each database about them.
 
 use super::Dialect;
-use crate::store::Table;
 
 /// What idgen keeps beside the counters, in the order of creation.
 pub const OWN_TABLES: [&str; 4] = ["idgen_tag", "idgen_node", "idgen_entry", "idgen_meta"];
-
-pub fn counters_name(table: Table) -> &'static str {
-    match table {
-        Table::Idgen => "IdGen",
-        Table::Leaf => "leaf_alloc",
-    }
-}
 
 impl Dialect {
     /// Creates `IdGen` or one of [`OWN_TABLES`]. Their text compares byte for byte.
@@ -41,7 +33,8 @@ impl Dialect {
             }
             "idgen_tag" => {
                 format!(
-                    "tag {tag} PRIMARY KEY, floor {big} NOT NULL, stamp {big} NOT NULL, options {text} NOT NULL"
+                    "tag {tag} PRIMARY KEY, floor {big} NOT NULL, stamp {big} NOT NULL, \
+                     options {text} NOT NULL"
                 )
             }
             "idgen_node" => format!("token {token} PRIMARY KEY, commits {big} NOT NULL"),
@@ -49,8 +42,8 @@ impl Dialect {
                 format!("{key} {key_type} PRIMARY KEY, value {text} NOT NULL, expires {big}")
             }
             "idgen_meta" => format!(
-                "id INTEGER PRIMARY KEY CHECK (id = 1), format {big} NOT NULL, revision {big} NOT NULL, \
-                 margin {big} NOT NULL, sealed {big} NOT NULL"
+                "id INTEGER PRIMARY KEY CHECK (id = 1), format {big} NOT NULL, \
+                 revision {big} NOT NULL, margin {big} NOT NULL, sealed {big} NOT NULL"
             ),
             _ => unreachable!("{table} is not idgen's to create"),
         };
@@ -59,7 +52,8 @@ impl Dialect {
         )
     }
 
-    /// Keeps other `idgen init`s out until the transaction ends, where `IF NOT EXISTS` can lose a race.
+    /// Keeps other `idgen init`s out until the transaction ends, since `IF NOT EXISTS` can lose
+    /// a race.
     pub fn lock_schema(self) -> Option<&'static str> {
         // The number is "idgen" in ASCII.
         (self == Self::Postgres).then_some("SELECT 1 FROM pg_advisory_xact_lock(452656063854)")
@@ -78,8 +72,8 @@ impl Dialect {
                 "relname",
             ),
             Self::MySql => (
-                "SELECT table_name, CAST(engine = 'InnoDB' AS SIGNED) FROM information_schema.tables \
-                 WHERE table_schema = DATABASE()",
+                "SELECT table_name, CAST(engine = 'InnoDB' AS SIGNED) \
+                 FROM information_schema.tables WHERE table_schema = DATABASE()",
                 "table_name",
             ),
         };
@@ -91,10 +85,12 @@ impl Dialect {
         match self {
             Self::Sqlite => {
                 "SELECT 1 FROM pragma_index_list(?) AS i, pragma_index_info(i.name) AS c \
-                 WHERE i.`unique` AND NOT i.partial GROUP BY i.name HAVING count(*) = 1 AND lower(max(c.name)) = ?"
+                 WHERE i.`unique` AND NOT i.partial GROUP BY i.name \
+                 HAVING count(*) = 1 AND lower(max(c.name)) = ?"
             }
             Self::Postgres => {
-                "SELECT 1 FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0] \
+                "SELECT 1 FROM pg_index \
+                 JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0] \
                  WHERE indrelid = to_regclass(quote_ident(?)) AND attname::text = ? \
                  AND indisunique AND indisvalid AND indnkeyatts = 1 AND indpred IS NULL"
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::connection::{Connection, Row};
+use super::connection::{Connection, Role, Row};
 use super::dialect::Access;
 use super::failure::Failure;
 use super::file::OpenFile;
@@ -54,7 +54,11 @@ impl Session {
     }
 
     /// Begins a transaction. One that only reads has no findings.
-    pub async fn begin(&mut self, access: Access) -> Result<(ServerId, Findings), Failure> {
+    pub async fn begin(
+        &mut self,
+        access: Access,
+        least_role: Role,
+    ) -> Result<(ServerId, Findings), Failure> {
         let mut sql = self.dialect.begin(access);
         if access == Access::Write {
             self.renew_survey().await?;
@@ -64,9 +68,12 @@ impl Session {
         }
         let rows = self.connection.fetch(&sql, &[]).await?;
         let column = |column| rows.first().and_then(|row| row.text(column));
-        let (Some("off"), Some(server)) = (column(0), column(1)) else {
+        if column(0) != Some("off") {
+            self.connection.role().await?.require(least_role)?;
+        }
+        let Some(server) = column(1) else {
             return Err(Failure::Unavailable(
-                "the database server is read-only".into(),
+                "the database server gave no name".into(),
             ));
         };
         if access == Access::Read {

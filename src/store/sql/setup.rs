@@ -14,9 +14,10 @@ use super::connection::Connection;
 use super::connection::Param::Text;
 use super::failure::{Failure, retry};
 use super::file::History;
+use super::locks::StuckRows;
 use super::pool::{Lane, Pool, Transaction};
 use super::rows::CounterTable;
-use super::schema::{OWN_TABLES, counters_name};
+use super::schema::OWN_TABLES;
 use super::url::Location;
 use super::{Dialect, Hazard, Settings, SqlStore, StoreUrl, origin, warning};
 use crate::store::Table;
@@ -96,7 +97,7 @@ pub async fn open(settings: &Settings) -> Result<SqlStore, Failure> {
             .ok_or_else(|| uninitialised(settings, &format!("it has no table {table}")))?;
     }
     let name = schema
-        .find(counters_name(settings.table))?
+        .find(settings.table.sql_name())?
         .expect("every table was found");
     let counters = CounterTable {
         dialect: url.dialect(),
@@ -114,15 +115,14 @@ pub async fn open(settings: &Settings) -> Result<SqlStore, Failure> {
     Ok(SqlStore {
         pool,
         counters,
+        stuck_rows: StuckRows::default(),
         allow_unsafe: settings.allow_unsafe.clone(),
         history: History::default(),
     })
 }
 
 fn tables(settings: &Settings) -> impl Iterator<Item = &'static str> + use<> {
-    [counters_name(settings.table)]
-        .into_iter()
-        .chain(OWN_TABLES)
+    [settings.table.sql_name()].into_iter().chain(OWN_TABLES)
 }
 
 fn check_hazards(

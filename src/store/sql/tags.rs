@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 
 use super::SqlStore;
-use super::connection::Param::{self, Int, Text};
+use super::connection::Param::{Int, Text};
 use super::dialect::Access;
 use super::failure::{ATTEMPTS, Failure};
 use super::load::{self, Loaded, confused};
-use super::pool::{Lane, Transaction};
-use super::rows;
+use super::pool::Lane;
 use super::save::Changes;
 use crate::model::{Revision, Tag, TagRow};
-use crate::store::{Edit, Position, Scope, Store, StoreError, TxState};
+use crate::store::{ChangedTag, Edit, Position, RowOrDamage, Scope, Store, StoreError, TxState};
 
 #[async_trait]
 impl Store for SqlStore {
@@ -22,6 +21,7 @@ impl Store for SqlStore {
             scope.tags.is_sorted_by(|a, b| a < b),
             "a scope's tags are sorted, without repeats"
         );
+        self.refuse_stuck(scope.tags).await?;
         let mut absent_at_last_clash = None;
         for _ in 0..ATTEMPTS {
             let mut absent = 0;
@@ -38,6 +38,10 @@ impl Store for SqlStore {
                 }
                 Err(Failure::Duplicate) => absent_at_last_clash = Some(absent),
                 Err(Failure::Race) => {}
+                Err(timeout @ Failure::Locked(_)) => {
+                    self.find_stuck(scope.tags).await?;
+                    return Err(timeout.into());
+                }
                 outcome => return Ok(outcome?),
             }
         }
@@ -48,34 +52,48 @@ impl Store for SqlStore {
         let mut transaction = self.pool.begin(Lane::ReadTags).await?;
         let rows = self.look_up(&mut transaction, tags).await?;
         transaction.release().await?;
-        Ok(rows)
+        rows.into_iter().map(Option::transpose).collect()
     }
 
-    async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError> {
-        let (table, tag) = (
-            &self.counters.name,
-            format!("c.{}", self.counters.tag_column()),
-        );
-        let select = format!("SELECT {} FROM {table} AS c", self.dialect().text(&tag));
-        Ok(match from {
-            Position::Offset(rows) => {
-                self.page(&format!("{select} ORDER BY {tag}"), &[], *rows, limit)
-                    .await?
-            }
-            Position::After(last) => {
-                let sql = format!("{select} WHERE {tag} > ? ORDER BY {tag}");
-                self.page(&sql, &[Text(last.as_str())], 0, limit).await?
-            }
-        })
+    async fn names(&self, from: &Position, limit: usize) -> Result<Vec<Tag>, StoreError> {
+        Ok(self.list_names(from, limit).await?)
     }
 
-    async fn changed(
+    async fn scan(
         &self,
-        after: Revision,
+        from: &Position,
         limit: usize,
-    ) -> Result<Vec<(Tag, TagRow)>, StoreError> {
-        let sql = "SELECT tag FROM idgen_tag WHERE stamp > ? ORDER BY stamp, tag";
-        Ok(self.page(sql, &[clamp(after.0)], 0, limit).await?)
+    ) -> Result<Vec<(Tag, RowOrDamage)>, StoreError> {
+        Ok(self.list_rows(from, limit).await?)
+    }
+
+    async fn changed(&self, after: Revision, limit: usize) -> Result<Vec<ChangedTag>, StoreError> {
+        Ok(self.list_changes(after, limit).await?)
+    }
+
+    async fn raise_damaged(&self, tag: &Tag, max_id: u64) -> Result<(), StoreError> {
+        let table = &self.counters;
+        let (name, column) = (&table.name, table.tag_column());
+        let stored = Int(table.stored_max_id(tag, max_id)?);
+        let mut durable = self.begin_durable(Lane::WriteTags).await?;
+        let transaction = &mut durable.transaction;
+        let tags = std::slice::from_ref(tag);
+        if !Loaded::counters(transaction, table, tags, Access::Write)
+            .await?
+            .stored[0]
+            .has_counter
+        {
+            durable.release().await?;
+            let why = format!("the table {name} has no row for the tag {:?}", tag.as_str());
+            return Err(StoreError::Rejected(why));
+        }
+        let sql = format!(
+            "UPDATE {name} SET max_id = ? WHERE {column} = ? AND max_id >= 0 AND max_id < ?"
+        );
+        transaction
+            .execute(&sql, &[stored, Text(tag.as_str()), stored])
+            .await?;
+        Ok(durable.commit("", None).await?)
     }
 
     async fn count(&self) -> Result<u64, StoreError> {
@@ -140,67 +158,4 @@ impl SqlStore {
         changes.commit(durable, &self.counters, &tx.meta).await?;
         Ok(tx)
     }
-
-    async fn look_up(
-        &self,
-        transaction: &mut Transaction<'_>,
-        tags: &[Tag],
-    ) -> Result<Vec<Option<TagRow>>, Failure> {
-        if tags.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut sorted = tags.to_vec();
-        sorted.sort_unstable();
-        sorted.dedup();
-        let mut loaded =
-            Loaded::counters(transaction, &self.counters, &sorted, Access::Read).await?;
-        loaded.load_tag_metas(transaction).await?;
-        let rows = loaded.rows()?;
-        Ok(tags
-            .iter()
-            .map(|tag| rows[loaded.position(tag.as_str())?].clone())
-            .collect())
-    }
-
-    /// Up to `limit` rows of the tags that `sql` selects, in its order.
-    async fn page(
-        &self,
-        sql: &str,
-        params: &[Param<'_>],
-        mut offset: u64,
-        limit: usize,
-    ) -> Result<Vec<(Tag, TagRow)>, Failure> {
-        let sql = format!("{sql} LIMIT ? OFFSET ?");
-        let mut transaction = self.pool.begin(Lane::ReadTags).await?;
-        let mut page = Vec::new();
-        // A short page would pass for the last, so more is read for each row of `idgen_tag`
-        // whose counter has been deleted.
-        while page.len() < limit {
-            let wanted = limit - page.len();
-            let names = transaction
-                .fetch(&sql, &[params, &[clamp(wanted), clamp(offset)]].concat())
-                .await?;
-            let tags = names
-                .iter()
-                .map(|row| rows::name(row).map(Tag::stored))
-                .collect::<Result<Vec<_>, _>>()?;
-            let rows = self.look_up(&mut transaction, &tags).await?;
-            page.extend(
-                tags.into_iter()
-                    .zip(rows)
-                    .filter_map(|(tag, row)| Some((tag, row?))),
-            );
-            if names.len() < wanted {
-                break;
-            }
-            offset += names.len() as u64;
-        }
-        transaction.release().await?;
-        Ok(page)
-    }
-}
-
-/// No table is as long, and no revision as high, as a bigint's limit.
-fn clamp(number: impl TryInto<i64>) -> Param<'static> {
-    Int(number.try_into().unwrap_or(i64::MAX))
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use idgen::model::{Revision, Tag, TagRow, Token};
 use idgen::store::{
-    Coordinator, Edit, Listing, Position, Scope, Store, StoreError, SwapGuard, TIMEOUT, TxState,
+    ChangedTag, Coordinator, Edit, Listing, Position, RowOrDamage, Scope, Store, StoreError,
+    SwapGuard, TIMEOUT, TxState,
 };
 use parking_lot::Mutex;
 use rand::rngs::SmallRng;
@@ -220,6 +221,29 @@ impl Link {
             .find_map(|node| self.database.lock().locked_until(row_of(node)))
     }
 
+    async fn all_rows(&self) -> Result<Vec<ChangedTag>, StoreError> {
+        let list = |database: &mut Database| {
+            let poisoned = database.poisoned.clone();
+            let listed = |(tag, row): (Tag, TagRow)| ChangedTag {
+                revision: row.revision,
+                row: if poisoned.as_ref() == Some(&tag) {
+                    Err(damage())
+                } else {
+                    Ok(row)
+                },
+                tag,
+            };
+            database
+                .data()
+                .rows
+                .clone()
+                .into_iter()
+                .map(listed)
+                .collect()
+        };
+        self.ask(list).await
+    }
+
     async fn lock(&self, scope: Scope<'_>) -> Result<TxState, StoreError> {
         let deadline = Instant::now() + TIMEOUT;
         loop {
@@ -231,7 +255,7 @@ impl Link {
                         .as_ref()
                         .is_some_and(|tag| scope.tags.contains(tag)) =>
                     {
-                        return Err(StoreError::Rejected("the row is damaged".into()));
+                        return Err(damage());
                     }
                     Some(_) if Instant::now() >= deadline => return Err(broken()),
                     Some(until) => until,
@@ -270,27 +294,54 @@ impl Store for Link {
         .await
     }
 
-    async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<(Tag, TagRow)>, StoreError> {
+    async fn names(&self, from: &Position, limit: usize) -> Result<Vec<Tag>, StoreError> {
+        let rows = self.scan(from, limit).await?;
+        Ok(rows.into_iter().map(|(tag, _)| tag).collect())
+    }
+
+    async fn scan(
+        &self,
+        from: &Position,
+        limit: usize,
+    ) -> Result<Vec<(Tag, RowOrDamage)>, StoreError> {
         let rows = self
-            .ask(|database| database.data().rows.clone())
+            .all_rows()
             .await?
-            .into_iter();
+            .into_iter()
+            .map(|row| (row.tag, row.row));
         Ok(match from {
             Position::Offset(offset) => rows.skip(*offset as usize).take(limit).collect(),
             Position::After(last) => rows.filter(|(tag, _)| tag > last).take(limit).collect(),
         })
     }
 
-    async fn changed(
-        &self,
-        after: Revision,
-        limit: usize,
-    ) -> Result<Vec<(Tag, TagRow)>, StoreError> {
-        let mut rows = self.scan(&Position::Offset(0), usize::MAX).await?;
-        rows.retain(|(_, row)| row.revision > after);
-        rows.sort_by_key(|(_, row)| row.revision);
+    async fn changed(&self, after: Revision, limit: usize) -> Result<Vec<ChangedTag>, StoreError> {
+        let mut rows = self.all_rows().await?;
+        rows.retain(|row| row.revision > after);
+        rows.sort_by_key(|row| row.revision);
         rows.truncate(limit);
         Ok(rows)
+    }
+
+    async fn raise_damaged(&self, tag: &Tag, max_id: u64) -> Result<(), StoreError> {
+        let back = self.send().await?;
+        let tags = vec![tag.clone()];
+        let mut edited = self.database.lock().tx(Scope {
+            tags: &tags,
+            ..Scope::default()
+        });
+        let Some(row) = &mut edited.rows[0] else {
+            return Err(damage());
+        };
+        row.max_id = row.max_id.max(max_id);
+        let commit = Write::Commit {
+            tags,
+            node: None,
+            locks_meta: false,
+            retired: Vec::new(),
+            edited,
+        };
+        self.write(commit, self.next_fault(), back).await.map(drop)
     }
 
     async fn count(&self) -> Result<u64, StoreError> {
@@ -344,6 +395,10 @@ async fn wait(time: Duration) {
     if !time.is_zero() {
         sleep(time).await;
     }
+}
+
+fn damage() -> StoreError {
+    StoreError::Rejected("the row is damaged".into())
 }
 
 fn broken() -> StoreError {

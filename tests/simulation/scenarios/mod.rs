@@ -5,6 +5,7 @@ mod changes;
 mod clocks;
 mod connections;
 mod creating;
+mod damage;
 mod doubt;
 mod failover;
 mod giving_back;

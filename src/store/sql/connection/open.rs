@@ -25,13 +25,28 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 const RIVAL_WAIT: Duration = Duration::from_millis(500);
 
 /// What a server lets a connection do.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     /// Its data may lag. MySQL shows no difference between a replica and a frozen primary.
     Replica,
     /// The data is current, but this user or database is set to be read-only.
     ReadOnlyPrimary,
     Primary,
+}
+
+impl Role {
+    /// Checks the role of a connection whose transaction began read-only. If it takes writes by
+    /// now, it has just been promoted, and that transaction is still no good.
+    pub fn require(self, least: Self) -> Result<(), Failure> {
+        let why = match self {
+            Self::ReadOnlyPrimary if least <= self => return Ok(()),
+            Self::ReadOnlyPrimary => "for this user, by default_transaction_read_only",
+            Self::Replica | Self::Primary => "and may be a replica, whose counters lag",
+        };
+        Err(Failure::Unavailable(format!(
+            "the database server is read-only {why}"
+        )))
+    }
 }
 
 impl Connection {

@@ -8,7 +8,6 @@ use super::super::Settings;
 use super::super::failure::Failure;
 use super::super::load::check_format;
 use super::super::pool::Transaction;
-use super::super::schema::counters_name;
 use crate::store::Table;
 
 const REMEDY: &str = "restore the whole store from a backup, and run `idgen raise`. Without a \
@@ -84,7 +83,7 @@ impl ExistingSchema {
     }
 
     async fn check(&self, transaction: &mut Transaction<'_>, table: Table) -> Result<(), Failure> {
-        if self.find(counters_name(table))?.is_none() {
+        if self.find(table.sql_name())?.is_none() {
             self.check_without_counters(table)?;
         }
         if self.is_initialised {
@@ -106,10 +105,11 @@ impl ExistingSchema {
     }
 
     fn check_without_counters(&self, table: Table) -> Result<(), Failure> {
-        let [idgen, leaf] = [Table::Idgen, Table::Leaf].map(counters_name);
+        let [idgen, leaf] = [Table::Idgen, Table::Leaf].map(Table::sql_name);
         match table {
             Table::Leaf => Err(Failure::Setup(format!(
-                "it has no table {leaf}; name the database that Leaf uses, or leave out --table leaf"
+                "it has no table {leaf}; name the database that Leaf uses, or leave out \
+                 --table leaf"
             ))),
             Table::Idgen if !self.is_initialised => Ok(()),
             Table::Idgen if self.find(leaf)?.is_some() => Err(Failure::Setup(format!(

@@ -9,7 +9,6 @@ use tracing::warn;
 use super::super::connection::Param::Text;
 use super::super::failure::Failure;
 use super::super::pool::Transaction;
-use super::super::schema::counters_name;
 use super::super::{Dialect, Settings};
 
 /// Selects each table and web role, quoted, where the role has a right on the table, and 1 if this
@@ -36,7 +35,7 @@ struct Grant {
 
 /// Takes away the rights of web roles, on the tables that this user owns.
 pub async fn revoke(transaction: &mut Transaction<'_>, settings: &Settings) -> Result<(), Failure> {
-    // A role may have its rights by name, or as everybody does. The second is revoked only if needed.
+    // Rights that everybody has are revoked only if a web role still has some without its own.
     for also in ["", ", PUBLIC"] {
         for grant in grants(transaction, settings).await? {
             if grant.is_revocable {
@@ -74,7 +73,7 @@ async fn grants(
         return Ok(Vec::new());
     }
     let rows = transaction
-        .fetch(GRANTS, &[Text(counters_name(settings.table))])
+        .fetch(GRANTS, &[Text(settings.table.sql_name())])
         .await?;
     let grants = rows.iter().filter_map(|row| {
         Some(Grant {

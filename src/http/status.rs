@@ -9,7 +9,7 @@ use super::traffic::Traffic;
 use crate::clock::UnixMs;
 use crate::issue::{LayoutInfo, NodeInfo, TagInfo};
 use crate::model::Tag;
-use crate::segment::TagStatus;
+use crate::segment::{TagStatus, WINDOW_SECONDS};
 use crate::store::Health;
 
 /// The answer of `/status`.
@@ -22,6 +22,8 @@ pub struct Status {
     pub coordinator: Dependency,
     pub clock: ClockView,
     pub runway_seconds: Runways,
+    /// How long a busy tag's buffer is meant to last.
+    full_runway_seconds: u32,
     pub connections: usize,
     pub max_connections: usize,
     pub tags_in_memory: usize,
@@ -94,6 +96,7 @@ impl Status {
                 segment: tag_stats.shortest_runway_seconds,
                 snowflake: layout_runways.reduce(f64::min),
             },
+            full_runway_seconds: WINDOW_SECONDS,
             connections: parts.connections.open(),
             max_connections: parts.connections.max(),
             tags_in_memory: node.segments.tags_in_memory(),

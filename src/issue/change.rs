@@ -1,16 +1,7 @@
 //! Creating tags, raising them, and altering their options.
 
 use super::{Change, Error, Issuer, MaybeReady, Presence};
-use crate::model::{Format, Options, Scramble, Tag, TagKind};
-
-/// The options that a caller gives for a new tag. Those left out take their defaults.
-pub struct NewTag {
-    pub kind: TagKind,
-    pub start: Option<u64>,
-    pub step: Option<u32>,
-    pub max: Option<u64>,
-    pub strict: bool,
-}
+use crate::model::{Format, Options, OptionsPatch, Scramble, Tag, TagKind};
 
 /// Whether a change's condition held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,17 +32,17 @@ pub fn tag_kind(
 }
 
 impl Issuer {
-    /// Creates a tag, unless it exists with the same options.
-    pub fn create(&self, tag: &[u8], new: NewTag) -> Result<MaybeReady<Applied>, Error> {
-        let default = Options::default();
-        let options = Options {
-            start: new.start.unwrap_or(default.start),
-            step: new.step.unwrap_or(default.step),
-            max: new.max.unwrap_or(default.max),
-            strict: new.strict,
-            form: new.kind,
-            ..default
-        };
+    /// Creates a tag, unless it exists with the same options. Those not given take their defaults.
+    pub fn create(
+        &self,
+        tag: &[u8],
+        kind: TagKind,
+        given: OptionsPatch,
+    ) -> Result<MaybeReady<Applied>, Error> {
+        let options = given.apply(Options {
+            form: kind,
+            ..Options::default()
+        });
         options.validate()?;
         self.change(tag, Change::Create(options))
     }

@@ -44,7 +44,7 @@ impl Issuer {
         match self.node().segments.draw(tag, request, queueing)? {
             Drawn::Now(counters) => {
                 self.count_issued(IdKind::Segment, counters.count());
-                Ok(MaybeReady::Ready(Ids::of_tag(counters, None)))
+                Ok(MaybeReady::Ready(Ids::of_tag(counters)))
             }
             Drawn::Later(pending) => Ok(self.wait_for_lease(pending)),
         }
@@ -53,8 +53,7 @@ impl Issuer {
     #[cold]
     fn wait_for_lease(&self, pending: PendingDraw) -> MaybeReady<Ids> {
         self.pending(|mut issuer| async move {
-            let redeemed = issuer.node().segments.redeem(pending).await?;
-            let ids = Ids::of_tag(redeemed.grant, redeemed.shortfall.map(Error::from));
+            let ids = Ids::of_tag(issuer.node().segments.redeem(pending).await?);
             issuer.count_issued(IdKind::Segment, ids.count());
             Ok(ids)
         })

@@ -54,6 +54,10 @@ pub enum Remedy {
     TakeText,
     /// Ask for a list of IDs, and not for a block.
     TakeBatch,
+    /// Raise the tag above this number, without asking to own the number.
+    RaiseAbove(u64),
+    /// Raise a formatted tag's current period.
+    RaisePeriod,
 }
 
 impl Cause {
@@ -158,6 +162,10 @@ impl From<SegmentError> for Error {
             Unknown(_) => Self::request(error).with_remedy(Remedy::CreateTag),
             IdsAreText => Self::request(error).with_remedy(Remedy::TakeText),
             NotConsecutive => Self::request(error).with_remedy(Remedy::TakeBatch),
+            Taken { number, .. } | OfAnotherSite { number, .. } => {
+                Self::request(error).with_remedy(Remedy::RaiseAbove(number))
+            }
+            SetOnFormatted(_) => Self::request(error).with_remedy(Remedy::RaisePeriod),
             Exhausted(_) | Overflow => Self::new(Cause::Exhausted, Retry::Never, error),
             Clock(_) => Self::new(Cause::Clock, Retry::Later, error),
             Importing(_) | Store(StoreError::Locked(_)) => {

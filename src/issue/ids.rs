@@ -71,12 +71,12 @@ pub struct UuidBatch {
 
 impl Ids {
     #[inline]
-    pub(super) fn of_tag(counters: Counters, shortfall: Option<Error>) -> Self {
+    pub(super) fn of_tag(counters: Counters) -> Self {
         Self {
             runs: counters.runs,
-            render: counters.look,
+            render: counters.render,
             wide: false,
-            shortfall,
+            shortfall: counters.shortfall.map(|error| Error::from(*error)),
         }
     }
 

@@ -16,7 +16,7 @@ mod stats;
 
 use std::sync::Arc;
 
-pub use change::{Applied, NewTag, tag_kind};
+pub use change::{Applied, tag_kind};
 pub use decode::range;
 pub use deployment::{LayoutInfo, NodeInfo};
 pub use error::{Cause, Error, Remedy, Retry};

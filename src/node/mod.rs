@@ -81,7 +81,7 @@ impl Node {
             .await?;
         }
         if let Outcome::Refused(_, refusal) = outcome {
-            return Err(SegmentError::from(refusal).into());
+            return Err(refusal.into());
         }
         Ok(outcome != Outcome::Skipped)
     }

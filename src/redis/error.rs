@@ -95,6 +95,10 @@ impl From<issue::Error> for Error {
             Some(Remedy::CreateTag) => "; create it with IDGEN.CREATE",
             Some(Remedy::TakeText) => "; use IDGEN.SEG",
             Some(Remedy::TakeBatch) => "; use IDGEN.SEG tag count",
+            Some(Remedy::RaiseAbove(number)) => {
+                &format!("; to make later IDs higher than {number}, use IDGEN.RAISE")
+            }
+            Some(Remedy::RaisePeriod) => "; to raise its current period, use IDGEN.RAISE",
         };
         Self::new(error.cause(), code, format_args!("{error}{hint}"))
     }

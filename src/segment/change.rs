@@ -40,7 +40,7 @@ pub enum Presence {
 }
 
 /// What a committed change did.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     /// The condition did not hold.
     Skipped,
@@ -49,7 +49,7 @@ pub enum Outcome {
     /// Stored, but other nodes' buffers follow it only once they have read this revision.
     Stamped(Revision),
     /// A `SET` raised the floor at this revision, but its number is not the caller's.
-    Refused(Revision, Invalid),
+    Refused(Revision, SegmentError),
 }
 
 /// The counter that a change is for, as the node held it when the transaction began.
@@ -72,11 +72,12 @@ pub(super) fn current(row: &TagRow, last: Option<u64>) -> u64 {
 }
 
 /// Why `SET` fails on a tag that has reached `number`, or may have.
-pub(super) fn taken(tag: &Tag, reached: u64, number: u64) -> Invalid {
-    Invalid(format!(
-        "tag '{tag}' may have reached {reached}, so setting it to {number} could issue IDs twice; \
-         to make later IDs higher than {number}, use IDGEN.RAISE"
-    ))
+pub(super) fn taken(tag: &Tag, reached: u64, number: u64) -> SegmentError {
+    SegmentError::Taken {
+        tag: tag.clone(),
+        reached,
+        number,
+    }
 }
 
 impl Change {
@@ -131,7 +132,7 @@ impl Change {
                 match (refusal, only_if) {
                     (None, _) => Ok(Outcome::Done),
                     (Some(_), Some(_)) => Ok(Outcome::Skipped),
-                    (Some(refusal), None) => Err(refusal.into()),
+                    (Some(refusal), None) => Err(refusal),
                 }
             }
             Self::Raise { floor } => {
@@ -211,16 +212,14 @@ impl Change {
     }
 }
 
-fn check_settable(tag: &Tag, kind: &TagKind) -> Result<(), Invalid> {
-    let remedy = match kind {
-        TagKind::Plain => return Ok(()),
-        TagKind::Scrambled(_) => "",
-        TagKind::Formatted(_) => "; to raise its current period, use IDGEN.RAISE",
-    };
-    Err(Invalid(format!(
-        "tag '{tag}' is {}, so it cannot be SET{remedy}",
-        kind.name()
-    )))
+fn check_settable(tag: &Tag, kind: &TagKind) -> Result<(), SegmentError> {
+    match kind {
+        TagKind::Plain => Ok(()),
+        TagKind::Scrambled(_) => {
+            Err(Invalid(format!("tag '{tag}' is scrambled, so it cannot be SET")).into())
+        }
+        TagKind::Formatted(_) => Err(SegmentError::SetOnFormatted(tag.clone())),
+    }
 }
 
 fn check_within_max(tag: &Tag, options: &Options, floor: u64) -> Result<(), Invalid> {
@@ -232,13 +231,11 @@ fn check_within_max(tag: &Tag, options: &Options, floor: u64) -> Result<(), Inva
     Ok(())
 }
 
-fn check_site(number: u64, settings: &Settings) -> Result<(), Invalid> {
+fn check_site(number: u64, settings: &Settings) -> Result<(), SegmentError> {
     let site = settings.site;
-    require!(
-        number == 0 || site.owns(number),
-        "{number} is not an ID of site {site}, so another site may issue it; to make later IDs \
-         higher than {number}, use IDGEN.RAISE"
-    );
+    if number != 0 && !site.owns(number) {
+        return Err(SegmentError::OfAnotherSite { number, site });
+    }
     Ok(())
 }
 
@@ -246,7 +243,7 @@ fn check_site(number: u64, settings: &Settings) -> Result<(), Invalid> {
 ///
 /// The node goes on issuing while the transaction runs. So if the number is in its buffer, the
 /// caller must check after the commit that it is there still.
-fn check_unclaimed(target: &Target<'_>, row: &TagRow, number: u64) -> Result<(), Invalid> {
+fn check_unclaimed(target: &Target<'_>, row: &TagRow, number: u64) -> Result<(), SegmentError> {
     let site = target.settings.site;
     let holds_the_top = target.held.end == site.ordinal(row.max_id) + 1;
     let reserved = if holds_the_top {

@@ -6,7 +6,7 @@ use tokio::time::timeout_at;
 use super::period::CurrentPeriods;
 use super::request::Answer;
 use super::state::TagState;
-use super::{Counters, DrawRequest, Redeemed, SegmentError, Segments};
+use super::{Counters, DrawRequest, SegmentError, Segments};
 use crate::clock::Monotonic;
 use crate::model::{Run, Tag, TagKind};
 use crate::store::DEADLINE;
@@ -21,7 +21,7 @@ pub enum Drawn {
 pub struct PendingDraw {
     request: DrawRequest,
     deadline: Monotonic,
-    answer: oneshot::Receiver<Answer<Redeemed>>,
+    answer: oneshot::Receiver<Answer<Counters>>,
 }
 
 /// Whether a request may be served from the buffer while larger ones wait for a lease.
@@ -94,13 +94,13 @@ impl Segments {
     }
 
     /// Waits for the IDs of a request that joined a queue.
-    pub async fn redeem(&self, mut pending: PendingDraw) -> Result<Redeemed, SegmentError> {
+    pub async fn redeem(&self, mut pending: PendingDraw) -> Result<Counters, SegmentError> {
         loop {
             let Ok(Ok(answer)) = timeout_at(pending.deadline, &mut pending.answer).await else {
                 return Err(self.health.record_timeout().into());
             };
             match answer {
-                Answer::Done(redeemed) => return Ok(redeemed),
+                Answer::Done(counters) => return Ok(counters),
                 Answer::Failed(error) => return Err(error),
                 Answer::Redirect(formatted) => {
                     let periods = formatted.periods_at(formatted.present(&self.clock)?);

@@ -1,7 +1,7 @@
 //! Why a request about a tag failed.
 
 use crate::clock::Disagreement;
-use crate::model::{Invalid, Options, Tag};
+use crate::model::{Invalid, Options, Site, Tag};
 use crate::store::StoreError;
 
 /// Why a draw, a change or a query failed.
@@ -15,6 +15,14 @@ pub enum SegmentError {
     IdsAreText,
     #[error("the IDs of this tag are not consecutive")]
     NotConsecutive,
+    #[error(
+        "tag '{tag}' may have reached {reached}, so setting it to {number} could issue IDs twice"
+    )]
+    Taken { tag: Tag, reached: u64, number: u64 },
+    #[error("{number} is not an ID of site {site}, so another site may issue it")]
+    OfAnotherSite { number: u64, site: Site },
+    #[error("tag '{0}' is formatted, so it cannot be SET")]
+    SetOnFormatted(Tag),
     #[error("this tag is exhausted: too few IDs are left up to its MAX of {0}")]
     Exhausted(u64),
     #[error("increment or decrement would overflow")]

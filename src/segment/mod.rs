@@ -34,11 +34,12 @@ use parking_lot::Mutex;
 use period::PeriodCounter;
 use registry::Registry;
 use request::Answer;
-pub use request::{Counters, DrawRequest, Fill, Redeemed, Render};
+pub use request::{Counters, DrawRequest, Fill, Render};
 pub use settings::{Rule, Settings};
 use state::{TagState, Unissued};
 pub use status::{TagStats, TagStatus};
 use step::Uptime;
+pub use step::WINDOW_SECONDS;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout_at;
 

@@ -52,15 +52,9 @@ impl DrawRequest {
 #[derive(Clone, Debug)]
 pub struct Counters {
     pub runs: Runs,
-    pub look: Render,
-}
-
-/// What a request that had to wait comes away with.
-#[derive(Debug)]
-pub struct Redeemed {
-    pub grant: Counters,
-    /// Why there are fewer IDs than were wanted.
-    pub shortfall: Option<SegmentError>,
+    pub render: Render,
+    /// Why a request that had to wait got fewer than it wanted.
+    pub shortfall: Option<Box<SegmentError>>,
 }
 
 /// How a counter's value becomes the ID that a client sees.

@@ -14,7 +14,7 @@ use super::period::{CurrentPeriods, FormattedTag, PeriodCache, PeriodCounter};
 use super::request::Answer;
 use super::step::{self, Uptime, Usage};
 use super::waiters::Waiters;
-use super::{Counters, DrawRequest, Fill, Redeemed, Render, SegmentError};
+use super::{Counters, DrawRequest, Fill, Render, SegmentError};
 use crate::clock::{Clock, Disagreement};
 use crate::model::{Options, Revision, Run, Runs, Site, Tag, TagKind, TagRow};
 
@@ -177,7 +177,8 @@ impl TagState {
         }
         Some(Counters {
             runs,
-            look: self.render(),
+            render: self.render(),
+            shortfall: None,
         })
     }
 
@@ -217,7 +218,7 @@ impl TagState {
         }
     }
 
-    pub fn wait(&mut self, request: DrawRequest) -> oneshot::Receiver<Answer<Redeemed>> {
+    pub fn wait(&mut self, request: DrawRequest) -> oneshot::Receiver<Answer<Counters>> {
         self.waiters.push(request)
     }
 
@@ -294,7 +295,7 @@ impl TagState {
         options: &Options,
         site: Site,
         now: Uptime,
-    ) -> Option<Answer<Redeemed>> {
+    ) -> Option<Answer<Counters>> {
         if let Err(refusal) = request.check_kind(&options.form, site) {
             return Some(Answer::Failed(refusal));
         }
@@ -309,9 +310,11 @@ impl TagState {
         }
         let exhausted = SegmentError::exhausted(options);
         match self.issue(request, site, now) {
-            Some(grant) => {
-                let shortfall = (grant.count() < request.count).then_some(exhausted);
-                Some(Answer::Done(Redeemed { grant, shortfall }))
+            Some(mut counters) => {
+                if counters.count() < request.count {
+                    counters.shortfall = Some(exhausted.into());
+                }
+                Some(Answer::Done(counters))
             }
             None if no_lease_can_help => Some(Answer::Failed(exhausted)),
             None => None,

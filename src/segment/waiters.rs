@@ -5,14 +5,14 @@ use std::collections::VecDeque;
 use tokio::sync::oneshot;
 
 use super::request::Answer;
-use super::{DrawRequest, Redeemed};
+use super::{Counters, DrawRequest};
 
 /// A queue in order of arrival. It is nearly always empty, and then takes only one word.
 #[derive(Default)]
 pub struct Waiters(Option<Box<Queue>>);
 
 #[derive(Default)]
-struct Queue(VecDeque<(DrawRequest, oneshot::Sender<Answer<Redeemed>>)>);
+struct Queue(VecDeque<(DrawRequest, oneshot::Sender<Answer<Counters>>)>);
 
 impl Waiters {
     #[inline]
@@ -25,7 +25,7 @@ impl Waiters {
         waiters.map(|(request, _)| *request)
     }
 
-    pub fn push(&mut self, request: DrawRequest) -> oneshot::Receiver<Answer<Redeemed>> {
+    pub fn push(&mut self, request: DrawRequest) -> oneshot::Receiver<Answer<Counters>> {
         let (sender, receiver) = oneshot::channel();
         let queue = self.0.get_or_insert_default();
         queue.0.push_back((request, sender));
@@ -33,7 +33,7 @@ impl Waiters {
     }
 
     /// Ends the wait of the first request. If its client has gone, any IDs are skipped.
-    pub fn answer_first(&mut self, answer: Answer<Redeemed>) {
+    pub fn answer_first(&mut self, answer: Answer<Counters>) {
         let first = self.0.as_mut().and_then(|queue| queue.0.pop_front());
         let (_, sender) = first.expect("a request is waiting");
         let _ = sender.send(answer);

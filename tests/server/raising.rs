@@ -46,3 +46,33 @@ fn setex_and_psetex_neither_lower_a_tag_nor_expire_it() {
     assert_eq!(client.call("TTL order").int(), -1);
     assert_eq!(client.call("INCR order").id(), 61);
 }
+
+#[test]
+fn an_error_names_the_command_that_would_help() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.call("SET order 50").ok();
+    client.call("IDGEN.CREATE invoice FORMAT N-{n}").ok();
+    client.call("IDGEN.CREATE ticket SCRAMBLE 6").ok();
+    for (command, ending) in [
+        (
+            "SET order 10",
+            "twice; to make later IDs higher than 10, use IDGEN.RAISE",
+        ),
+        (
+            "SET invoice 10",
+            "SET; to raise its current period, use IDGEN.RAISE",
+        ),
+        ("INCR invoice", "its IDs are text; use IDGEN.SEG"),
+        (
+            "INCRBY ticket 2",
+            "not consecutive; use IDGEN.SEG tag count",
+        ),
+        (
+            "IDGEN.INFO nothing",
+            "'nothing'; create it with IDGEN.CREATE",
+        ),
+    ] {
+        client.call(command).fails("ERR", ending);
+    }
+}

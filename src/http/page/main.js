@@ -36,10 +36,10 @@ function filler(target, render) {
 const showTags = filler($("tag-list"), async () => {
   const prefix = $("search").value;
   show($("tags-title"), prefix ? "Tags in the store" : "Busiest tags");
-  if (!prefix) return status?.busiest.length ? views.tags(status.busiest) : views.note("No tag has been used on this node lately.");
+  if (!prefix) return status?.busiest.length ? views.tags(status.busiest, status) : views.note("No tag has been used on this node lately.");
   const { tags, more } = await ask("tags", { prefix });
   if (!tags.length) return views.note(`No tag begins with “${prefix}”.`);
-  return [views.tags(tags), more && views.note(`These are the first ${tags.length}. Type more to narrow them down.`)];
+  return [views.tags(tags, status ?? (await ask("status"))), more && views.note(`These are the first ${tags.length}. Type more to narrow them down.`)];
 });
 
 const showDecoded = filler($("decoded"), async () => {

@@ -3,8 +3,6 @@
 import { h, phrases, sized, titled } from "./dom.js";
 import { NONE, compact, date, milliseconds, offset, span, whole } from "./format.js";
 
-/** What a busy tag's buffer is meant to cover, and so a full gauge. */
-const FULL_RUNWAY_SECONDS = 600;
 const LOW_RUNWAY_SECONDS = 60;
 
 const badge = (text) => h("span.badge", text);
@@ -24,13 +22,13 @@ function tagName({ tag, form, strict, options }) {
   return [titled(options, h("bdi.name", tag)), form !== "plain" && badge(form), strict && badge("strict")];
 }
 
-function runway({ here }) {
+function runway({ here }, fullSeconds) {
   const seconds = here?.runway_seconds;
   if (seconds == null) return NONE;
-  return h(seconds < LOW_RUNWAY_SECONDS ? "span.warn" : "span.good", span(seconds), gauge(seconds / FULL_RUNWAY_SECONDS));
+  return h(seconds < LOW_RUNWAY_SECONDS ? "span.warn" : "span.good", span(seconds), gauge(seconds / fullSeconds));
 }
 
-export function tags(list) {
+export function tags(list, { full_runway_seconds }) {
   const figure = (name) => ({ here }) => (here?.[name] ? compact(here[name]) : NONE);
   const columns = [
     ["Tag", "", tagName],
@@ -39,7 +37,7 @@ export function tags(list) {
     ["IDs a second", list[0].max_id == null ? ".right" : ".right.wide", figure("rate")],
     ["Next lease", ".right.wide", figure("step")],
     ["Buffered", ".right", figure("buffered")],
-    ["Runway", ".right.runway", runway],
+    ["Runway", ".right.runway", (tag) => runway(tag, full_runway_seconds)],
   ];
   return table(columns.filter(Boolean), list);
 }

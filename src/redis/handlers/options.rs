@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::issue::{self, Change, NewTag, TagInfo};
-use crate::model::{Options, TagKind};
+use crate::issue::{self, Change, TagInfo};
+use crate::model::{Options, OptionsPatch, TagKind};
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
 use crate::redis::words::{integer, shown, upper};
@@ -12,19 +12,19 @@ use crate::resp::Value;
 pub fn create(call: &mut Call<'_>) -> Handled {
     let with_value = ["START", "STEP", "MAX", "SCRAMBLE", "FORMAT", "TZ"];
     let given = Keywords::parse(call, &with_value, &["STRICT"])?;
-    let new = NewTag {
-        kind: issue::tag_kind(
-            given.number("SCRAMBLE")?,
-            given.text("FORMAT")?,
-            given.text("TZ")?,
-        )?,
+    let kind = issue::tag_kind(
+        given.number("SCRAMBLE")?,
+        given.text("FORMAT")?,
+        given.text("TZ")?,
+    )?;
+    let options = OptionsPatch {
         start: given.number("START")?,
         step: given.number("STEP")?,
         max: given.number("MAX")?,
-        strict: given.has("STRICT"),
+        strict: Some(given.has("STRICT")),
     };
     let tag = call.word(1);
-    let created = call.issuer().create(tag, new)?;
+    let created = call.issuer().create(tag, kind, options)?;
     call.reply_when_ready(created, |_| Value::OK)
 }
 

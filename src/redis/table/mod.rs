@@ -83,7 +83,7 @@ impl Command {
     }
 
     fn subcommand(&self, word: &[u8]) -> Result<&'static Self, Error> {
-        let own_name = |child: &Self| child.name[self.name.len() + "|".len()..].as_bytes();
+        let own_name = |child: &Self| &child.name.as_bytes()[self.name.len() + "|".len()..];
         let mut children = self.subcommands.iter();
         children
             .find(|child| own_name(child).eq_ignore_ascii_case(word))

@@ -238,7 +238,7 @@ fn a_set_into_another_nodes_buffer_fails_and_still_raises_every_floor() {
         let (setter, other) = (cluster.start(0).await, cluster.start(1).await);
         setter.incr("order").await.unwrap();
         other.incr("order").await.unwrap();
-        assert_fails(setter.set("order", 1500).await, "IDGEN.RAISE");
+        assert_fails(setter.set("order", 1500).await, "could issue IDs twice");
         assert_eq!(other.incr("order").await, Ok(1501));
     });
 }

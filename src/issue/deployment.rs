@@ -17,8 +17,8 @@ pub struct NodeInfo {
     pub host: String,
     pub address: String,
     pub workers: BTreeMap<String, WorkerId>,
-    /// How far its clock is ahead of this node's.
-    pub clock_offset_ms: i64,
+    /// How far its clock is ahead of this node's, unless the age of its report is unknown.
+    pub clock_offset_ms: Option<i64>,
     /// Whether it trusts its own clock to make snowflakes.
     #[serde(rename = "serving")]
     pub clock_ok: bool,
@@ -97,7 +97,7 @@ fn describe_nodes(nodes: Vec<Peer>) -> Vec<NodeInfo> {
         host: report.host,
         address: report.address,
         workers: report.workers,
-        clock_offset_ms: clock.ahead_of(own_clock),
+        clock_offset_ms: clock.zip(own_clock).map(|(clock, own)| clock.ahead_of(own)),
         clock_ok: report.clock_ok,
         revision: report.progress.revision,
     };

@@ -34,9 +34,11 @@ impl ClockComparison {
             clock,
             serving: true,
         });
-        let peers = peers.iter().map(|peer| Vote {
-            clock: peer.clock,
-            serving: peer.report.clock_ok,
+        let peers = peers.iter().filter_map(|peer| {
+            Some(Vote {
+                clock: peer.clock?,
+                serving: peer.report.clock_ok,
+            })
         });
         let clock = &self.node.clock;
         clock.compare(peers.chain(database).collect());

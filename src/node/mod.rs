@@ -90,7 +90,7 @@ impl Node {
     pub fn nodes(&self) -> Vec<Peer> {
         let this = Peer {
             report: self.report(self.progress()),
-            clock: self.clock.now(),
+            clock: Some(self.clock.now()),
         };
         std::iter::once(this)
             .chain(self.peers.lock().iter().cloned())

@@ -48,8 +48,8 @@ fn first_format() -> u64 {
 #[derive(Clone, Debug)]
 pub struct Peer {
     pub report: Report,
-    /// Its wall time, as of when the report was listed.
-    pub clock: Now,
+    /// Its wall time, as of when the report was listed, unless the report's age is unknown.
+    pub clock: Option<Now>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -69,11 +69,14 @@ pub fn live(snapshot: &Snapshot) -> Result<Vec<Peer>, StoreError> {
     let (monotonic, mut peers) = (Monotonic::now(), Vec::new());
     for entry in snapshot.under::<Report>(PREFIX) {
         let (_, report) = entry?;
-        if let Some(age) = age(snapshot, report.node) {
-            let wall = report.clock.plus(age);
-            let clock = Now { wall, monotonic };
-            peers.push(Peer { report, clock });
+        if is_misdated(snapshot, report.node) {
+            continue;
         }
+        let clock = snapshot.expires_in(&key(report.node)).map(|left| Now {
+            wall: report.clock.plus(LIFETIME.saturating_sub(left)),
+            monotonic,
+        });
+        peers.push(Peer { report, clock });
     }
     Ok(peers)
 }
@@ -83,20 +86,20 @@ pub async fn remove_misdated(snapshot: &mut Snapshot) -> Result<(), StoreError> 
     let reports: Vec<_> = snapshot.under::<Report>(PREFIX).collect::<Result<_, _>>()?;
     let nodes: Vec<_> = reports.into_iter().map(|(_, report)| report.node).collect();
     for node in nodes {
-        if age(snapshot, node).is_none() {
+        if is_misdated(snapshot, node) {
             snapshot.remove(&key(node)).await?;
         }
     }
     Ok(())
 }
 
-/// How old a node's report is, or `None` if it is dated more than a lifetime ahead.
+/// Whether a node's report is dated more than a lifetime ahead.
 ///
 /// That happens when the clock that dates reports is set back, which in SQLite is the nodes' own.
 /// Such a report would otherwise keep a dead node live for as long as that clock had been wrong.
-fn age(snapshot: &Snapshot, node: Token) -> Option<Duration> {
-    let left = snapshot.expires_in(&key(node)).unwrap_or(LIFETIME);
-    (left <= 2 * LIFETIME).then(|| LIFETIME.saturating_sub(left))
+fn is_misdated(snapshot: &Snapshot, node: Token) -> bool {
+    let left = snapshot.expires_in(&key(node));
+    left.is_some_and(|left| left > 2 * LIFETIME)
 }
 
 pub async fn list_live(coordinator: &Arc<dyn Coordinator>) -> Result<Vec<Peer>, StoreError> {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use etcd_client::{Client, PutOptions};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use idgen::store::{Coordinator, SwapGuard, etcd};
+use testkit::{Idgen, Reply};
 use tokio::net::TcpListener;
 
 use crate::common::unavailable;
 use crate::coordinator::{MINUTE, keys};
 use crate::network::patiently;
-use crate::services::Etcd;
+use crate::services::{Database, Etcd};
 
 fn connect(url: &str) -> Arc<dyn Coordinator> {
     etcd::connect(&url.parse().unwrap()).unwrap()
@@ -96,4 +97,23 @@ async fn a_lease_that_a_new_leader_may_have_restarted_tells_no_time() {
     member.wait();
     patiently(async || writer.put("3", "value", MINUTE).await).await;
     assert_eq!(is_timed().await, [false, false, true]);
+}
+
+#[test]
+fn a_report_of_unknown_age_keeps_its_node_live_and_says_nothing_of_its_clock() {
+    let etcd = Etcd::start(1);
+    let database = Database::postgres();
+    let idgen = Idgen::new().flag("--store", database.url()).flags("--init");
+    let idgen = idgen.flag("--coordinator", etcd.url("idgen"));
+    let silent = idgen.start();
+    silent.pause();
+    etcd.members[0].restart();
+    etcd.members[0].wait();
+    let nodes = idgen.start().client().call("IDGEN.NODES");
+    let offsets: Vec<_> = nodes
+        .items()
+        .iter()
+        .map(|node| node.field("clock_offset_ms"))
+        .collect();
+    assert_eq!(offsets, [Reply::Int(0), Reply::Nil]);
 }

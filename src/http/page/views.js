@@ -45,7 +45,7 @@ export function tags(list, { full_runway_seconds }) {
 export function nodes([self, ...peers]) {
   const name = (node) => [titled(node.id, h("bdi.name", node.host)), node === self && badge("this node"), h("span.note", node.address)];
   const workers = (node) => Object.entries(node.workers).map(([layout, worker]) => h("span.pair", `${layout} `, h("b", String(worker))));
-  const clock = (node) => h(node.serving ? "span.dot.good" : "span.dot.bad", !node.serving && "wrong, ", offset(node.clock_offset_ms));
+  const clock = (node) => h(node.serving ? "span.dot.good" : "span.dot.bad", !node.serving && "wrong, ", node.clock_offset_ms === null ? NONE : offset(node.clock_offset_ms));
   peers.sort((a, b) => `${a.host} ${a.address}`.localeCompare(`${b.host} ${b.address}`, "en", { numeric: true }));
   return table([["Node", "", name], ["Worker IDs", "", workers], ["Clock", ".right", clock]], [self, ...peers]);
 }

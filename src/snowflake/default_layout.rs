@@ -114,6 +114,14 @@ impl Lane {
     }
 }
 
+/// Gives the target of an import the source's earlier defaults, unless it has its own.
+pub async fn copy_defaults(source: &Snapshot, target: &mut Snapshot) -> Result<(), StoreError> {
+    if let (Some(lanes), None) = (source.get::<Lanes>(KEY)?, target.get::<Lanes>(KEY)?) {
+        lanes.store(target).await?;
+    }
+    Ok(())
+}
+
 /// The times at which the default layout may claim or extend a worker ID and stay in its lane.
 pub fn allowed_times(snapshot: &Snapshot, layout: &Layout) -> Result<Range<UnixMs>, StoreError> {
     let shape = layout.shape();

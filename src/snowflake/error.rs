@@ -30,7 +30,8 @@ pub enum SnowflakeError {
         until: UnixMs,
     },
     #[error(
-        "more IDs are wanted than layout '{0}' can supply in time; add nodes, or use a faster layout"
+        "more IDs are wanted than layout '{0}' can supply in time; add nodes, or use a faster \
+         layout"
     )]
     Overloaded(String),
     #[error("cannot record a ceiling in the coordinator: {0}")]

@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 pub use action::ClaimPermit;
 pub use claims::WorkerClaims;
+pub use default_layout::copy_defaults;
 pub use error::SnowflakeError;
 pub use generator::Generator;
 use tokio::sync::Notify;

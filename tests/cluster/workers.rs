@@ -118,7 +118,8 @@ fn thirty_two_nodes_hold_the_js_worker_ids(backend: Backend) {
     deployment.server.restart();
     let [extra, mut nodes @ ..]: [_; 33] = deployment.nodes("");
     let (mut ids, mut workers) = (Vec::new(), Vec::new());
-    // A first ceiling lasts two seconds, so in the rush a slow node can lose its claim and make another.
+    // A first ceiling lasts two seconds, so in the rush a slow node can lose its claim and make
+    // another.
     eventually("each node has a worker ID of its own", || {
         let replies = together(&nodes, |node| node.client().call("IDGEN.SNOW js 100"));
         let served: Vec<_> = replies

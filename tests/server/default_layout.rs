@@ -1,6 +1,6 @@
 //! Changing the layout of a bare `IDGEN.SNOW`.
 
-use crate::database::{Database, named_store};
+use crate::database::{Database, FILE, named_store};
 use crate::support::{FakeClock, Idgen, Server, assert_distinct, assert_has, eventually};
 
 fn layout(name: &str, epoch: &str) -> String {
@@ -39,6 +39,7 @@ fn a_default_that_would_reach_the_old_ids_is_refused_and_can_be_used_by_name() {
             "'new' cannot become the default",
         );
     }
+    let source = idgen.home().join(FILE);
     let config = format!(
         "default_layout = 'old'\n{}{}",
         layout("old", "2020-01-01T00:00:00Z"),
@@ -50,6 +51,13 @@ fn a_default_that_would_reach_the_old_ids_is_refused_and_can_be_used_by_name() {
         .client()
         .call("IDGEN.SNOW new")
         .id();
+
+    let target = named_store();
+    target
+        .run(&format!("import sqlite://{}", source.display()))
+        .success();
+    let changed = with_default(&target, "new", "2022-01-01T00:00:00Z");
+    assert_has(changed.refusal(), "'new' cannot become the default");
 }
 
 #[test]

@@ -7,7 +7,8 @@ use crate::support::{Idgen, Server, assert_distinct, assert_has, assert_increasi
 pub fn own(fields: &str, tick: &str, more: &str) -> String {
     let fields: Vec<_> = fields.split(' ').collect();
     format!(
-        "[layouts.own]\nfields = {fields:?}\ntick = '{tick}'\nepoch = '2015-01-01T00:00:00Z'\n{more}\n"
+        "[layouts.own]\nfields = {fields:?}\ntick = '{tick}'\n\
+         epoch = '2015-01-01T00:00:00Z'\n{more}\n"
     )
 }
 

@@ -9,6 +9,7 @@ use crate::migrate::ceilings::{self, Ceilings};
 use crate::model::Token;
 use crate::node::identity::VerifiedCoordinator;
 use crate::node::report;
+use crate::snowflake::copy_defaults;
 use crate::snowflake::record::{FORGOTTEN_CEILING, LAYOUT_PREFIX};
 use crate::store::{Snapshot, StoreError};
 
@@ -46,6 +47,7 @@ pub async fn copy_layouts(
         for (key, shape) in missing_layouts(theirs, &ours)? {
             ours.swap(&key, &shape).await?;
         }
+        copy_defaults(theirs, &mut ours).await?;
         if !ours.is_stale() {
             return Ok(());
         }

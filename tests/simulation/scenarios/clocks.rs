@@ -137,7 +137,8 @@ fn a_clock_that_jumps_forward_leaves_no_ceiling_in_the_future() {
 
 #[test]
 fn the_last_tick_works_and_the_next_is_an_error_that_shows_the_date() {
-    let spec = "[brief]\nfields = ['time:4', 'worker:1', 'sequence:1']\ntick = '1s'\nepoch = '2027-01-02T11:59:40Z'";
+    let spec = "[brief]\nfields = ['time:4', 'worker:1', 'sequence:1']\ntick = '1s'\n\
+                epoch = '2027-01-02T11:59:40Z'";
     simulate(Setup::default().layouts("brief", spec), async |cluster| {
         let node = cluster.start(0).await;
         sleep(secs(10)).await;

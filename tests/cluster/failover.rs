@@ -8,7 +8,8 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use crate::rig::Fault::{self, *};
-use crate::rig::{Ask, Backend, Cluster, Job, Link};
+use crate::rig::{Ask, Backend, Cluster, Job};
+use crate::support::Proxy;
 use crate::support::eventually;
 use crate::support::services::SqlServer;
 use crate::traffic::{jobs, recover, verify};
@@ -27,7 +28,7 @@ fn wait_for_standby(primary: &SqlServer, state: &str) {
 fn a_standby_that_lags_is_repaired(backend: Backend) {
     let mut cluster = Cluster::start(backend, "");
     let primary = cluster.deployment.server.clone();
-    let replication = Link::to(primary.port());
+    let replication = Proxy::to(primary.port());
     let standby = primary.standby(replication.port());
     wait_for_standby(&primary, "async");
     let [_, layouts, strict] = jobs();

@@ -18,8 +18,6 @@ pub use nodes::{Cluster, Node};
 pub use record::{Record, Run};
 pub use tally::Tally;
 
-pub use crate::Proxy as Link;
-
 /// Like `map`, with a thread for each item, since most of the work here is waiting.
 pub fn together<T: Send, U: Send>(
     items: impl IntoIterator<Item = T>,

@@ -61,3 +61,75 @@ pub fn decide(observed: &Observed<'_>) -> Decision {
         permit,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::failover::Progress;
+    use crate::store::StoreError;
+
+    fn reason() -> StoreError {
+        StoreError::Unavailable("a reason".into())
+    }
+
+    /// Decides for a trusted store on a settled server, as `change` leaves them.
+    fn decide_after(change: impl FnOnce(&mut StoreStatus, &mut Observed<'_>)) -> Decision {
+        let server = ServerId("one".into());
+        let mut store = StoreStatus {
+            standing: Standing::Trusted,
+            progress: Progress {
+                server: server.clone(),
+                ..Progress::default()
+            },
+            ..StoreStatus::default()
+        };
+        let mut observed = Observed {
+            store: &StoreStatus::default(),
+            ceilings: Ceilings::InStore,
+            listed_on: &server,
+            ceilings_are_whole: true,
+            settled: Some(&server),
+        };
+        change(&mut store, &mut observed);
+        decide(&Observed {
+            store: &store,
+            ..observed
+        })
+    }
+
+    #[test]
+    fn a_worker_id_is_claimed_only_from_a_trusted_store_on_a_settled_server() {
+        let permit = |change: fn(&mut StoreStatus, &mut Observed<'_>)| decide_after(change).permit;
+        assert_eq!(permit(|_, _| {}), Some(ClaimPermit::ClaimAndExtend));
+        assert_eq!(
+            permit(|store, _| store.standing = Standing::InDoubt(reason())),
+            Some(ClaimPermit::InDoubt { reason: reason() })
+        );
+        assert_eq!(
+            permit(|store, _| store.unfinished_import = Some(reason())),
+            Some(ClaimPermit::ExtendOnly { reason: reason() })
+        );
+        let unsettled = permit(|_, observed| observed.settled = None);
+        assert!(matches!(unsettled, Some(ClaimPermit::InDoubt { .. })));
+    }
+
+    #[test]
+    fn nothing_is_vouched_for_or_written_before_both_tasks_have_checked_one_server() {
+        let unchecked = Decision {
+            has_checked: false,
+            permit: None,
+        };
+        assert_eq!(decide_after(|store, _| store.standing = Standing::Unchecked), unchecked);
+        assert_eq!(decide_after(|store, _| store.progress.server.0 = "two".into()), unchecked);
+        assert_eq!(decide_after(|_, observed| observed.ceilings_are_whole = false), unchecked);
+    }
+
+    #[test]
+    fn ceilings_in_etcd_are_not_doubted_with_the_store() {
+        let decision = decide_after(|store, observed| {
+            store.standing = Standing::InDoubt(reason());
+            (observed.ceilings, observed.settled) = (Ceilings::InEtcd, None);
+        });
+        assert_eq!(decision.permit, Some(ClaimPermit::ClaimAndExtend));
+    }
+}

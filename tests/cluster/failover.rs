@@ -96,7 +96,7 @@ fn synchronous_standby(primary: &SqlServer) -> Arc<SqlServer> {
 }
 
 fn faults_overlap_with_a_synchronous_standby(backend: Backend) {
-    let mut cluster = Cluster::start(backend, "");
+    let mut cluster = Cluster::start(backend, "replication = 'synchronous'");
     let standby = synchronous_standby(&cluster.deployment.server);
     let load = cluster.load(&jobs());
 

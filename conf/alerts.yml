@@ -33,11 +33,19 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} runs out of {{ $labels.kind }} IDs within five minutes."
 
+      # After a failover, running nodes end the doubt by themselves within 35 seconds.
+      - alert: IdgenStoreInDoubt
+        expr: idgen_store_in_doubt == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The store of {{ $labels.instance }} is in doubt, and grants no IDs. Run idgen check for the remedy."
+
       - alert: IdgenStoreForgotCommits
         expr: increase(idgen_store_repairs_total[1h]) > 0
         labels: { severity: critical }
         annotations:
-          summary: "The store of {{ $labels.instance }} went back in time. Run idgen raise, and replicate synchronously."
+          summary: "The store of {{ $labels.instance }} lost commits, which the node wrote back. Replicate synchronously."
 
       # The causes left out are clients' own mistakes.
       - alert: IdgenRefusingRequests

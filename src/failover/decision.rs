@@ -1,7 +1,7 @@
 //! What a node may do with its coordinator, given what it knows of its store.
 
-use super::{ClaimPermit, CommitError, Standing, StoreStatus};
-use crate::store::ServerId;
+use super::{CommitError, Standing, StoreStatus};
+use crate::store::{ServerId, StoreError};
 
 /// Where the ceilings of worker IDs are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,18 @@ pub struct Decision {
     pub has_checked: bool,
     /// What it may do about its worker IDs, if anything.
     pub permit: Option<ClaimPermit>,
+}
+
+/// What a node may do about its worker IDs, given the state of the store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ClaimPermit {
+    /// Everything.
+    ClaimAndExtend,
+    /// Keep the worker IDs held, but take no other. A request that needs one gets `reason`.
+    ExtendOnly { reason: StoreError },
+    /// As `ExtendOnly`, but only for a worker ID whose ceiling was more than two minutes ahead at
+    /// the first of an unbroken row of these permits.
+    InDoubt { reason: StoreError },
 }
 
 pub fn decide(observed: &Observed<'_>) -> Decision {
@@ -66,7 +78,6 @@ pub fn decide(observed: &Observed<'_>) -> Decision {
 mod tests {
     use super::*;
     use crate::failover::Progress;
-    use crate::store::StoreError;
 
     fn reason() -> StoreError {
         StoreError::Unavailable("a reason".into())
@@ -119,9 +130,18 @@ mod tests {
             has_checked: false,
             permit: None,
         };
-        assert_eq!(decide_after(|store, _| store.standing = Standing::Unchecked), unchecked);
-        assert_eq!(decide_after(|store, _| store.progress.server.0 = "two".into()), unchecked);
-        assert_eq!(decide_after(|_, observed| observed.ceilings_are_whole = false), unchecked);
+        assert_eq!(
+            decide_after(|store, _| store.standing = Standing::Unchecked),
+            unchecked
+        );
+        assert_eq!(
+            decide_after(|store, _| store.progress.server.0 = "two".into()),
+            unchecked
+        );
+        assert_eq!(
+            decide_after(|_, observed| observed.ceilings_are_whole = false),
+            unchecked
+        );
     }
 
     #[test]

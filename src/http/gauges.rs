@@ -34,6 +34,11 @@ fn set_node_gauges(status: &Status) {
             store.trouble.is_none(),
         ),
         (
+            "idgen_store_in_doubt",
+            "1 while the store may have forgotten commits, and so grants nothing.",
+            status.doubt.is_some(),
+        ),
+        (
             "idgen_coordinator_up",
             "0 if the last call to the coordinator failed.",
             coordinator.trouble.is_none(),

@@ -20,6 +20,8 @@ pub struct Status {
     pub draining: bool,
     pub store: Dependency,
     pub coordinator: Dependency,
+    /// Why the store is in doubt, with the remedy, if it is.
+    pub doubt: Option<String>,
     pub clock: ClockView,
     pub runway_seconds: Runways,
     /// How long a busy tag's buffer is meant to last.
@@ -87,6 +89,7 @@ impl Status {
             draining: parts.draining.is_cancelled(),
             store: Dependency::new(&parts.store, node.segments.health()),
             coordinator: Dependency::new(&parts.coordinator, node.snowflakes.health()),
+            doubt: node.doubt().map(|doubt| doubt.to_string()),
             clock: ClockView {
                 unix_ms: node.clock.wall(),
                 ok: node.snowflakes.clock_ok(),

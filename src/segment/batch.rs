@@ -204,7 +204,7 @@ impl Work {
                 .as_ref()
                 .is_none_or(|row| row.revision < remembered.revision)
         {
-            edit::restore(slot, remembered);
+            create::restore(tag, self.period.as_deref(), slot, remembered, meta);
         }
         self.refusal = None;
         if let Some(row) = slot

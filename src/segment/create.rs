@@ -77,6 +77,31 @@ pub fn period(
     })
 }
 
+/// Writes back a row that a node remembers. `period` is its counter, if the row is a period's.
+///
+/// A row that the store lacks is created no lower than a new one would be. A raise has passed over
+/// it, and other nodes may have leased beyond what this one remembers.
+pub fn restore(
+    name: &Tag,
+    period: Option<&PeriodCounter>,
+    slot: &mut Option<TagRow>,
+    remembered: &TagRow,
+    meta: &StoreMeta,
+) {
+    if slot.is_none() {
+        let (name, options) = match period {
+            Some(period) => (period.tag(), period.options()),
+            None => (name, &remembered.options),
+        };
+        let new = edit::create_above(options.clone(), remembered.floor, meta.margin_for(name));
+        *slot = Some(TagRow {
+            max_id: new.max_id,
+            ..remembered.clone()
+        });
+    }
+    edit::restore(slot, remembered);
+}
+
 fn after_restore(name: &Tag, options: Options, floor: u64, margin: u64) -> Result<TagRow, Invalid> {
     let remedy = match options.form {
         TagKind::Formatted(_) => "",

@@ -3,23 +3,12 @@
 use std::time::Duration;
 
 use super::{OnRollback, SnowflakeError};
+use crate::failover::ClaimPermit;
 use crate::store::StoreError;
 
 /// A node takes over a worker ID only once its ceiling has passed. With a ceiling this far ahead
 /// when a doubt began, nobody can have done so in a commit that the store has lost.
 pub const SAFE_LEAD_IN_DOUBT: Duration = Duration::from_secs(2 * 60);
-
-/// What a node may do about its worker IDs, given the state of the store.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ClaimPermit {
-    /// Everything.
-    ClaimAndExtend,
-    /// Keep the worker IDs held, but take no other. A request that needs one gets `reason`.
-    ExtendOnly { reason: StoreError },
-    /// As `ExtendOnly`, but only for a worker ID whose ceiling was more than two minutes ahead at
-    /// the first of an unbroken row of these permits.
-    InDoubt { reason: StoreError },
-}
 
 /// The worker ID that a node holds for a layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

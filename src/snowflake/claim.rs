@@ -13,13 +13,14 @@ use std::time::Duration;
 use rand::rngs::SmallRng;
 use tracing::{info, warn};
 
-use super::action::{Action, ClaimPermit, Holding, SAFE_LEAD_IN_DOUBT, Situation};
+use super::action::{Action, Holding, SAFE_LEAD_IN_DOUBT, Situation};
 use super::free_workers::FreeWorkers;
 use super::generator::Obstacle;
 use super::record::{self, WorkerRecord};
 use super::sequencer::TickRange;
 use super::{Generator, Shared, SnowflakeError, default_layout};
 use crate::clock::{Monotonic, Now, UnixMs};
+use crate::failover::ClaimPermit;
 use crate::model::{Layout, Token, WorkerId};
 use crate::store::{Snapshot, StoreError};
 

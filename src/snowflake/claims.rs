@@ -10,8 +10,9 @@ use tracing::warn;
 use super::claim::WorkerClaim;
 use super::default_layout::Lanes;
 use super::record::LAYOUT_PREFIX;
-use super::{ClaimPermit, Generator, Settings, Shared, Snowflakes, free_workers};
+use super::{Generator, Settings, Shared, Snowflakes, free_workers};
 use crate::clock::Clock;
+use crate::failover::ClaimPermit;
 use crate::model::{Invalid, Layout, Shape, Site};
 use crate::store::{Health, Snapshot, StoreError};
 

@@ -16,7 +16,6 @@ mod sequencer;
 use std::str::FromStr;
 use std::sync::Arc;
 
-pub use action::ClaimPermit;
 pub use claims::WorkerClaims;
 pub use default_layout::copy_defaults;
 pub use error::SnowflakeError;

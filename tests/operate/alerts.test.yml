@@ -8,6 +8,7 @@ tests:
     input_series:
       - { series: 'up{job="idgen"}', values: 1x30 }
       - { series: idgen_store_up, values: 1x30 }
+      - { series: idgen_store_in_doubt, values: 0x30 }
       - { series: idgen_coordinator_up, values: 1x30 }
       - { series: 'idgen_runway_seconds{kind="segment"}', values: 5x30 }
       - { series: 'idgen_runway_seconds{kind="snowflake"}', values: 5x30 }
@@ -50,6 +51,7 @@ tests:
     input_series:
       - { series: 'up{job="idgen"}', values: 0x30 }
       - { series: idgen_store_up, values: 0x30 }
+      - { series: idgen_store_in_doubt, values: 1x30 }
       - { series: idgen_coordinator_up, values: 0x30 }
       - { series: 'idgen_runway_seconds{kind="segment"}', values: 5x30 }
       - { series: 'idgen_runway_seconds{kind="snowflake"}', values: 5x30 }
@@ -72,6 +74,7 @@ tests:
           - { labels: '{alertname="IdgenStoreDown"}', value: 1 }
           - { labels: '{alertname="IdgenCoordinatorDown"}', value: 1 }
           - { labels: '{alertname="IdgenRunningDry"}', value: 2 }
+          - { labels: '{alertname="IdgenStoreInDoubt"}', value: 1 }
           - { labels: '{alertname="IdgenStoreForgotCommits"}', value: 1 }
           - { labels: '{alertname="IdgenRefusingRequests"}', value: 1 }
           - { labels: '{alertname="IdgenSlowLeases"}', value: 1 }

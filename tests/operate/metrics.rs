@@ -71,6 +71,7 @@ fn counters_and_gauges_follow_what_clients_do() {
         ("idgen_nodes", 1),
         ("idgen_ready", 1),
         ("idgen_store_up", 1),
+        ("idgen_store_in_doubt", 0),
         ("idgen_coordinator_up", 1),
         ("idgen_clock_ok", 1),
         ("idgen_clock_offset_seconds", 0),

@@ -1,7 +1,9 @@
 //! The status page, in a real browser.
 
+use std::process::Command;
+
 use crate::browser::Browser;
-use crate::support::{Resource, Signal, assert_has};
+use crate::support::{Outcome, Resource, Signal, assert_has};
 use crate::web::idgen;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
@@ -78,4 +80,31 @@ fn the_page_shows_searches_decodes_and_keeps_up() {
     for url in &page.requests {
         assert_has(url, &format!("{}/", server.http_address()));
     }
+}
+
+#[test]
+fn a_store_in_doubt_shows_with_its_remedy_until_it_is_raised() {
+    let idgen = idgen().flags("--store sqlite://ids.db");
+    idgen.run("init").success();
+    let sqlite3 = |input: &str| {
+        let mut command = Command::new("sqlite3");
+        command.args(["-cmd", ".timeout 5000", "ids.db"]);
+        Outcome::of(command.current_dir(idgen.home()), input).success();
+    };
+    let (server, mut peer) = (idgen.start(), idgen.start());
+    sqlite3(".backup backup.db");
+    peer.client().call("INCR order").int();
+    peer.kill();
+    sqlite3(".restore backup.db");
+
+    let mut page = Browser::open(&format!("http://{}/", server.http_address()));
+    page.sees("#verdict", "The store is in doubt");
+    page.sees("#verdict", "idgen raise");
+    assert_eq!(server.metrics()["idgen_store_in_doubt"], 1.0);
+
+    // The dead peer's report would hold up the raise for 30 seconds.
+    sqlite3("DELETE FROM idgen_entry WHERE key LIKE 'node/%'");
+    idgen.run("raise --ids 10000").success();
+    page.sees("#verdict", "Healthy");
+    assert_eq!(server.metrics()["idgen_store_in_doubt"], 0.0);
 }

@@ -7,10 +7,11 @@ const ENGINES = { sqlite: "SQLite", postgres: "PostgreSQL", postgresql: "Postgre
 const KINDS = { segment: "Tag IDs so far", snowflake: "Snowflakes", uuid: "UUIDs" };
 
 /** Everything that is wrong, gravest first. */
-function problems({ draining, store, coordinator, clock, layouts }) {
+function problems({ draining, doubt, store, coordinator, clock, layouts }) {
   const found = [];
   const note = (level, title, detail) => found.push({ level, title, detail });
-  if (store.trouble) note("bad", "The store is failing", `Tags are served until their buffers run out. Cause: ${store.trouble}.`);
+  if (doubt) note("bad", "The store is in doubt", `Tags are served until their buffers run out: ${doubt}.`);
+  else if (store.trouble) note("bad", "The store is failing", `Tags are served until their buffers run out. Cause: ${store.trouble}.`);
   if (coordinator.trouble) {
     note("bad", "The coordinator is failing", `Snowflakes are served up to their ceilings. Cause: ${coordinator.trouble}.`);
   }

@@ -4,13 +4,16 @@
 //! goes on to vouch for that.
 
 use std::slice;
+use std::sync::Arc;
 
 use tracing::warn;
 
 use super::Leaser;
 use crate::failover::CommitError;
 use crate::model::{Tag, TagRow};
-use crate::segment::{batch, edit};
+use crate::segment::period::PeriodCounter;
+use crate::segment::state::Role;
+use crate::segment::{batch, create, edit};
 use crate::store::{Scope, StoreError, TxState};
 
 impl Leaser {
@@ -57,11 +60,14 @@ impl Leaser {
 
     /// Writes back the bounds of these sorted tags, and rereads their rows.
     async fn write_back(&mut self, tags: &[Tag]) -> Result<(), CommitError> {
-        let held: Vec<_> = tags.iter().map(|tag| self.held(tag)).collect();
+        let held: Vec<_> = tags
+            .iter()
+            .map(|tag| (self.held(tag), self.period(tag)))
+            .collect();
         let restore = |tx: &mut TxState| {
-            for (row, held) in tx.rows.iter_mut().zip(&held) {
+            for ((tag, slot), (held, period)) in tags.iter().zip(&mut tx.rows).zip(&held) {
                 if let Some(held) = held {
-                    edit::restore(row, held);
+                    create::restore(tag, period.as_deref(), slot, held, &tx.meta);
                 }
             }
         };
@@ -97,6 +103,15 @@ impl Leaser {
             return Err(cause.clone());
         }
         Ok(())
+    }
+
+    fn period(&self, tag: &Tag) -> Option<Arc<PeriodCounter>> {
+        self.segments
+            .registry
+            .with(tag.as_bytes(), |state| match state.role() {
+                Role::Period { counter, .. } => Some(counter.clone()),
+                Role::Counter | Role::Formatted(_) => None,
+            })?
     }
 
     fn held(&self, tag: &Tag) -> Option<TagRow> {

@@ -252,6 +252,24 @@ fn a_lost_raise_is_covered_by_no_node() {
 }
 
 #[test]
+fn a_tag_written_back_after_a_raise_still_skips_the_margin() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        let (sleeper, dead) = two_nodes(cluster).await;
+        cluster.store.lock().stall_replica();
+        sleeper.incr("order").await.unwrap();
+        sleeper.pause();
+        dead.incr("order").await.unwrap();
+        dead.crash();
+        sleep(secs(35)).await;
+        cluster.store.lock().fail_over();
+        cluster.raise().await.unwrap();
+        sleeper.resume();
+        sleep(secs(40)).await;
+        assert!(cluster.start(1).await.incr("order").await.unwrap() > 2000);
+    });
+}
+
+#[test]
 fn a_starting_node_waits_while_living_nodes_may_vouch() {
     simulate(Setup::on(Backend::Database), async |cluster| {
         let (_, slow) = two_nodes(cluster).await;

@@ -145,12 +145,12 @@ fn claims_wait_until_every_live_node_has_written_back_its_ceilings() {
 }
 
 #[test]
-fn a_dead_node_holds_up_leases_for_33_seconds_after_a_restart() {
+fn a_dead_node_holds_up_leases_for_at_most_35_seconds_after_a_restart() {
     simulate(Setup::on(Backend::Database), async |cluster| {
         let node = cluster.start(0).await;
         cluster.start(1).await.crash();
         cluster.store.lock().restart();
-        sleep(ms(33_500)).await;
+        sleep(secs(35)).await;
         assert_eq!(node.incr("order").await, Ok(1));
     });
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::{join, join_all};
+use idgen::failover::ClaimPermit;
 use idgen::model::Site;
 use idgen::snowflake::record::WorkerRecord;
-use idgen::snowflake::{ClaimPermit, Settings, WorkerClaims};
+use idgen::snowflake::{Settings, WorkerClaims};
 use idgen::store::{Coordinator, Snapshot, StoreError};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;

@@ -87,7 +87,7 @@ impl Saboteur {
         self.processes
             .iter()
             .for_each(|process| process.machine.set_clock(0));
-        // After a change of the server, a dead node holds up leases for 33 seconds.
+        // After a change of the server, a dead node holds up leases for up to 35 seconds.
         let deadline = Instant::now() + secs(45);
         loop {
             self.restart_the_dead();

@@ -45,12 +45,9 @@ fn a_default_that_would_reach_the_old_ids_is_refused_and_can_be_used_by_name() {
         layout("old", "2020-01-01T00:00:00Z"),
         layout("new", "2022-01-01T00:00:00Z")
     );
-    idgen
-        .config(&config)
-        .start()
-        .client()
-        .call("IDGEN.SNOW new")
-        .id();
+    let mut by_name = idgen.clone().config(&config).start();
+    by_name.client().call("IDGEN.SNOW new").id();
+    by_name.stop();
 
     let target = named_store();
     target

@@ -76,6 +76,11 @@ impl Witness {
         self.node
     }
 
+    /// The number of the latest commit sent, whatever became of it.
+    pub fn attempted(&self) -> u64 {
+        self.attempted
+    }
+
     /// The store as last polled.
     pub fn last(&self) -> &TxState {
         &self.last

@@ -10,7 +10,7 @@ pub enum Applied {
     No,
 }
 
-/// The kind of tag that these options ask for. A scrambled one gets a new key.
+/// The kind of tag that these options ask for. A scrambled one gets its key when it is stored.
 pub fn tag_kind(
     scramble_digits: Option<u32>,
     format: Option<&str>,

@@ -35,6 +35,7 @@ struct Work {
     held: Range<u64>,
     remembered: Option<TagRow>,
     /// What the latest run of the edit decided. It counts only if that run commits.
+    edited: Option<TagRow>,
     answers: Vec<Answer<Outcome>>,
     leased: Range<u64>,
     /// Why the lease could not create the row, or may not use it.
@@ -105,6 +106,11 @@ impl Batch {
         self.0.values().any(|work| !work.changes.is_empty())
     }
 
+    /// Whether the latest run of the edit reserved any ID.
+    pub fn has_leased(&self) -> bool {
+        self.0.values().any(|work| !work.leased.is_empty())
+    }
+
     /// Moves half of the tags to a new batch, unless there is only one.
     pub fn split(&mut self) -> Option<Self> {
         if self.0.len() < 2 {
@@ -126,16 +132,17 @@ impl Batch {
     pub fn edit(&mut self, tx: &mut TxState, settings: &Settings) {
         for ((tag, work), row) in self.0.iter_mut().zip(&mut tx.rows) {
             work.edit(tag, row, &mut tx.meta, settings);
+            work.edited = row.clone();
         }
     }
 
-    /// Hands out what the commit granted.
-    pub fn apply_commit(self, committed: &TxState, segments: &Segments) {
-        for ((tag, mut work), row) in self.0.into_iter().zip(&committed.rows) {
+    /// Hands out what the latest run of the edit granted, which must have committed.
+    pub fn apply_commit(self, segments: &Segments) {
+        for (tag, mut work) in self.0 {
             if let Some(refusal) = &work.refusal {
                 work.reject_lease(&tag, refusal, segments);
-            } else if let Some(row) = row {
-                work.apply_commit(&tag, row, segments);
+            } else if let Some(row) = work.edited.take() {
+                work.apply_commit(&tag, &row, segments);
             }
             for (request, answer) in work.changes.into_iter().zip(work.answers) {
                 let _ = request.answer.send(answer);
@@ -152,21 +159,25 @@ impl Batch {
         }
     }
 
-    /// Queues the work again after a failure, but for what may have been applied. A give-back is
-    /// dropped, since another node may by now have leased those IDs. A change is left to its
-    /// client.
-    pub fn requeue(self, error: &StoreError, segments: &Segments) {
+    /// Disposes of all but the leases after a failure. A give-back is dropped, since it may have
+    /// been applied, and another node may by now have leased those IDs. A change that may have been
+    /// applied is left to its client, and any other is queued again.
+    pub fn keep_only_leases(&mut self, error: &StoreError, segments: &Segments) {
         let mut inbox = segments.inbox.lock();
-        for (tag, mut work) in self.0 {
-            if work.lease_request.is_some() {
-                inbox.leases.push_back(tag);
-            }
+        self.0.retain(|_, work| {
+            work.unissued.clear();
             if work.answers.is_empty() {
-                inbox.changes.extend(work.changes);
+                inbox.changes.extend(work.changes.drain(..));
             } else {
                 work.fail_changes(&error.clone().into());
             }
-        }
+            work.lease_request.is_some()
+        });
+    }
+
+    /// Queues again what [`Self::keep_only_leases`] has left.
+    pub fn requeue_leases(self, segments: &Segments) {
+        segments.inbox.lock().leases.extend(self.0.into_keys());
     }
 }
 
@@ -206,7 +217,7 @@ impl Work {
         {
             create::restore(tag, self.period.as_deref(), slot, remembered, meta);
         }
-        self.refusal = None;
+        (self.leased, self.refusal) = (0..0, None);
         if let Some(row) = slot
             && let Err(exported) = edit::check_not_exported(tag, &row.options, meta)
         {

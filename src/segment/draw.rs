@@ -30,8 +30,6 @@ pub enum Queueing {
     Any,
     /// The caller has a pending draw, and needs its IDs in order.
     AfterWaiters,
-    /// The caller cannot come back for more, so it waits even if the buffer has some.
-    Last,
 }
 
 /// What a tag's own state does with a request.
@@ -104,6 +102,7 @@ impl Segments {
                 Answer::Failed(error) => return Err(error),
                 Answer::Redirect(formatted) => {
                     let periods = formatted.periods_at(formatted.present(&self.clock)?);
+                    // The caller cannot come back for more, so it waits even if there are some.
                     let wait = |state: &mut TagState| self.wait(state, pending.request);
                     pending.answer = self.load_period(&periods.current, wait)?.answer;
                     self.lease_ahead(&periods, pending.request.count);
@@ -133,11 +132,7 @@ impl Segments {
         request: DrawRequest,
         queueing: Queueing,
     ) -> Result<Drawn, SegmentError> {
-        let may_issue = match queueing {
-            Queueing::Any => true,
-            Queueing::AfterWaiters => !state.has_waiters(),
-            Queueing::Last => false,
-        };
+        let may_issue = queueing == Queueing::Any || !state.has_waiters();
         if may_issue && let Some(counters) = state.issue(request, self.settings.site, self.uptime())
         {
             self.lease_if_due(state);

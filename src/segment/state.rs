@@ -279,7 +279,10 @@ impl TagState {
             self.waiters.len()
         };
         for _ in 0..eligible {
-            let request = self.waiters.requests().next().expect("counted");
+            let Some(request) = self.waiters.first_if_awaited() else {
+                self.waiters.remove_first();
+                continue;
+            };
             let Some(answer) = self.answer(request, &options, site, now) else {
                 break;
             };

@@ -32,12 +32,23 @@ impl Waiters {
         receiver
     }
 
-    /// Ends the wait of the first request. If its client has gone, any IDs are skipped.
+    /// The first request, unless its client no longer waits.
+    pub fn first_if_awaited(&self) -> Option<DrawRequest> {
+        let (request, sender) = self.0.as_ref()?.0.front()?;
+        (!sender.is_closed()).then_some(*request)
+    }
+
+    /// Ends the wait of the first request. If its client has just gone, any IDs are skipped.
     pub fn answer_first(&mut self, answer: Answer<Counters>) {
-        let first = self.0.as_mut().and_then(|queue| queue.0.pop_front());
-        let (_, sender) = first.expect("a request is waiting");
-        let _ = sender.send(answer);
+        if let Some(sender) = self.remove_first() {
+            let _ = sender.send(answer);
+        }
+    }
+
+    pub fn remove_first(&mut self) -> Option<oneshot::Sender<Answer<Counters>>> {
+        let (_, sender) = self.0.as_mut()?.0.pop_front()?;
         self.free_if_empty();
+        Some(sender)
     }
 
     /// Removes the requests whose clients no longer wait.

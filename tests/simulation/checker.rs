@@ -1,6 +1,6 @@
 //! Judges a run by what its clients asked and were told. It uses nothing of the product.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// Orders the events that clients see.
@@ -10,6 +10,8 @@ pub struct Moment(u64);
 #[derive(Debug, Default, PartialEq)]
 pub struct History {
     pub replies: Vec<Reply>,
+    /// The tag and number of each `SET` that succeeded, which its client may use as an ID.
+    pub numbers_set: Vec<(String, u64)>,
     rulings: Vec<Ruling>,
     /// How many of the first rulings are the options that tags are born with.
     declared: usize,
@@ -137,6 +139,20 @@ impl History {
                 .iter()
                 .try_for_each(|reply| self.check_rules(reply, replies))?;
         }
+        self.check_numbers_set()
+    }
+
+    fn check_numbers_set(&self) -> Result<(), String> {
+        let mut seen = BTreeSet::new();
+        for (name, number) in self.numbers_set.iter().filter(|(_, number)| *number > 0) {
+            if !seen.insert((name, number)) {
+                return Err(format!("{name} was set to {number} twice"));
+            }
+            let has_it = |reply: &&Reply| reply.series == *name && reply.ids.contains(number);
+            if let Some(reply) = self.replies.iter().find(has_it) {
+                return Err(format!("{number} was both set and issued: {reply:?}"));
+            }
+        }
         Ok(())
     }
 
@@ -236,4 +252,25 @@ fn the_checker_notices_each_kind_of_violation() {
     assert!(verdict(false, &[(0, 9)]).contains("Floor(9)"));
     assert!(verdict(false, &[(0, 21)]).contains("Max(20)"));
     assert!(verdict(true, &[(0, 20), (1, 10)]).contains("Strict(true)"));
+}
+
+#[test]
+fn the_checker_notices_a_number_that_set_gave_away_twice() {
+    let verdict = |numbers: &[u64]| {
+        let mut history = History::default();
+        history.replies.push(Reply {
+            name: "t".into(),
+            series: "t".into(),
+            process: 0,
+            order: Order::Rising,
+            asked: Moment(1),
+            answered: Moment(2),
+            ids: vec![7],
+        });
+        history.numbers_set = numbers.iter().map(|&number| ("t".into(), number)).collect();
+        history.check().err().unwrap_or_default()
+    };
+    assert_eq!(verdict(&[0, 0, 5, 8]), "");
+    assert!(verdict(&[5, 5]).contains("twice"));
+    assert!(verdict(&[7]).contains("both set and issued"));
 }

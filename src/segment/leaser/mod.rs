@@ -3,6 +3,7 @@
 mod evict;
 mod poll;
 mod repair;
+mod unresolved;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -14,6 +15,7 @@ use tokio::time::{sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, warn};
 
+use self::unresolved::Unresolved;
 use super::batch::Batch;
 use super::registry::Registry;
 use super::state::TagState;
@@ -40,6 +42,7 @@ pub struct Leaser {
     applied_generation: u64,
     /// Idle tags chosen to leave memory.
     victims: Vec<Tag>,
+    unresolved: Option<Unresolved>,
 }
 
 /// Whether the leaser may have more to do at once.
@@ -78,6 +81,7 @@ impl Leaser {
             started,
             next_poll: started,
             victims: Vec::new(),
+            unresolved: None,
         }
     }
 
@@ -141,6 +145,7 @@ impl Leaser {
             }
             return Ok(Work::Done);
         }
+        self.resolve().await?;
         let mut batch = Batch::gather(&self.segments);
         self.choose_victims().await;
         self.evict(&mut batch, TagState::is_idle);
@@ -174,6 +179,7 @@ impl Leaser {
         let mut parts = vec![batch];
         while let Some(mut batch) = parts.pop() {
             let (tags, started) = (batch.tags(), Monotonic::now());
+            let attempted_before = self.guard.witness().attempted();
             let scope = Scope {
                 tags: &tags,
                 lock_meta: batch.has_changes(),
@@ -185,10 +191,10 @@ impl Leaser {
                 .commit(scope, |tx| batch.edit(tx, &segments.settings))
                 .await
             {
-                Ok(committed) => {
+                Ok(_) => {
                     metrics::histogram!("idgen_lease_seconds").record(started.elapsed());
                     segments.health.succeeded();
-                    batch.apply_commit(&committed, &segments);
+                    batch.apply_commit(&segments);
                 }
                 Err(CommitError::Store(StoreError::Locked(locked))) => {
                     batch.reject_locked(&locked, &segments);
@@ -207,8 +213,16 @@ impl Leaser {
                 }
                 Err(error) => {
                     let cause = error.clone().into();
-                    for part in parts.into_iter().chain([batch]) {
-                        part.requeue(&cause, &segments);
+                    let number = self.guard.witness().attempted();
+                    if number > attempted_before && batch.has_leased() {
+                        batch.keep_only_leases(&cause, &segments);
+                        self.unresolved = Some(Unresolved::new(batch, number));
+                    } else {
+                        parts.push(batch);
+                    }
+                    for mut part in parts {
+                        part.keep_only_leases(&cause, &segments);
+                        part.requeue_leases(&segments);
                     }
                     return Err(error);
                 }
@@ -222,6 +236,7 @@ impl Leaser {
         if self.check_trust().is_err() {
             return Err(CommitError::StoreChanged);
         }
+        self.resolve().await?;
         // These lie above what is still buffered, so they go back first.
         while !self.segments.inbox.lock().give_backs.is_empty() {
             self.commit(Batch::of_give_backs(&self.segments)).await?;

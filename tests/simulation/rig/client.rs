@@ -8,7 +8,7 @@ use idgen::segment::Render;
 use idgen::snowflake::{Generator, OnRollback};
 use tokio::time::Instant;
 
-use super::Process;
+use super::{Process, tag};
 use crate::checker::{Moment, Order, Reply, Rule, Ruling};
 
 /// IDs, or the error's text. A formatted ID is given as its number.
@@ -156,6 +156,19 @@ impl Process {
         .await
     }
 
+    /// `IDGEN.RAISE name floor`.
+    pub async fn raise(&self, name: &str, floor: u64) -> Result<bool, String> {
+        self.change(name, Change::Raise { floor }).await
+    }
+
+    /// `GET name`, and then `SET` to one more, as some clients increment.
+    pub async fn read_add_set(&self, name: &str) -> Result<bool, String> {
+        let tags = [tag(name)];
+        let values = self.request(self.node().segments.current(&tags)).await?;
+        let value = values[0].as_ref().map_or(0, |text| text.parse().unwrap());
+        self.set(name, value + 1).await
+    }
+
     pub async fn change(&self, name: &str, change: Change) -> Result<bool, String> {
         let rules = match change {
             Change::Create(ref options) => vec![Rule::Floor(options.start - 1)],
@@ -171,9 +184,24 @@ impl Process {
             .history
             .lock()
             .propose(rules.into_iter().map(|rule| Ruling::new(name, rule, asked)));
-        let change = async { self.issuer().change(name.as_bytes(), change)?.await };
-        let applied = self.request(change).await? == Applied::Yes;
-        if applied {
+        let send = async { self.issuer().change(name.as_bytes(), change.clone())?.await };
+        let applied = self
+            .request(send)
+            .await
+            .map(|applied| applied == Applied::Yes);
+        if let (Change::Set { floor, .. }, Ok(true)) = (change, &applied) {
+            cluster
+                .history
+                .lock()
+                .numbers_set
+                .push((name.into(), floor));
+        }
+        // A `SET` that fails because its number may be taken has still raised the floor.
+        let is_confirmed = match &applied {
+            Ok(applied) => *applied,
+            Err(error) => error.contains("may have reached") || error.contains("another site"),
+        };
+        if is_confirmed {
             let mut others = cluster.processes();
             others.retain(|other| other.id != self.id && other.is_serving());
             others.retain(|other| {
@@ -187,7 +215,7 @@ impl Process {
                 .lock()
                 .confirm(entered, others.iter().map(|silent| silent.id).collect());
         }
-        Ok(applied)
+        applied
     }
 
     pub fn generator(&self, layout: &str) -> &Arc<Generator> {

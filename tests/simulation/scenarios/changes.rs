@@ -6,14 +6,7 @@ use idgen::segment::{Change, Presence};
 use tokio::time::sleep;
 
 use super::{assert_fails, hourly, timed};
-use crate::rig::{CLEAR, Fault, Process, Setup, Weather, ms, secs, simulate, tag};
-
-impl Process {
-    /// `IDGEN.RAISE name floor`.
-    pub async fn raise(&self, name: &str, floor: u64) -> Result<bool, String> {
-        self.change(name, Change::Raise { floor }).await
-    }
-}
+use crate::rig::{CLEAR, Fault, Setup, Weather, ms, secs, simulate, tag};
 
 pub fn max(max: u64) -> Change {
     Change::Alter {

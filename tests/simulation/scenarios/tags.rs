@@ -91,11 +91,7 @@ fn a_consecutive_run_discards_the_remainder_that_it_skips() {
 
 #[test]
 fn a_small_request_passes_a_waiting_one_only_if_its_turn_allows() {
-    for (turn, expected) in [
-        (Queueing::Any, 2),
-        (Queueing::AfterWaiters, 5002),
-        (Queueing::Last, 5002),
-    ] {
+    for (turn, expected) in [(Queueing::Any, 2), (Queueing::AfterWaiters, 5002)] {
         simulate(Setup::default(), async |cluster| {
             let (node, one) = (
                 cluster.start(0).await,
@@ -132,18 +128,46 @@ fn cold_tags_share_a_commit_and_a_damaged_one_fails_alone() {
 }
 
 #[test]
-fn a_commit_of_unknown_outcome_grants_nothing() {
+fn a_lease_of_unknown_outcome_is_neither_assumed_nor_wasted() {
     let faults = [
-        (Fault::Lost, 1),
-        (Fault::Rerun(ms(5)), 1),
-        (Fault::Late(ms(0)), 1001),
-        (Fault::Late(secs(1)), 1001),
+        (Fault::Lost, 1001),
+        (Fault::Late(ms(0)), 1),
+        (Fault::Late(secs(1)), 1),
     ];
     for (fault, first) in faults {
         simulate(Setup::default(), async |cluster| {
-            let node = cluster.start(0).await;
+            let (node, other) = (cluster.start(0).await, cluster.start(1).await);
             node.machine.store.plan(fault);
-            assert_eq!(node.incr("order").await, Ok(first), "{fault:?}");
+            let lease_meanwhile = async {
+                sleep(ms(10)).await;
+                other.incr("order").await
+            };
+            let ids = join(node.incr("order"), lease_meanwhile).await;
+            assert_eq!(ids, (Ok(first), Ok(1002 - first)), "{fault:?}");
+        });
+    }
+}
+
+#[test]
+fn commits_that_keep_landing_too_late_skip_nothing() {
+    for strict in [false, true] {
+        let options = Options {
+            strict,
+            ..Options::default()
+        };
+        simulate(Setup::default().tag("order", options), async |cluster| {
+            let node = cluster.start(0).await;
+            let keep_late = async {
+                for _ in 0..9000 {
+                    node.machine.store.plan(Fault::Late(ms(200)));
+                    sleep(ms(10)).await;
+                }
+            };
+            let (_, refused) = join(keep_late, node.incr("order")).await;
+            assert_fails(refused, "broke");
+            assert_eq!(cluster.row("order").max_id, if strict { 1 } else { 1000 });
+            sleep(secs(2)).await;
+            assert_eq!(node.incr("order").await, Ok(1));
         });
     }
 }

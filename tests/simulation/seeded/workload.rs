@@ -27,6 +27,7 @@ enum Request {
     Draw(&'static str, DrawRequest, Queueing),
     Snow(&'static str, u64),
     Change(&'static str, Change),
+    ReadAddSet(&'static str),
 }
 
 /// Never returns. Errors are no violation while faults go on, so they are dropped.
@@ -49,6 +50,7 @@ async fn send(process: Arc<Process>, request: Request) {
     let _ = match request {
         Request::Draw(name, want, turn) => process.draw(name, want, turn).await.map(drop),
         Request::Snow(layout, count) => process.snow(layout, count).await.map(drop),
+        Request::ReadAddSet(name) => process.read_add_set(name).await.map(drop),
         Request::Change(name, change) => process.change(name, change).await.map(drop),
     };
 }
@@ -87,6 +89,10 @@ fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request
                 },
             )
         }
+        (8 | 9, "plain" | "altered" | "strict" | "capped") => Request::ReadAddSet(name),
+        (10, "plain" | "altered" | "strict") => {
+            Request::Change(name, Change::Raise { floor: near })
+        }
         (7, "altered" | "formatted") => {
             let max = pick(
                 rng,
@@ -113,21 +119,13 @@ fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request
             Request::Draw(
                 name,
                 want,
-                pick(
-                    rng,
-                    &[
-                        Queueing::Any,
-                        Queueing::Any,
-                        Queueing::AfterWaiters,
-                        Queueing::Last,
-                    ],
-                ),
+                pick(rng, &[Queueing::Any, Queueing::Any, Queueing::AfterWaiters]),
             )
         }
     }
 }
 
-/// A scrambled tag gets a new key each time, as from the command.
+/// The options of a scrambled tag have a new key each time, as from the command.
 fn create(name: &str, rng: &mut SmallRng) -> Change {
     let form = match name {
         "scrambled" => TagKind::Scrambled(Scramble::new(6, rng.random()).unwrap().into()),

@@ -23,6 +23,10 @@ pub struct Failover {
 pub struct Progress {
     pub server: ServerId,
     pub revision: Revision,
+    /// The store may have gone back, and peers may yet write back changes below this revision.
+    /// A change that is itself provisional, such as a raise, may be confirmed all the same.
+    #[serde(default)]
+    pub provisional: bool,
 }
 
 /// Where a node stands with its store.
@@ -79,8 +83,9 @@ impl Failover {
         }
     }
 
-    /// Publishes what the leaser has found. The node follows every change up to `revision`.
-    pub fn publish(&self, witness: &Witness, revision: Revision) {
+    /// Publishes what the leaser has found. The node follows every change up to `revision`, as it
+    /// read them in this `generation` of the witness.
+    pub fn publish(&self, witness: &Witness, revision: Revision, generation: u64) {
         let tx = witness.last();
         let import = tx.meta.imports.unfinished_for_workers();
         let status = StoreStatus {
@@ -88,6 +93,7 @@ impl Failover {
             progress: Progress {
                 server: tx.server.clone(),
                 revision,
+                provisional: generation != witness.generation(),
             },
             origin: tx.origin.clone(),
             generation: witness.generation(),

@@ -173,6 +173,7 @@ impl<'a> Job<'a> {
         let stored = Progress {
             server: tx.server,
             revision: tx.meta.revision,
+            provisional: true,
         };
         match report::confirm(&coordinator, &stored, None).await {
             Ok(()) => Ok(Confirmation::Complete),

@@ -75,7 +75,11 @@ impl Node {
                 .map_err(Unconfirmed::ReportsUnreadable)?;
             report::confirm(
                 &self.coordinator,
-                &Progress { server, revision },
+                &Progress {
+                    server,
+                    revision,
+                    provisional: false,
+                },
                 Some(self.token),
             )
             .await?;

@@ -119,8 +119,10 @@ pub async fn confirm(
 ) -> Result<(), Unconfirmed> {
     const PAUSE: Duration = Duration::from_millis(50);
     let lags = |Report { node, progress, .. }: &Report| {
-        Some(*node) != except
-            && (progress.server != change.server || progress.revision < change.revision)
+        let follows = progress.server == change.server
+            && progress.revision >= change.revision
+            && (change.provisional || !progress.provisional);
+        Some(*node) != except && !follows
     };
     let mut obstacle = Unconfirmed::ReportsUnreadable(StoreError::Unavailable("no answer".into()));
     let wait = async {

@@ -12,7 +12,8 @@ impl Leaser {
     pub async fn poll(&mut self) -> Result<(), CommitError> {
         self.next_poll = Monotonic::now() + POLL_INTERVAL;
         let outcome = self.catch_up().await;
-        self.failover.publish(self.guard.witness(), self.applied);
+        self.failover
+            .publish(self.guard.witness(), self.applied, self.applied_generation);
         outcome
     }
 

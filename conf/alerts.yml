@@ -76,6 +76,13 @@ groups:
         annotations:
           summary: "The clock of {{ $labels.instance }} is over 5 s from its peers'. At 30 s it may refuse snowflakes."
 
+      - alert: IdgenTagRulesDiffer
+        expr: idgen_nodes_with_other_rules > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} and a peer create tags by different rules. Give every node the same."
+
       - alert: IdgenNoFreeWorkers
         expr: idgen_free_workers == 0
         for: 5m

@@ -82,6 +82,15 @@ fn set_node_gauges(status: &Status) {
             "Live nodes, this one included.",
             status.nodes.len() as f64,
         ),
+        (
+            "idgen_nodes_with_other_rules",
+            "Live nodes whose auto_create or [[tags]] rules differ from this one's.",
+            status
+                .nodes
+                .iter()
+                .filter(|node| node.has_other_rules)
+                .count() as f64,
+        ),
     ] {
         set(name, help, None, value);
     }

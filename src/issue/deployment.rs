@@ -22,6 +22,9 @@ pub struct NodeInfo {
     /// Whether it trusts its own clock to make snowflakes.
     #[serde(rename = "serving")]
     pub clock_ok: bool,
+    /// Whether its `auto_create` or `[[tags]]` rules differ from this node's.
+    #[serde(skip)]
+    pub has_other_rules: bool,
     /// The last change to a tag that it follows.
     #[serde(skip)]
     pub revision: Revision,
@@ -92,7 +95,9 @@ impl Issuer {
 /// The first of `nodes` is this one.
 fn describe_nodes(nodes: Vec<Peer>) -> Vec<NodeInfo> {
     let own_clock = nodes[0].clock;
+    let own_rules = nodes[0].report.tag_rules.clone().unwrap_or_default();
     let describe = |Peer { report, clock }| NodeInfo {
+        has_other_rules: report.has_other_rules_than(&own_rules),
         id: report.node,
         host: report.host,
         address: report.address,

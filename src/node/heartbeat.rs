@@ -1,6 +1,7 @@
 //! A node's dealings with its coordinator, about once a second: compare clocks, write back lost
 //! ceilings, renew worker IDs, and report.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use crate::clock::Monotonic;
 use crate::failover::{
     self, Advice, FailoverWait, Observed, Progress, Silence, Standing, StoreStatus,
 };
+use crate::model::Token;
 use crate::segment::POLL_INTERVAL;
 use crate::snowflake::WorkerClaims;
 use crate::store::{Snapshot, StoreError};
@@ -36,6 +38,8 @@ pub struct Heartbeat {
     silence: Silence,
     /// The last progress at which both the tags and the ceilings were whole.
     checked: Progress,
+    /// The peers that create tags by other rules, and have been logged.
+    with_other_rules: BTreeSet<Token>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,6 +63,7 @@ impl Heartbeat {
             claims,
             status,
             checked,
+            with_other_rules: BTreeSet::new(),
         }
     }
 
@@ -151,6 +156,7 @@ impl Heartbeat {
         let peers = self.reporter.read_peers(&mut snapshot).await?;
         self.clocks.compare(&snapshot, &peers).await;
         self.follow_peers(status, &peers).await;
+        self.compare_rules(&peers);
 
         let permit = self.check_ceilings(status, &mut snapshot).await?;
         if let Some(permit) = &permit {
@@ -220,6 +226,26 @@ impl Heartbeat {
         }
         let silent_nodes = self.silence.update(&unreported, now);
         self.advise(|advice| advice.silent_nodes = silent_nodes);
+    }
+
+    /// Rules differ during every rolling change of them, so that is no reason to stop serving.
+    fn compare_rules(&mut self, peers: &[Peer]) {
+        let digest = self.node.segments.rules_digest();
+        let logged = std::mem::take(&mut self.with_other_rules);
+        for Peer { report, .. } in peers {
+            if !report.has_other_rules_than(&digest) {
+                continue;
+            }
+            self.with_other_rules.insert(report.node);
+            if !logged.contains(&report.node) {
+                warn!(
+                    host = report.host,
+                    address = report.address,
+                    "a node has other [[tags]] rules or another auto_create, so a new tag's \
+                     options depend on the node that creates it; give every node the same"
+                );
+            }
+        }
     }
 
     /// Tells the leaser what `edit` says, and which server has settled by now.

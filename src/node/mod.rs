@@ -134,6 +134,7 @@ impl Node {
             workers: workers.collect(),
             progress,
             format: FORMAT_VERSION,
+            tag_rules: Some(self.segments.rules_digest()),
         }
     }
 }

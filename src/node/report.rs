@@ -35,6 +35,16 @@ pub struct Report {
     /// The highest format of a store that the node reads.
     #[serde(default = "first_format")]
     pub format: u64,
+    /// A digest of the node's `auto_create` and `[[tags]]` rules, if it reports one.
+    #[serde(default)]
+    pub tag_rules: Option<String>,
+}
+
+impl Report {
+    /// Whether the node is known to have other rules than those with this digest.
+    pub fn has_other_rules_than(&self, digest: &str) -> bool {
+        self.tag_rules.as_ref().is_some_and(|rules| rules != digest)
+    }
 }
 
 /// The format of the nodes whose reports name none.

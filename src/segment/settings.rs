@@ -1,6 +1,7 @@
 //! What the configuration says about tags.
 
 use serde::Deserialize;
+use uuid::Uuid;
 
 use crate::model::{Glob, Invalid, Options, OptionsPatch, Site, Tag, TagKind, require};
 use crate::store::Table;
@@ -62,6 +63,13 @@ impl Settings {
         self.rule_for(tag)
             .and_then(|rule| rule.auto_create)
             .unwrap_or(self.auto_create)
+    }
+
+    /// Differs between nodes that may create the same tag differently.
+    pub fn rules_digest(&self) -> String {
+        let rules = format!("{} {:?}", self.auto_create, self.rules);
+        let hash = Uuid::new_v5(&Uuid::NAMESPACE_OID, rules.as_bytes());
+        hash.simple().to_string()
     }
 
     /// Leaf servers read `max_id` as they please, so on their table it only ever rises.

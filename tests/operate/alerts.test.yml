@@ -19,6 +19,7 @@ tests:
       - { series: 'idgen_lease_seconds_bucket{le="+Inf"}', values: 0+100x30 }
       - { series: idgen_clock_ok, values: 1x30 }
       - { series: idgen_clock_offset_seconds, values: 0.2x30 }
+      - { series: idgen_nodes_with_other_rules, values: 0x9 1x9 0x10 }
       - { series: idgen_free_workers, values: 1x30 }
       - { series: idgen_layout_remaining_seconds, values: 40000000x30 }
       - { series: idgen_connections, values: 80x30 }
@@ -62,6 +63,7 @@ tests:
       - { series: 'idgen_lease_seconds_bucket{le="+Inf"}', values: 0+100x30 }
       - { series: idgen_clock_ok, values: 0x30 }
       - { series: idgen_clock_offset_seconds, values: -6x30 }
+      - { series: idgen_nodes_with_other_rules, values: 1x30 }
       - { series: idgen_free_workers, values: 0x30 }
       - { series: idgen_layout_remaining_seconds, values: 30000000x30 }
       - { series: idgen_connections, values: 95x30 }
@@ -80,6 +82,7 @@ tests:
           - { labels: '{alertname="IdgenSlowLeases"}', value: 1 }
           - { labels: '{alertname="IdgenClockWrong"}', value: 1 }
           - { labels: '{alertname="IdgenClockDrifting"}', value: 1 }
+          - { labels: '{alertname="IdgenTagRulesDiffer"}', value: 1 }
           - { labels: '{alertname="IdgenNoFreeWorkers"}', value: 1 }
           - { labels: '{alertname="IdgenLayoutEnding"}', value: 1 }
           - { labels: '{alertname="IdgenConnectionsNearLimit"}', value: 1 }

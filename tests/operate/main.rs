@@ -12,5 +12,6 @@ mod health;
 mod metrics;
 #[cfg(feature = "services")]
 mod page;
+mod rules;
 mod status;
 mod web;

@@ -11,7 +11,8 @@ pub async fn a_damaged_row_spoils_no_page(database: &Database) {
     database.sql(
         r#"INSERT INTO IdGen VALUES ('a', 1, 1), ('b', 2, 0), ('c', 3, 1), ('d', 4, 1), ('e', 5, 1);
            INSERT INTO idgen_tag VALUES ('a', 0, 1, '{}'), ('b', 0, 2, '{}'),
-               ('c', 0, 3, '{"colour": "secret"}'), ('d', 0, 4, '{"max": "secret"}'), ('e', 0, 5, '{}')"#,
+               ('c', 0, 3, '{"colour": "secret"}'), ('d', 0, 4, '{"max": "secret"}'),
+               ('e', 0, 5, '{}')"#,
     );
     let all = tags(&["a", "b", "c", "d", "e"]);
     assert_eq!(store.names(&Position::Offset(0), 9).await.unwrap(), all);
@@ -60,7 +61,8 @@ pub async fn locked_rows_are_named_until_they_are_free(database: &Database) {
     database.sql("INSERT INTO idgen_tag VALUES ('d', 0, 0, '{}')");
     let other = database.session();
     other.sql(
-        "BEGIN; UPDATE IdGen SET max_id = 50 WHERE tag = 'b'; INSERT INTO IdGen VALUES ('new', 70, 1);
+        "BEGIN; UPDATE IdGen SET max_id = 50 WHERE tag = 'b';
+         INSERT INTO IdGen VALUES ('new', 70, 1);
          UPDATE idgen_tag SET floor = 1 WHERE tag = 'd'",
     );
     assert_eq!(lease(&store, &["a", "c"], 1).await.unwrap(), [2, 2]);

@@ -105,6 +105,7 @@ fn a_store_in_doubt_shows_with_its_remedy_until_it_is_raised() {
     // The dead peer's report would hold up the raise for 30 seconds.
     sqlite3("DELETE FROM idgen_entry WHERE key LIKE 'node/%'");
     idgen.run("raise --ids 10000").success();
-    page.sees("#verdict", "Healthy");
+    // Snowflakes pause after a raise, which is now the gravest trouble.
+    page.sees("#verdict", "No free worker ID");
     assert_eq!(server.metrics()["idgen_store_in_doubt"], 0.0);
 }

@@ -92,7 +92,8 @@ mod postgres {
         record_origin(&*init(&database).await).await;
         let user = format!("{}_plain", database.name);
         database.sql(&format!(
-            "CREATE USER {user} PASSWORD 'secret'; GRANT ALL ON ALL TABLES IN SCHEMA public TO {user}"
+            "CREATE USER {user} PASSWORD 'secret';
+             GRANT ALL ON ALL TABLES IN SCHEMA public TO {user}"
         ));
         let url = database
             .url()

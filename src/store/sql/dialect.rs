@@ -42,8 +42,8 @@ pub const MYSQL_SESSION: &str = "SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUB
     net_read_timeout = 5, net_write_timeout = 5";
 
 impl Dialect {
-    /// Begins a transaction, and selects whether the server is read-only, its identity, and on
-    /// MySQL the format of its binary log.
+    /// Begins a transaction, and selects whether the server is read-only, its identity, and a
+    /// third column, which on MySQL is the format of its binary log.
     pub fn begin(self, access: Access) -> String {
         let level = if access == Access::Read {
             "REPEATABLE READ"
@@ -51,8 +51,8 @@ impl Dialect {
             "READ COMMITTED"
         };
         match (self, access) {
-            (Self::Sqlite, Access::Read) => "BEGIN; SELECT 'off', ''".into(),
-            (Self::Sqlite, Access::Write) => "BEGIN IMMEDIATE; SELECT 'off', ''".into(),
+            (Self::Sqlite, Access::Read) => "BEGIN; SELECT 'off', '', NULL".into(),
+            (Self::Sqlite, Access::Write) => "BEGIN IMMEDIATE; SELECT 'off', '', NULL".into(),
             (Self::Postgres, _) => format!("BEGIN ISOLATION LEVEL {level}; {POSTGRES_GUARDS}"),
             (Self::MySql, _) => format!("SET TRANSACTION ISOLATION LEVEL {level}; {MYSQL_GUARDS}"),
         }

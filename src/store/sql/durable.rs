@@ -3,7 +3,7 @@
 use super::failure::Failure;
 use super::file::{History, Step};
 use super::pool::{Lane, Transaction};
-use super::{SqlStore, origin};
+use super::{Dialect, SqlStore, origin};
 use crate::store::Origin;
 
 /// A transaction on a database that has no hazard but those allowed, and whose origin is known.
@@ -16,13 +16,17 @@ pub struct Durable<'a> {
 
 impl SqlStore {
     pub(super) async fn begin_durable(&self, lane: Lane) -> Result<Durable<'_>, Failure> {
-        let mut transaction = self.pool.begin(lane).await?;
+        let mark = match self.dialect() {
+            Dialect::Sqlite => History::mark_expression(),
+            _ => "NULL".into(),
+        };
+        let (transaction, mark) = self.pool.begin_and_select(lane, &mark).await?;
         if let Err(refusal) = transaction.findings.refuse_hazards(&self.allow_unsafe) {
             transaction.release().await?;
             return Err(refusal);
         }
-        let step = match transaction.file().cloned() {
-            Some(file) => Some(self.history.step(&mut transaction, &file).await?),
+        let step = match transaction.file() {
+            Some(file) => Some(self.history.step(file, mark.as_deref()).await?),
             None => None,
         };
         Ok(Durable {

@@ -14,7 +14,7 @@ use super::connection::{Param, Role, Row, in_time};
 use super::dialect::Access;
 use super::failure::Failure;
 use super::file::OpenFile;
-use super::session::Session;
+use super::session::{Begun, Session};
 use super::survey::Findings;
 use crate::store::ServerId;
 
@@ -73,6 +73,16 @@ impl Pool {
     }
 
     pub async fn begin(&self, lane: Lane) -> Result<Transaction<'_>, Failure> {
+        let (transaction, _) = self.begin_and_select(lane, "NULL").await?;
+        Ok(transaction)
+    }
+
+    /// Also returns the text of an SQL expression, which costs no round trip of its own.
+    pub async fn begin_and_select(
+        &self,
+        lane: Lane,
+        expression: &str,
+    ) -> Result<(Transaction<'_>, Option<String>), Failure> {
         let (queue, access) = match lane {
             Lane::ReadTags => (&self.tag_readers, Access::Read),
             Lane::WriteTags => (&self.tag_writers, Access::Write),
@@ -83,14 +93,15 @@ impl Pool {
         let permit = in_time(queue.acquire())
             .await?
             .expect("the queue is never closed");
-        let (session, (server, findings)) = self.begin_on_any(access).await?;
-        Ok(Transaction {
-            server,
-            findings,
+        let (session, begun) = self.begin_on_any(access, expression).await?;
+        let transaction = Transaction {
+            server: begun.server,
+            findings: begun.findings,
             session,
             pool: self,
             _permit: permit,
-        })
+        };
+        Ok((transaction, begun.selected))
     }
 
     /// Runs a statement that cannot be part of a transaction.
@@ -115,9 +126,11 @@ impl Pool {
     async fn begin_on_any(
         &self,
         access: Access,
-    ) -> Result<(Session, (ServerId, Findings)), Failure> {
+        expression: &str,
+    ) -> Result<(Session, Begun), Failure> {
         if let Some(mut session) = self.take_idle().await {
-            match self.drop_idle_on_error(session.begin(access, self.least_role).await) {
+            match self.drop_idle_on_error(session.begin(access, self.least_role, expression).await)
+            {
                 Ok(begun) => return Ok((session, begun)),
                 // The server may have restarted, its name may lead to another by now, or it may no
                 // longer answer all of this connection's survey.
@@ -126,7 +139,8 @@ impl Pool {
             }
         }
         let mut session = Session::open(&self.url).await?;
-        let begun = self.drop_idle_on_error(session.begin(access, self.least_role).await)?;
+        let begun =
+            self.drop_idle_on_error(session.begin(access, self.least_role, expression).await)?;
         Ok((session, begun))
     }
 

@@ -26,6 +26,15 @@ pub struct Session {
     surveyed: Option<Instant>,
 }
 
+/// What a transaction is told as it begins.
+pub struct Begun {
+    pub server: ServerId,
+    /// Empty if the transaction only reads.
+    pub findings: Findings,
+    /// The text that the caller's own expression gave.
+    pub selected: Option<String>,
+}
+
 impl Session {
     pub async fn open(url: &StoreUrl) -> Result<Self, Failure> {
         let file = match &url.0 {
@@ -53,13 +62,14 @@ impl Session {
         self.file.as_ref().is_some_and(OpenFile::is_replaced)
     }
 
-    /// Begins a transaction. One that only reads has no findings.
+    /// Begins a transaction, and selects `expression` in the same round trip.
     pub async fn begin(
         &mut self,
         access: Access,
         least_role: Role,
-    ) -> Result<(ServerId, Findings), Failure> {
-        let mut sql = self.dialect.begin(access);
+        expression: &str,
+    ) -> Result<Begun, Failure> {
+        let mut sql = format!("{}, {expression}", self.dialect.begin(access));
         if access == Access::Write {
             self.renew_survey().await?;
             if let Some(select) = self.survey.select() {
@@ -76,17 +86,21 @@ impl Session {
                 "the database server gave no name".into(),
             ));
         };
-        if access == Access::Read {
-            return Ok((ServerId(server.into()), Findings::default()));
-        }
-        if column(2) == Some("STATEMENT") {
+        if access == Access::Write && column(2) == Some("STATEMENT") {
             return Err(Failure::Setup(
                 "the server has binlog_format=STATEMENT, with which InnoDB refuses the writes of \
                  a READ COMMITTED transaction; set binlog_format=ROW or MIXED"
                     .into(),
             ));
         }
-        Ok((ServerId(server.into()), self.findings(&rows)))
+        Ok(Begun {
+            server: ServerId(server.into()),
+            findings: match access {
+                Access::Read => Findings::default(),
+                Access::Write => self.findings(&rows),
+            },
+            selected: column(3).map(String::from),
+        })
     }
 
     /// Runs the `last` statements and commits. Returns what is found just after the commit.
@@ -123,7 +137,7 @@ impl Session {
 
     /// Waits until SQLite has closed the file. A server needs no goodbye.
     pub async fn close(mut self) {
-        // SQLite would leave the log where it is, and apply it to the file that took this one's place.
+        // SQLite would leave the log, and apply it to the file that took this one's place.
         if self.has_lost_its_file() {
             let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
             let _ = self.connection.fetch(checkpoint, &[]).await;
@@ -155,8 +169,8 @@ impl Session {
 
 /// Sets `@idgen_server` to a name that changes when the server restarts, and at no other time.
 ///
-/// Nodes compare these names, so the form is fixed: it ends in the first `UUID_SHORT() >> 24`, which
-/// is a byte of the server's ID and its time of start. Later calls carry into that time.
+/// Nodes compare these names, so the form is fixed. It ends in the first `UUID_SHORT() >> 24`:
+/// a byte of the server's ID and its time of start. Later calls carry into that time.
 async fn name_mysql_server(connection: &mut Connection) -> Result<(), Failure> {
     let now = "SELECT 'now', CAST(UNIX_TIMESTAMP() AS CHAR)";
     let sql = format!("{now}; SHOW GLOBAL STATUS LIKE 'Uptime'; {now}");

@@ -27,7 +27,7 @@ use super::OpenFile;
 use super::tally::{Tally, TallyFile};
 use crate::model::Token;
 use crate::store::Origin;
-use crate::store::sql::connection::{Connection, Row, in_time};
+use crate::store::sql::connection::{Connection, in_time};
 use crate::store::sql::failure::Failure;
 use crate::store::sql::pool::{Pool, Transaction};
 
@@ -43,16 +43,8 @@ struct Mark {
 }
 
 impl Mark {
-    fn select() -> String {
-        format!(
-            "SELECT value FROM idgen_entry WHERE key = '{}'",
-            History::KEY
-        )
-    }
-
     /// A mark that is missing or damaged is behind any tally.
-    fn decode(rows: &[Row]) -> Self {
-        let text = rows.first().and_then(|row| row.text(0));
+    fn decode(text: Option<&str>) -> Self {
         text.and_then(|text| serde_json::from_str(text).ok())
             .unwrap_or_default()
     }
@@ -106,15 +98,18 @@ impl History {
     /// The key of the entry that holds the [`Mark`].
     pub const KEY: &str = "store/history";
 
-    /// Compares the database with its tally. The transaction must hold the write lock.
-    pub async fn step(
-        &self,
-        transaction: &mut Transaction<'_>,
-        file: &OpenFile,
-    ) -> Result<Step, Failure> {
-        let tally_file = TallyFile::beside(file);
+    /// The SQL that gives the text of the mark.
+    pub fn mark_expression() -> String {
+        format!(
+            "(SELECT value FROM idgen_entry WHERE key = '{}')",
+            Self::KEY
+        )
+    }
+
+    /// Compares the mark with the tally. The transaction that read it must hold the write lock.
+    pub async fn step(&self, file: &OpenFile, mark: Option<&str>) -> Result<Step, Failure> {
+        let (mark, tally_file) = (Mark::decode(mark), TallyFile::beside(file));
         let tally = tally_file.read().await?;
-        let mark = Mark::decode(&transaction.fetch(&Mark::select(), &[]).await?);
         let modified = file
             .present_metadata()
             .and_then(|file| file.modified().ok());
@@ -232,8 +227,9 @@ async fn commits_of_main_file(file: &OpenFile) -> Option<u64> {
         .immutable(true)
         .disable_statement_logging();
     let mut connection = Connection::Sqlite(in_time(options.connect()).await.ok()?.ok()?);
-    let rows = connection.fetch(&Mark::select(), &[]).await.ok()?;
-    Some(Mark::decode(&rows).commits)
+    let select = format!("SELECT {}", History::mark_expression());
+    let rows = connection.fetch(&select, &[]).await.ok()?;
+    Some(Mark::decode(rows.first()?.text(0)).commits)
 }
 
 impl Step {

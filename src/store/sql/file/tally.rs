@@ -35,6 +35,12 @@ impl Tally {
         })
     }
 
+    fn read_from(mut file: &File) -> io::Result<Option<Self>> {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        Ok(Self::parse(&String::from_utf8_lossy(&bytes)))
+    }
+
     /// The length never changes, so a write in place leaves the whole of one tally or another.
     fn write_to(&self, file: &File) -> io::Result<()> {
         let text = format!(
@@ -64,6 +70,13 @@ impl TallyFile {
 
     /// `None` if the file is missing or damaged.
     pub async fn read(&self) -> Result<Option<Tally>, Failure> {
+        // The file is in the kernel's cache, so this is far quicker than to wake another thread.
+        if let Ok(file) = File::open(&self.path)
+            && file.try_lock_shared().is_ok()
+            && let Ok(tally) = Tally::read_from(&file)
+        {
+            return Ok(tally);
+        }
         self.off_thread(|this| Ok(this.lock()?.map(|(_, tally)| tally)))
             .await
     }
@@ -106,14 +119,12 @@ impl TallyFile {
 
     /// The tally, with its file, which stays locked until it is dropped.
     fn lock(&self) -> io::Result<Option<(File, Tally)>> {
-        let mut file = match File::options().read(true).write(true).open(&self.path) {
+        let file = match File::options().read(true).write(true).open(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => opened?,
         };
         wait_for_lock(&file)?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        Ok(Tally::parse(&String::from_utf8_lossy(&bytes)).map(|tally| (file, tally)))
+        Ok(Tally::read_from(&file)?.map(|tally| (file, tally)))
     }
 
     /// A slow disk must not stall the thread that serves buffered IDs.

@@ -50,7 +50,7 @@ pub async fn the_meta_is_kept_whole_and_sets_the_format(database: &Database) {
 
     let doubt = json!({
         "origin": {}, "cause": "it's ö; '?' \\", "lost_commits": true, "awaited": [Token::fresh()],
-        "vouched": [], "witnessed": false, "uncovered": null,
+        "round": 1, "vouched": [], "witnessed": false, "uncovered": null,
     });
     let in_doubt = |meta: &mut StoreMeta| {
         meta.trust.doubt = Some(serde_json::from_value(doubt.clone()).unwrap());

@@ -58,8 +58,10 @@ async fn lax_server_defaults_change_nothing() {
         "completion-type=CHAIN",
     ]);
     let database = server.database();
-    database
-        .sql("CREATE TABLE IdGen (tag varchar(4) PRIMARY KEY, max_id int unsigned, step int) ENGINE=InnoDB");
+    database.sql(
+        "CREATE TABLE IdGen (tag varchar(4) PRIMARY KEY, max_id int unsigned, step int) \
+         ENGINE=InnoDB",
+    );
     server
         .sql("SET GLOBAL autocommit = 0, GLOBAL sql_select_limit = 1, GLOBAL sql_safe_updates = 1");
     let (store, witness) = (init(&database).await, init(&database).await);
@@ -92,7 +94,8 @@ async fn lax_server_defaults_change_nothing() {
 async fn old_character_sets_and_padding_lose_no_tag() {
     let database = Database::mysql();
     database.sql(
-        "CREATE TABLE IdGen (tag varchar(128) COLLATE latin1_bin PRIMARY KEY, max_id bigint unsigned, step int);
+        "CREATE TABLE IdGen (tag varchar(128) COLLATE latin1_bin PRIMARY KEY, \
+         max_id bigint unsigned, step int);
          INSERT INTO IdGen VALUES ('huge', 18446744073709551615, 1)",
     );
     let (store, order) = (init(&database).await, tags(&["örder"]));

@@ -1,5 +1,9 @@
 //! The traps of PostgreSQL.
 
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread;
+
 use idgen::store::Scope;
 use idgen::store::sql::{Hazard, SqlStore};
 
@@ -106,7 +110,8 @@ async fn statements_are_kept_prepared_only_on_request() {
     let database = Database::postgres();
     init(&database).await;
     database.sql(
-        "CREATE FUNCTION prepared() RETURNS boolean AS 'SELECT count(*) > 0 FROM pg_prepared_statements' LANGUAGE sql;
+        "CREATE FUNCTION prepared() RETURNS boolean AS 'SELECT count(*) > 0 FROM \
+         pg_prepared_statements' LANGUAGE sql;
          ALTER TABLE IdGen ADD prepared boolean DEFAULT prepared()",
     );
     for (tag, option) in [("a", ""), ("b", "?statement-cache-capacity=100")] {
@@ -144,4 +149,37 @@ async fn tls_checks_the_server() {
             .sql("SELECT 1 FROM pg_stat_ssl WHERE ssl AND client_dn IS NOT NULL")
             .is_empty()
     );
+}
+
+#[tokio::test]
+async fn a_proxy_that_drops_warnings_is_refused() {
+    let database = Database::postgres();
+    init(&database).await;
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = database.url_via(listener.local_addr().unwrap().port()) + "?sslmode=disable";
+    let port = database.server().port();
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+            let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+            thread::spawn(move || io::copy(&mut from, &mut to));
+            thread::spawn(move || copy_all_but_notices(server, client));
+        }
+    });
+    refused(open(&url).await, &["warnings do not reach idgen"]);
+}
+
+/// A message is a letter, a length that counts itself, and a body.
+fn copy_all_but_notices(mut server: TcpStream, mut client: TcpStream) -> io::Result<()> {
+    client.set_nodelay(true)?;
+    loop {
+        let mut message = vec![0; 5];
+        server.read_exact(&mut message)?;
+        let length = u32::from_be_bytes(message[1..].try_into().unwrap());
+        message.resize(1 + length as usize, 0);
+        server.read_exact(&mut message[5..])?;
+        if message[0] != b'N' {
+            client.write_all(&message)?;
+        }
+    }
 }

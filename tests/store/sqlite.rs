@@ -66,7 +66,8 @@ async fn a_commit_that_fails_is_an_error() {
     let database = Database::sqlite();
     database.sql(
         "CREATE TABLE allowed (id INTEGER PRIMARY KEY); INSERT INTO allowed VALUES (1);
-         CREATE TABLE IdGen (tag text PRIMARY KEY, max_id bigint REFERENCES allowed DEFERRABLE INITIALLY DEFERRED, step int)",
+         CREATE TABLE IdGen (tag text PRIMARY KEY, max_id bigint REFERENCES allowed \
+          DEFERRABLE INITIALLY DEFERRED, step int)",
     );
     let store = init(&database).await;
     lease(&store, &["a"], 1).await.unwrap();
@@ -105,7 +106,7 @@ async fn a_damaged_file_is_refused_and_left_alone() {
 
 #[tokio::test]
 async fn an_unwritable_folder_or_file_is_refused() {
-    // Root may write anywhere. This thread gives that up, for itself and the threads that it starts.
+    // Root may write anywhere. This thread gives that up, for itself and the threads it starts.
     let mut rights = capabilities(None).unwrap();
     rights.effective = CapabilitySet::empty();
     set_capabilities(None, rights).unwrap();

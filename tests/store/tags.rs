@@ -287,8 +287,10 @@ pub async fn scans_and_changes_come_in_pages(database: &Database) {
 pub async fn a_damaged_row_is_refused_by_name(database: &Database) {
     let store = init(database).await;
     database.sql(
-        r#"INSERT INTO IdGen VALUES ('negative', -1, 1), ('stepless', 1, 0), ('json', 1, 1), ('start', 1, 1), ('floor', 1, 1);
-           INSERT INTO idgen_tag VALUES ('json', 0, 0, '{"max": "secret"}'), ('start', 0, 0, '{"start": 0}'),
+        r#"INSERT INTO IdGen VALUES ('negative', -1, 1), ('stepless', 1, 0), ('json', 1, 1),
+               ('start', 1, 1), ('floor', 1, 1);
+           INSERT INTO idgen_tag VALUES ('json', 0, 0, '{"max": "secret"}'),
+               ('start', 0, 0, '{"start": 0}'),
                ('floor', -1, 0, '{}')"#,
     );
     for name in ["negative", "stepless", "json", "start", "floor"] {

@@ -26,7 +26,13 @@ mod tags;
 mod url;
 mod warning;
 
+use std::thread;
+
+use tokio::runtime::Builder;
+use tracing::warn;
+
 use self::dialect::Dialect;
+use self::failure::Failure;
 use self::file::History;
 pub use self::hazard::Hazard;
 use self::locks::StuckRows;
@@ -90,15 +96,15 @@ impl Drop for SqlStore {
         if self.dialect() != Dialect::Sqlite {
             return;
         }
-        let close = async {
-            if let Err(cause) = self.close_history().await {
-                tracing::warn!(%cause, "the store could not be closed cleanly");
-            }
-            self.pool.close().await;
+        let close = || {
+            let runtime = Builder::new_current_thread().enable_time().build();
+            let runtime = runtime.map_err(|why| Failure::Unavailable(why.to_string()))?;
+            let outcome = runtime.block_on(self.close_history());
+            runtime.block_on(self.pool.close());
+            outcome
         };
-        let mut runtime = tokio::runtime::Builder::new_current_thread();
-        std::thread::scope(|scope| {
-            scope.spawn(|| Some(runtime.enable_time().build().ok()?.block_on(close)));
-        });
+        if let Ok(Err(cause)) = thread::scope(|scope| scope.spawn(close).join()) {
+            warn!(%cause, "the store could not be closed cleanly");
+        }
     }
 }

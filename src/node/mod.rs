@@ -68,7 +68,7 @@ impl Node {
     pub async fn change(&self, tag: Tag, change: Change) -> Result<bool, ChangeError> {
         let server = self.progress().server;
         let outcome = self.segments.change(tag, change).await?;
-        if let Outcome::Stamped(revision) | Outcome::Refused(revision, _) = outcome {
+        if let Outcome::Revised(revision) | Outcome::Refused(revision, _) = outcome {
             self.snowflakes
                 .health()
                 .check()

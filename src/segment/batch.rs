@@ -304,7 +304,7 @@ impl Work {
     fn refuse_numbers_issued_meanwhile(&mut self, state: &TagState, site: Site) {
         for (request, answer) in self.changes.iter().zip(&mut self.answers) {
             if let Change::Set { floor, .. } = request.change
-                && let Answer::Done(Outcome::Stamped(revision)) = *answer
+                && let Answer::Done(Outcome::Revised(revision)) = *answer
                 && self.held.contains(&site.ordinal(floor))
                 && !state.buffer().contains(site.ordinal(floor))
             {

@@ -47,7 +47,7 @@ pub enum Outcome {
     /// No node can hold IDs that the change rules out.
     Done,
     /// Stored, but other nodes' buffers follow it only once they have read this revision.
-    Stamped(Revision),
+    Revised(Revision),
     /// A `SET` raised the floor at this revision, but its number is not the caller's.
     Refused(Revision, SegmentError),
 }
@@ -208,7 +208,7 @@ impl Change {
                 row.options = options;
             }
         }
-        Ok(Outcome::Stamped(edit::next_revision(row, meta)))
+        Ok(Outcome::Revised(edit::next_revision(row, meta)))
     }
 }
 

@@ -160,7 +160,8 @@ fn an_existing_three_column_table_works_as_it_is(backend: Backend) {
     let deployment = Deployment::empty(backend);
     let session = deployment.session();
     session.sql(
-        "CREATE TABLE IdGen (tag varchar(128) PRIMARY KEY, max_id bigint NOT NULL, step int NOT NULL); \
+        "CREATE TABLE IdGen (tag varchar(128) PRIMARY KEY, max_id bigint NOT NULL, \
+         step int NOT NULL); \
          INSERT INTO IdGen VALUES ('order', 5000, 200)",
     );
     deployment.idgen().run("init").success();
@@ -169,8 +170,10 @@ fn an_existing_three_column_table_works_as_it_is(backend: Backend) {
     assert_eq!(round_robin(&nodes, "order"), [5001, 5201, 5002, 5202]);
 
     // The table's owner goes on adding rows, and leasing from them.
-    session
-        .sql("INSERT INTO IdGen VALUES ('user', 70, 10); UPDATE IdGen SET max_id = 9000 WHERE tag = 'order'");
+    session.sql(
+        "INSERT INTO IdGen VALUES ('user', 70, 10); \
+         UPDATE IdGen SET max_id = 9000 WHERE tag = 'order'",
+    );
     assert_eq!(nodes[1].client().call("INCR user").int(), 71);
     let ids = together(&nodes, |node| node.client().ids("INCR order", 5000)).concat();
     assert_distinct(&ids);

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::database::{Database, named_store};
-use crate::support::{Reply, Request, Server, assert_distinct, assert_increasing, eventually};
+use crate::support::{Reply, Request, assert_distinct, assert_increasing, eventually};
 
 /// How long a slow store keeps a lease waiting.
 const DELAY: Duration = Duration::from_millis(50);
@@ -17,7 +17,8 @@ fn a_burst_on_a_slow_store_waits_and_shares_leases() {
     let mut database = Database::of(&server.idgen);
     database.execute(
         "CREATE TABLE leases (max_id);
-         CREATE TRIGGER note AFTER UPDATE ON IdGen BEGIN INSERT INTO leases VALUES (new.max_id); END",
+         CREATE TRIGGER note AFTER UPDATE ON IdGen
+         BEGIN INSERT INTO leases VALUES (new.max_id); END",
     );
     let mut clients: Vec<_> = (0..1000).map(|_| server.client()).collect();
     clients
@@ -150,25 +151,26 @@ fn workers_that_read_add_and_set_never_get_the_same_number() {
         let mut client = nodes[0].client();
         client.call(format!("IDGEN.CREATE {tag}{options}")).ok();
         let first = client.call(["INCR", tag]).id();
-        let work = |node: &Server| {
-            let (mut client, mut numbers) = (node.client(), Vec::new());
-            for _ in 0..4 {
-                let next = client.call(["GET", tag]).id() + 1;
-                let reply = client.call(format!("SET {tag} {next}"));
+        let mut workers = [0, 1, 0, 1].map(|node| nodes[node].client());
+        let mut numbers = Vec::new();
+        for _ in 0..3 {
+            // All read before any writes, which is the worst order.
+            let sums = workers
+                .each_mut()
+                .map(|worker| worker.call(["GET", tag]).id() + 1);
+            for (worker, sum) in workers.iter_mut().zip(sums) {
+                worker.send(format!("SET {tag} {sum}\r\n"));
+            }
+            for (worker, sum) in workers.iter_mut().zip(sums) {
+                let reply = worker.read();
                 if reply.is_error() {
-                    reply.fails("ERR", "IDGEN.RAISE");
+                    reply.fails("ERR", "twice");
                 } else {
-                    numbers.push(next);
+                    numbers.push(sum);
                 }
             }
-            numbers
-        };
-        let mut numbers = thread::scope(|scope| {
-            let workers = [0, 1, 0, 1].map(|node| &nodes[node]);
-            let workers = workers.map(|node| scope.spawn(move || work(node)));
-            workers.map(|worker| worker.join().unwrap()).concat()
-        });
-        assert!(!numbers.is_empty());
+        }
+        assert!(numbers.len() >= 3, "someone wins each round: {numbers:?}");
         numbers.push(first);
         numbers.extend(
             nodes

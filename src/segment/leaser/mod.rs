@@ -206,7 +206,8 @@ impl Leaser {
                     match batch.split() {
                         Some(half) => parts.extend([half, batch]),
                         None => {
-                            debug!(tag = ?tags[0].as_str(), cause = ?error.to_string(), "the store rejected a tag");
+                            let (tag, cause) = (tags[0].as_str(), error.to_string());
+                            debug!(?tag, ?cause, "the store rejected a tag");
                             batch.reject(&error, &segments);
                         }
                     }

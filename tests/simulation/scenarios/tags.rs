@@ -90,8 +90,8 @@ fn a_consecutive_run_discards_the_remainder_that_it_skips() {
 }
 
 #[test]
-fn a_small_request_passes_a_waiting_one_only_if_its_turn_allows() {
-    for (turn, expected) in [(Queueing::Any, 2), (Queueing::AfterWaiters, 5002)] {
+fn a_small_request_passes_a_waiting_one_only_if_its_queueing_allows() {
+    for (queueing, expected) in [(Queueing::Any, 2), (Queueing::AfterWaiters, 5002)] {
         simulate(Setup::default(), async |cluster| {
             let (node, one) = (
                 cluster.start(0).await,
@@ -103,7 +103,7 @@ fn a_small_request_passes_a_waiting_one_only_if_its_turn_allows() {
             );
             node.incr("order").await.unwrap();
             assert_eq!(
-                join(node.take("order", 5000), node.draw("order", one, turn))
+                join(node.take("order", 5000), node.draw("order", one, queueing))
                     .await
                     .1,
                 Ok(vec![expected])

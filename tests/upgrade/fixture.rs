@@ -105,6 +105,8 @@ pub fn answer(client: &mut Client, command: &str) -> String {
         reply if command.starts_with("IDGEN.INFO") => {
             let stored = "start base_step max strict scramble format tz floor max_id".split(' ');
             let fields: Vec<_> = stored
+                // Of a formatted tag, the released build did not show the period's floor.
+                .filter(|&name| name != "floor" || reply.field("format") == Reply::Nil)
                 .map(|name| format!("{name}={}", reply.field(name)))
                 .collect();
             fields.join(" ")

@@ -23,10 +23,10 @@ on_every_store!(
 );
 
 fn fixtures(kind: Kind) {
-    let (store, fixture) = (Store::empty(kind), Fixture::of(kind));
     let mut clock = FakeClock::at(MADE_AT);
     // The ceiling that the raise sets must be well below that of the crashed node.
     clock.step(-3600);
+    let (store, fixture) = (Store::empty_on(kind, &clock), Fixture::of(kind));
     let idgen = store.released_build().config(CONFIG).clock(&clock);
     idgen.run("init").success();
 

@@ -9,9 +9,9 @@ on_every_store!(every_tag_goes_on_as_under_the_released_build);
 on_every_store!(a_workers_ceiling_and_a_layouts_shape_still_hold);
 
 fn every_tag_goes_on_as_under_the_released_build(kind: Kind) {
-    let (store, fixture) = (Store::empty(kind), Fixture::of(kind));
-    fixture.load(&store);
     let clock = FakeClock::at(OPENED_AT);
+    let (store, fixture) = (Store::empty_on(kind, &clock), Fixture::of(kind));
+    fixture.load(&store);
     let idgen = store.this_build().config(CONFIG).clock(&clock);
     idgen.run("check").success();
 
@@ -30,14 +30,14 @@ fn every_tag_goes_on_as_under_the_released_build(kind: Kind) {
 }
 
 fn a_workers_ceiling_and_a_layouts_shape_still_hold(kind: Kind) {
-    let (store, fixture) = (Store::empty(kind), Fixture::of(kind));
+    let mut clock = FakeClock::at(MADE_AT);
+    clock.step(-600);
+    let (store, fixture) = (Store::empty_on(kind, &clock), Fixture::of(kind));
     fixture.load(&store);
     // The crashed node's report would stop snowflakes too, since its clock is ahead of this one.
     store
         .database
         .sql("DELETE FROM idgen_entry WHERE expires IS NOT NULL");
-    let mut clock = FakeClock::at(MADE_AT);
-    clock.step(-600);
     let idgen = store.this_build().clock(&clock);
     let reshaped = idgen.clone().config(&CONFIG.replace("leaf", "discord"));
     assert_has(reshaped.refusal(), "single");

@@ -2,8 +2,8 @@
 
 use std::env;
 
-use testkit::Idgen;
-use testkit::services::{Database, Etcd};
+use testkit::services::{Database, Etcd, SqlServer};
+use testkit::{FakeClock, Idgen};
 
 /// Where tags and the coordinator's entries are kept.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,14 +26,23 @@ impl Store {
     pub fn empty(kind: Kind) -> Self {
         let database = match kind {
             Kind::Sqlite => Database::sqlite(),
-            Kind::Postgres | Kind::Etcd => Database::postgres(),
-            Kind::MariaDb => Database::mysql(),
+            Kind::Postgres | Kind::Etcd => SqlServer::postgres(&[]).database(),
+            Kind::MariaDb => SqlServer::mysql(&[]).database(),
         };
         Self {
             kind,
             database,
             etcd: (kind == Kind::Etcd).then(|| Etcd::start(1)),
         }
+    }
+
+    /// A node distrusts its clock if the database server's is far from it, so they share one.
+    pub fn empty_on(kind: Kind, clock: &FakeClock) -> Self {
+        let store = Self::empty(kind);
+        if kind != Kind::Sqlite {
+            store.database.server().restart_on(clock);
+        }
+        store
     }
 
     pub fn this_build(&self) -> Idgen {

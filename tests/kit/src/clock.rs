@@ -1,5 +1,6 @@
 //! A wall clock that a test can step under a running node, through libfaketime.
 
+use std::ffi::OsString;
 use std::fs;
 use std::process::Command;
 
@@ -56,6 +57,22 @@ impl FakeClock {
         self.publish(self.offset + SignedDuration::from_secs(seconds));
     }
 
+    /// The environment that puts a program on this clock.
+    pub(crate) fn variables(&self) -> [(&'static str, OsString); 4] {
+        let mut wrapper = Command::new("faketime");
+        wrapper.args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]);
+        let library = Outcome::of(&mut wrapper, "").success();
+        [
+            ("LD_PRELOAD", library.trim().into()),
+            (
+                "FAKETIME_TIMESTAMP_FILE",
+                self.folder.path().join("offset").into(),
+            ),
+            ("FAKETIME_NO_CACHE", "1".into()),
+            ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
+        ]
+    }
+
     fn publish(&mut self, offset: SignedDuration) {
         self.offset = offset;
         // The node reads the file at any moment, and must never find it half written.
@@ -66,20 +83,11 @@ impl FakeClock {
 }
 
 impl Idgen {
-    pub fn clock(self, clock: &FakeClock) -> Self {
-        let mut wrapper = Command::new("faketime");
-        let library = Outcome::of(
-            wrapper.args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]),
-            "",
-        )
-        .success();
-        self.env("LD_PRELOAD", library.trim())
-            .env(
-                "FAKETIME_TIMESTAMP_FILE",
-                clock.folder.path().join("offset"),
-            )
-            .env("FAKETIME_NO_CACHE", "1")
-            .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+    pub fn clock(mut self, clock: &FakeClock) -> Self {
+        for (name, value) in clock.variables() {
+            self = self.env(name, value);
+        }
+        self
     }
 }
 

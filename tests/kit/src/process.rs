@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::Log;
+use crate::{Log, clock};
 
 /// A running program and what it has printed. Dropping it ends the program.
 pub struct Process {
@@ -97,6 +97,10 @@ impl Process {
     }
 
     pub fn wait(&mut self) -> ExitStatus {
+        if !self.reaped {
+            // This comes before the wait, while the process ID is still this one's.
+            clock::clean_up_after(self.id());
+        }
         self.reaped = true;
         self.child.wait().unwrap()
     }

@@ -117,7 +117,7 @@ impl Server {
             self.process.log().wait_for_end(),
             "the node is still running"
         );
-        self.reap()
+        self.process.wait()
     }
 
     /// A clean shutdown.
@@ -193,14 +193,6 @@ impl Server {
         Duration::from_millis(user_and_system * 1000 / rustix::param::clock_ticks_per_second())
     }
 
-    fn reap(&mut self) -> ExitStatus {
-        // Only once, and before the wait, while the process ID is still this node's.
-        if !self.process.is_reaped() {
-            super::clock::clean_up_after(self.process.id());
-        }
-        self.process.wait()
-    }
-
     fn memory_mib(&self, field: &str) -> u64 {
         let status = self.proc_file("status");
         let size = status
@@ -222,8 +214,7 @@ fn launch(idgen: &Idgen, port: &Port) -> Process {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.process.signal(Signal::KILL);
-        self.reap();
+        self.process.kill();
         self.process.log().wait_for_end();
         if thread::panicking() {
             eprintln!(

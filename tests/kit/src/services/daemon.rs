@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 
-use crate::{PATIENCE, Process};
+use crate::{FakeClock, PATIENCE, Process};
 
 /// A server that runs in a folder of its own, and can be crashed and started again.
 pub struct Daemon {
@@ -36,6 +36,11 @@ impl Daemon {
     pub fn restart(&self) {
         self.kill();
         *self.process.lock() = launch(&mut self.command.lock(), self.crash);
+    }
+
+    /// Takes effect at the next start.
+    pub fn use_clock(&self, clock: &FakeClock) {
+        self.command.lock().envs(clock.variables());
     }
 
     pub fn kill(&self) {

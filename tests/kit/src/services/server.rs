@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::daemon::{Daemon, as_postgres, give_to_postgres, program, run};
 use super::session::{Rows, Session};
 use super::{Database, Engine};
-use crate::Port;
+use crate::{FakeClock, Port};
 
 /// Only the superuser gets in without a password.
 const POSTGRES_ACCESS: &str = "host all,replication postgres 127.0.0.1/32 trust\n\
@@ -233,6 +233,12 @@ impl SqlServer {
     pub fn restart(&self) {
         self.daemon.restart();
         self.wait();
+    }
+
+    /// Starts the server again on a clock that the test sets.
+    pub fn restart_on(&self, clock: &FakeClock) {
+        self.daemon.use_clock(clock);
+        self.restart();
     }
 
     /// A new, empty database, which keeps the server running.

@@ -1,4 +1,5 @@
-# Prometheus alert rules, for a scrape job named idgen. docs/monitoring.md explains the metrics.
+# Prometheus alert rules, for a scrape job named idgen. docs/monitoring.md explains the metrics,
+# and says what to do about each alert.
 groups:
   - name: idgen
     rules:
@@ -23,7 +24,8 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot use its coordinator, so its ceilings stand still."
 
-      # A short runway alone is no fault: a tag or worker ID that is new has one.
+      # The runway is how long a node can serve through an outage. A new tag or worker ID always has
+      # a short one, so this fires only during an outage.
       - alert: IdgenRunningDry
         expr: |
           (idgen_runway_seconds{kind="segment"} < 300 and ignoring (kind) idgen_store_up == 0)
@@ -33,7 +35,8 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} runs out of {{ $labels.kind }} IDs within five minutes."
 
-      # After a failover, running nodes end the doubt by themselves within 35 seconds.
+      # This waits a minute, because running nodes can end a doubt by themselves within 35 seconds.
+      # docs/recovery.md says what to do if they do not.
       - alert: IdgenStoreInDoubt
         expr: idgen_store_in_doubt == 1
         for: 1m
@@ -47,7 +50,7 @@ groups:
         annotations:
           summary: "The store of {{ $labels.instance }} lost commits, which the node wrote back. Replicate synchronously."
 
-      # The causes left out are clients' own mistakes.
+      # This leaves out the errors that clients cause themselves.
       - alert: IdgenRefusingRequests
         expr: rate(idgen_errors_total{cause!~"request|auth|protocol|limit"}[2m]) > 0
         for: 3m

@@ -1,7 +1,7 @@
-# Three nodes on PostgreSQL, behind HAProxy on 127.0.0.1:6379. In this folder:
+# Runs three nodes on PostgreSQL, behind HAProxy on 127.0.0.1:6379. Run this in this folder:
 #
 #   printf 'IDGEN_PASSWORD=%s\nPOSTGRES_PASSWORD=%s\n' $(openssl rand -hex 16) $(openssl rand -hex 16) > .env
-#   docker compose run --rm idgen1 init      # once, and never again from a script
+#   docker compose run --rm idgen1 init      # once, by hand
 #   docker compose up --detach --wait
 #
 # The status pages are on 127.0.0.1:9381, 9382 and 9383.
@@ -13,7 +13,7 @@ x-node: &node
   environment:
     IDGEN_STORE: postgres://idgen:${POSTGRES_PASSWORD:?set it in .env, in letters and digits}@postgres/ids
     IDGEN_PASSWORD: ${IDGEN_PASSWORD:?set it in .env}
-    # HAProxy needs two seconds to see that a node is draining.
+    # HAProxy needs two seconds to see that a node is stopping, so the node serves for three.
     IDGEN_SHUTDOWN_DELAY: 3s
   stop_grace_period: 30s
   read_only: true
@@ -53,10 +53,10 @@ services:
       POSTGRES_USER: idgen
       POSTGRES_DB: ids
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env, in letters and digits}
-    # Every counter is here. Losing this volume means losing track of which IDs were issued.
+    # This volume records which IDs were issued. Back it up; docs/recovery.md shows how to restore.
     volumes: ["store:/var/lib/postgresql/data"]
     healthcheck:
-      # Over TCP, which the server that runs during the first setup does not offer.
+      # This asks over TCP, so that the temporary server of the first setup does not pass.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=idgen, --dbname=ids]
       interval: 2s
       retries: 30

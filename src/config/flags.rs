@@ -193,7 +193,8 @@ impl Flags {
 }
 
 fn hazards() -> impl TypedValueParser<Value = Hazard> {
-    PossibleValuesParser::new(Hazard::ALL.map(Hazard::name)).try_map(|name| name.parse::<Hazard>())
+    PossibleValuesParser::new(Hazard::ALL.map(Hazard::name))
+        .try_map(|name| name.to_lowercase().parse::<Hazard>())
 }
 
 fn tables() -> impl TypedValueParser<Value = Table> {
@@ -202,5 +203,5 @@ fn tables() -> impl TypedValueParser<Value = Table> {
         PossibleValue::new("leaf")
             .help("An existing `leaf_alloc`, shared with running Leaf servers"),
     ];
-    PossibleValuesParser::new(tables).try_map(|name| name.parse::<Table>())
+    PossibleValuesParser::new(tables).try_map(|name| name.to_lowercase().parse::<Table>())
 }

@@ -63,6 +63,7 @@ fn values_may_be_in_any_letter_case() {
         ("log_level", "Info"),
         ("log_format", "Json"),
         ("table", "IdGen"),
+        ("allow_unsafe", "FSYNC-OFF"),
         ("max_input", "64mib"),
     ];
     let file = settings

@@ -17,6 +17,7 @@ pub mod net;
 pub mod node;
 pub mod redis;
 pub mod resp;
+pub mod script;
 pub mod segment;
 pub mod snowflake;
 pub mod store;

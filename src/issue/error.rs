@@ -167,6 +167,7 @@ impl From<SegmentError> for Error {
             }
             SetOnFormatted(_) => Self::request(error).with_remedy(Remedy::RaisePeriod),
             Exhausted(_) | Overflow => Self::new(Cause::Exhausted, Retry::Never, error),
+            TransactionTimedOut => Self::new(Cause::Overload, Retry::Later, error),
             Clock(_) => Self::new(Cause::Clock, Retry::Later, error),
             Importing(_) | Store(StoreError::Locked(_)) => {
                 Self::new(Cause::Store, Retry::Later, error)

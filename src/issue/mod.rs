@@ -13,6 +13,7 @@ mod error;
 mod ids;
 mod read;
 mod stats;
+mod transaction;
 
 use std::sync::Arc;
 
@@ -24,10 +25,14 @@ use futures_util::future::{BoxFuture, Either, Ready, ready};
 pub use ids::{Id, IdWriter, Ids, UuidBatch, Written};
 pub use read::{TagInfo, TagPage};
 pub use stats::{IdKind, Stats};
+pub use transaction::{Results, Transaction};
 
 use crate::node::Node;
 pub use crate::node::UuidVersion;
-pub use crate::segment::{Change, DrawRequest, Fill, Presence, Queueing};
+use crate::segment::Caller;
+pub use crate::segment::{
+    Change, DrawRequest, Fill, MAX_TRANSACTION_TAGS, Mode, Plan, Presence, Queueing, Rewrite,
+};
 
 /// The limits on a request.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +48,8 @@ pub struct Settings {
 pub struct Issuer {
     shared: Arc<Shared>,
     unpublished: [u64; IdKind::ALL.len()],
+    /// Keeps this handle's transactions in order, once it has sent one.
+    caller: Option<Caller>,
 }
 
 struct Shared {
@@ -89,6 +96,7 @@ impl Issuer {
         Self {
             shared,
             unpublished: [0; IdKind::ALL.len()],
+            caller: None,
         }
     }
 

@@ -77,6 +77,7 @@ impl Node {
             host,
             address,
             peers: Mutex::default(),
+            confirmed: Mutex::default(),
         });
 
         register(&node, &mut leaser, &deployment).await?;

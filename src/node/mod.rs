@@ -10,6 +10,7 @@ pub mod identity;
 pub mod report;
 mod reporter;
 mod settings;
+mod transaction;
 mod uuids;
 
 use std::sync::Arc;
@@ -43,6 +44,8 @@ pub struct Node {
     address: String,
     /// As of the last heartbeat.
     peers: Mutex<Vec<Peer>>,
+    /// What every live node is known to follow.
+    confirmed: Mutex<Progress>,
 }
 
 /// Why a change to a tag failed, or may not have reached every node.
@@ -69,25 +72,24 @@ impl Node {
         let server = self.progress().server;
         let outcome = self.segments.change(tag, change).await?;
         if let Outcome::Revised(revision) | Outcome::Refused(revision, _) = outcome {
-            self.snowflakes
-                .health()
-                .check()
-                .map_err(Unconfirmed::ReportsUnreadable)?;
-            report::confirm(
-                &self.coordinator,
-                &Progress {
-                    server,
-                    revision,
-                    provisional: false,
-                },
-                Some(self.token),
-            )
-            .await?;
+            let change = Progress {
+                server,
+                revision,
+                provisional: false,
+            };
+            self.confirm(&change).await?;
         }
         if let Outcome::Refused(_, refusal) = outcome {
             return Err(refusal.into());
         }
         Ok(outcome != Outcome::Skipped)
+    }
+
+    /// Waits until every other live node follows `change`.
+    async fn confirm(&self, change: &Progress) -> Result<(), Unconfirmed> {
+        let coordinator_health = self.snowflakes.health().check();
+        coordinator_health.map_err(Unconfirmed::ReportsUnreadable)?;
+        report::confirm(&self.coordinator, change, Some(self.token)).await
     }
 
     /// This node, and then its peers as of the last heartbeat.

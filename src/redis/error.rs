@@ -1,10 +1,12 @@
 //! The one place where a failure becomes a Redis error reply.
 
-use std::fmt::Display;
+use std::borrow::Cow;
+use std::fmt::{self, Display};
 
 use crate::issue::{self, Cause, Remedy, Retry, Stats, Written};
 use crate::model::Invalid;
 use crate::resp::{ProtocolError, Replies};
+use crate::script::ScriptError;
 
 /// An error reply. It is boxed, so that a handler's `Result` is one word.
 #[derive(Debug)]
@@ -14,7 +16,7 @@ pub struct Error(Box<Details>);
 struct Details {
     cause: Cause,
     /// The reply's first word, by which clients tell errors apart.
-    code: &'static str,
+    code: Cow<'static, str>,
     message: String,
 }
 
@@ -23,7 +25,7 @@ impl Error {
     pub fn new(cause: Cause, code: &'static str, message: impl Display) -> Self {
         Self(Box::new(Details {
             cause,
-            code,
+            code: code.into(),
             message: message.to_string(),
         }))
     }
@@ -51,6 +53,17 @@ impl Error {
         ))
     }
 
+    pub fn with_code(mut self, code: impl Into<Cow<'static, str>>) -> Self {
+        self.0.code = code.into();
+        self
+    }
+
+    /// The answer to an `EXEC` that ran nothing because of this error.
+    pub fn into_exec_abort(self) -> Self {
+        let message = format_args!("Transaction discarded because of: {}", self.message());
+        Self::new(self.0.cause, "EXECABORT", message)
+    }
+
     /// The text after the code.
     pub fn message(&self) -> &str {
         &self.0.message
@@ -59,7 +72,7 @@ impl Error {
     /// Counts the error, and writes it once.
     pub fn write(self, out: &mut Replies, stats: &Stats) {
         stats.count_errors(self.0.cause, 1);
-        out.error(self.0.code, self.message());
+        out.error(&self.0.code, self.message());
     }
 
     /// Counts the error for each of several requests, and returns what writes those replies.
@@ -75,7 +88,7 @@ impl Error {
                 if out.is_full() {
                     return Written::Part;
                 }
-                out.error(self.0.code, self.message());
+                out.error(&self.0.code, self.message());
                 left -= 1;
             }
             Written::All
@@ -101,6 +114,25 @@ impl From<issue::Error> for Error {
             Some(Remedy::RaisePeriod) => "; to raise its current period, use IDGEN.RAISE",
         };
         Self::new(error.cause(), code, format_args!("{error}{hint}"))
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.0.code, self.message())
+    }
+}
+
+/// A script may raise an error with a code of its own.
+impl From<ScriptError> for Error {
+    fn from(error: ScriptError) -> Self {
+        let line = error.to_string();
+        let (code, message) = line.split_once(' ').unwrap_or(("ERR", &line));
+        let error = match error {
+            ScriptError::Stopped(_) | ScriptError::TooLong => Self::limit(message),
+            _ => Self::request(message),
+        };
+        error.with_code(code.to_owned())
     }
 }
 

@@ -2,7 +2,9 @@
 //!
 //! `server` accepts clients, and `connection/` moves their bytes. A [`Session`] runs one client's
 //! commands without touching a socket: `table/` lists them, and `handlers/` answers them.
+//! Inside a script, or after `WATCH`, `atomic/` answers them instead.
 
+mod atomic;
 mod call;
 mod clients;
 mod connection;
@@ -18,7 +20,7 @@ mod unknown;
 mod words;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicU64;
 
 use clients::Clients;
 pub use connection::{Action, Connection};
@@ -30,6 +32,7 @@ use unknown::UnknownCommands;
 use crate::access::Passwords;
 use crate::issue::Issuer;
 use crate::net::ConnectionLimit;
+use crate::script::ScriptCache;
 
 /// The settings that concern only this protocol.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,7 +53,7 @@ pub struct Service {
     shown_settings: Vec<(String, String)>,
     cursors: Cursors,
     commands_run: AtomicU64,
-    expiry_logged: AtomicBool,
+    scripts: ScriptCache,
     unknown_commands: UnknownCommands,
 }
 
@@ -68,7 +71,7 @@ impl Service {
             shown_settings: settings.shown,
             cursors: Cursors::default(),
             commands_run: AtomicU64::new(0),
-            expiry_logged: AtomicBool::new(false),
+            scripts: ScriptCache::default(),
             unknown_commands: UnknownCommands::default(),
         })
     }

@@ -15,7 +15,7 @@ use super::handlers::transaction;
 use super::pending::PendingReply;
 use super::prefetcher::Prefetcher;
 use super::state::State;
-use super::table::{self, Command};
+use super::table::{self, Command, Overlap};
 use super::words::upper;
 use crate::issue::{Cause, Written};
 use crate::resp::{Limits, Parser, Replies};
@@ -33,9 +33,9 @@ pub struct Session {
     state: State,
     /// The replies that are not yet written in full, in the order of their requests.
     pending: VecDeque<PendingReply>,
-    /// Whether the next command is worth trying while a reply waits. It is so only if the last
-    /// command that was parsed, whether it ran or not, is of a kind that runs ahead.
-    may_run_ahead: bool,
+    /// Which commands may begin while a reply waits: those of the kind that ran last, until one of
+    /// another kind is next in the input.
+    overlap: Overlap,
     /// What is left of the transaction being executed. It runs before any more input.
     executing: BytesMut,
     /// The commands that have run in this turn. The shared count moves once a turn.
@@ -76,12 +76,13 @@ impl Session {
                 issuer: service.issuer.clone(),
                 authenticated: !service.passwords.required(),
                 transaction: None,
+                watches: None,
                 to_execute: None,
                 closing: false,
                 prefetcher: Prefetcher::default(),
             },
             pending: VecDeque::new(),
-            may_run_ahead: false,
+            overlap: Overlap::None,
             executing: BytesMut::new(),
             commands_run: 0,
         })
@@ -168,9 +169,9 @@ impl Session {
         Pause::TurnOver
     }
 
-    /// Starts the draws that follow a waiting one, since draws that wait together share a commit.
+    /// Starts the draws or scripts that follow a waiting one, so that they share a commit.
     fn run_ahead(&mut self, input: &mut &[u8], out: &mut Replies) {
-        while self.may_run_ahead && self.pending.len() < MOST_WAITING {
+        while self.overlap != Overlap::None && self.pending.len() < MOST_WAITING {
             if self.run_next(input, out) == Ran::Nothing {
                 break;
             }
@@ -202,10 +203,14 @@ impl Session {
         let mut used = request.size();
         if !request.is_empty() {
             let command = table::find(request);
-            self.may_run_ahead = command.as_ref().is_ok_and(|command| command.runs_ahead);
-            if !self.pending.is_empty() && !self.may_run_ahead {
+            let overlap = command
+                .as_ref()
+                .map_or(Overlap::None, |command| command.overlap);
+            if !self.pending.is_empty() && overlap != self.overlap {
+                self.overlap = Overlap::None;
                 return Ran::Nothing;
             }
+            self.overlap = overlap;
             let (state, pending) = (&mut self.state, &mut self.pending);
             let mut call = Call::new(request, source, &self.service, state, out, pending);
             if let Err(error) = dispatch(command, &mut call) {

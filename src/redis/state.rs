@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::BytesMut;
 
 use super::clients::Client;
+use super::handlers::watch::Watches;
 use super::prefetcher::Prefetcher;
 use crate::issue::Issuer;
 
@@ -14,6 +15,7 @@ pub struct State {
     pub issuer: Issuer,
     pub authenticated: bool,
     pub transaction: Option<Transaction>,
+    pub watches: Option<Watches>,
     /// The requests that `EXEC` has released, until the session takes them.
     pub to_execute: Option<BytesMut>,
     /// No more commands run, and the connection closes after the last reply.

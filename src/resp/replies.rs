@@ -32,12 +32,24 @@ impl Replies {
         self.line(text.as_bytes());
     }
 
+    /// A status that a client chose.
+    pub fn status_line(&mut self, text: &str) {
+        self.bytes.push(b'+');
+        self.one_line(text);
+    }
+
+    /// An error that a client chose, with its code if it has one.
+    pub fn error_line(&mut self, text: &str) {
+        self.bytes.push(b'-');
+        self.one_line(text);
+    }
+
     /// `message` may quote a client, so it is kept to one line.
-    pub fn error(&mut self, code: &'static str, message: &str) {
+    pub fn error(&mut self, code: &str, message: &str) {
         self.bytes.push(b'-');
         self.bytes.extend_from_slice(code.as_bytes());
         self.bytes.push(b' ');
-        self.line(message.replace(['\r', '\n'], " ").as_bytes());
+        self.one_line(message);
     }
 
     #[inline]
@@ -89,6 +101,13 @@ impl Replies {
         match self.protocol {
             Protocol::Resp2 => self.line(b"$-1"),
             Protocol::Resp3 => self.line(b"_"),
+        }
+    }
+
+    pub fn null_array(&mut self) {
+        match self.protocol {
+            Protocol::Resp2 => self.line(b"*-1"),
+            Protocol::Resp3 => self.null(),
         }
     }
 
@@ -153,6 +172,10 @@ impl Replies {
     fn header(&mut self, kind: u8, value: impl itoa::Integer) {
         self.bytes.push(kind);
         self.line(itoa::Buffer::new().format(value).as_bytes());
+    }
+
+    fn one_line(&mut self, text: &str) {
+        self.line(text.replace(['\r', '\n'], " ").as_bytes());
     }
 
     #[inline(always)]

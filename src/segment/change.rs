@@ -222,7 +222,7 @@ fn check_settable(tag: &Tag, kind: &TagKind) -> Result<(), SegmentError> {
     }
 }
 
-fn check_within_max(tag: &Tag, options: &Options, floor: u64) -> Result<(), Invalid> {
+pub(super) fn check_within_max(tag: &Tag, options: &Options, floor: u64) -> Result<(), Invalid> {
     let max = options.max;
     require!(
         floor <= max,

@@ -30,6 +30,8 @@ pub enum SegmentError {
     /// An unfinished import may still bring the tag. This passes, and the store is well.
     #[error("this tag cannot be created yet: {0}")]
     Importing(String),
+    #[error("the transaction was not answered in time, and may have taken effect")]
+    TransactionTimedOut,
     /// The date that a formatted tag would use is in dispute.
     #[error(transparent)]
     Clock(#[from] Disagreement),

@@ -19,6 +19,7 @@ mod settings;
 mod state;
 mod status;
 mod step;
+mod transaction;
 mod waiters;
 
 use std::collections::VecDeque;
@@ -42,6 +43,9 @@ use step::Uptime;
 pub use step::WINDOW_SECONDS;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout_at;
+pub use transaction::{
+    Caller, Committed, MAX_TRANSACTION_TAGS, Mode, PendingTransaction, Plan, Rewrite, Rows,
+};
 
 use crate::clock::{Clock, Monotonic};
 use crate::model::Tag;
@@ -65,6 +69,8 @@ pub struct Segments {
 struct Inbox {
     leases: VecDeque<Tag>,
     changes: VecDeque<ChangeRequest>,
+    /// Those that have transactions queued.
+    callers: VecDeque<Caller>,
     give_backs: VecDeque<(Tag, Range<u64>)>,
 }
 

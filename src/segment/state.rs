@@ -364,6 +364,30 @@ impl TagState {
         }
     }
 
+    /// Gives up the highest segment, if nobody has leased past it in the locked row.
+    pub fn surrender_top(&mut self, locked: &TagRow, site: Site) -> Unissued {
+        if self.buffer.highest_segment().end == site.ordinal(locked.max_id) + 1 {
+            self.buffer.pop()
+        } else {
+            None
+        }
+    }
+
+    /// Mends a locked row that was deleted or put back older, so that no number above its `max_id`
+    /// is known to have been issued.
+    pub fn correct(&self, locked: &mut Option<TagRow>, site: Site) {
+        let Some(remembered) = self.row_to_restore(site) else {
+            return;
+        };
+        match locked {
+            Some(row) if row.revision >= remembered.revision => {
+                row.raise(remembered.floor);
+                row.max_id = row.max_id.max(self.issued_or_held(site));
+            }
+            _ => edit::restore(locked, &remembered),
+        }
+    }
+
     /// Gives a period the options of `counter`, if they are later than its own.
     pub fn follow_tag(&mut self, latest: &Arc<PeriodCounter>, site: Site) -> Unissued {
         let (Role::Period { counter, .. }, Some(row)) = (&mut self.role, &mut self.row) else {

@@ -3,7 +3,7 @@
 use crate::support::{Client, Idgen, Redis, Request, Server};
 
 /// Sends each script on a connection of its own, and reports all that differ.
-fn compare(server: &Server, redis: &Redis, scripts: impl IntoIterator<Item = Vec<u8>>) {
+pub fn compare(server: &Server, redis: &Redis, scripts: impl IntoIterator<Item = Vec<u8>>) {
     let mut differences = String::new();
     for script in scripts {
         let answer = |mut client: Client| {
@@ -20,7 +20,7 @@ fn compare(server: &Server, redis: &Redis, scripts: impl IntoIterator<Item = Vec
 }
 
 /// One script a line, with its commands separated by semicolons.
-fn scripts(lines: &str) -> impl Iterator<Item = Vec<u8>> {
+pub fn scripts(lines: &str) -> impl Iterator<Item = Vec<u8>> {
     lines
         .lines()
         .map(|line| line.split(';').flat_map(Request::encode).collect())

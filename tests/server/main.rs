@@ -26,7 +26,11 @@ mod listeners;
 mod passwords;
 mod raising;
 mod scrambled;
+mod scripts;
 mod snowflakes;
 mod startup;
 mod tls;
+#[cfg(feature = "services")]
+mod transactions_like_redis;
 mod uuids;
+mod watching;

@@ -126,6 +126,7 @@ pub fn reset(call: &mut Call<'_>) -> Handled {
     *call.state.client.labels.lock() = Labels::default();
     call.out().protocol = Protocol::Resp2;
     call.state.transaction = None;
+    call.state.watches = None;
     call.state.authenticated = !call.service.passwords.required();
     call.reply(Value::Status("RESET"))
 }

@@ -27,16 +27,20 @@ pub fn exists(call: &mut Call<'_>) -> Handled {
 
 /// `TYPE`.
 pub fn kind(call: &mut Call<'_>) -> Handled {
-    count_existing(call, |count| {
-        Value::Status(if count > 0 { "string" } else { "none" })
-    })
+    count_existing(call, show_type)
+}
+
+pub fn show_type(existing: u64) -> Value {
+    Value::Status(if existing > 0 { "string" } else { "none" })
 }
 
 /// `TTL` and `PTTL`.
 pub fn ttl(call: &mut Call<'_>) -> Handled {
-    count_existing(call, |count| {
-        Value::Integer(if count > 0 { -1 } else { -2 })
-    })
+    count_existing(call, show_ttl)
+}
+
+pub fn show_ttl(existing: u64) -> Value {
+    Value::Integer(if existing > 0 { -1 } else { -2 })
 }
 
 fn count_existing(call: &mut Call<'_>, show: fn(u64) -> Value) -> Handled {
@@ -46,8 +50,12 @@ fn count_existing(call: &mut Call<'_>, show: fn(u64) -> Value) -> Handled {
 }
 
 pub fn refuse(call: &mut Call<'_>) -> Handled {
-    let name = upper(call.word(0));
-    Err(Error::request(format_args!(
+    Err(refusal(call.word(0)))
+}
+
+pub fn refusal(command: &[u8]) -> Error {
+    let name = upper(command);
+    Error::request(format_args!(
         "{name} is refused because it could issue IDs twice; to start again, use a new tag"
-    )))
+    ))
 }

@@ -11,6 +11,8 @@ mod ids;
 pub mod keys;
 pub mod options;
 pub mod scan;
+pub mod script;
 pub mod server;
 pub mod set;
 pub mod transaction;
+pub mod watch;

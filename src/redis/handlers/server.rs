@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::clock::UnixMs;
 use crate::model::Glob;
 use crate::redis::Service;
 use crate::redis::call::{Call, Handled};
@@ -116,12 +117,13 @@ pub fn config_get(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn time(call: &mut Call<'_>) -> Handled {
-    let unix_ms = call.issuer().node().clock.wall().0;
-    let (seconds, microseconds) = (unix_ms / 1000, unix_ms % 1000 * 1000);
-    call.reply(Value::array([
-        seconds.to_string(),
-        microseconds.to_string(),
-    ]))
+    let now = call.issuer().node().clock.wall();
+    call.reply(show_time(now))
+}
+
+pub fn show_time(UnixMs(now): UnixMs) -> Value {
+    let (seconds, microseconds) = (now / 1000, now % 1000 * 1000);
+    Value::array([seconds.to_string(), microseconds.to_string()])
 }
 
 pub fn role(call: &mut Call<'_>) -> Handled {

@@ -1,12 +1,65 @@
 //! Raising tags with `SET` and its relatives, and the expiries that come with them.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Once;
 
 use crate::issue::{Applied, Change, Presence};
+use crate::model::Tag;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
 use crate::redis::words::{integer, shown, upper};
 use crate::resp::Value;
+
+/// What `EXPIRE` and `PERSIST` answer.
+pub const NO_EXPIRY: Value = Value::Integer(0);
+
+/// What `SET`, or a relative of it, asks for.
+pub struct Assignment {
+    pub number: u64,
+    pub only_if: Option<Presence>,
+}
+
+impl Assignment {
+    #[inline]
+    pub fn of_set<'a>(
+        value: &[u8],
+        options: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<Self, Error> {
+        let options = SetOptions::parse(options)?;
+        if let Some(time) = options.expiry_time {
+            accept_expiry(b"set", time)?;
+        }
+        Ok(Self {
+            number: floor(value)?,
+            only_if: options.only_if,
+        })
+    }
+
+    #[inline]
+    pub fn of_setnx(value: &[u8]) -> Result<Self, Error> {
+        Ok(Self {
+            number: floor(value)?,
+            only_if: Some(Presence::Absent),
+        })
+    }
+
+    pub fn of_setex(command: &[u8], time: &[u8], value: &[u8]) -> Result<Self, Error> {
+        accept_expiry(command, time)?;
+        Ok(Self {
+            number: floor(value)?,
+            only_if: None,
+        })
+    }
+}
+
+impl From<Assignment> for Change {
+    #[inline]
+    fn from(Assignment { number, only_if }: Assignment) -> Self {
+        Self::Set {
+            floor: number,
+            only_if,
+        }
+    }
+}
 
 /// What may follow the value of a `SET`.
 struct SetOptions<'a> {
@@ -45,33 +98,48 @@ impl<'a> SetOptions<'a> {
 }
 
 pub fn set(call: &mut Call<'_>) -> Handled {
-    let options = SetOptions::parse(call.request.from(3))?;
-    if let Some(time) = options.expiry_time {
-        accept_expiry(call, time)?;
-    }
-    let set = Change::Set {
-        floor: floor(call.word(2))?,
-        only_if: options.only_if,
-    };
-    change(call, set, ok_or_null)
+    let assignment = Assignment::of_set(call.word(2), call.request.from(3))?;
+    change(call, assignment.into(), ok_or_null)
 }
 
 pub fn setnx(call: &mut Call<'_>) -> Handled {
-    let set = Change::Set {
-        floor: floor(call.word(2))?,
-        only_if: Some(Presence::Absent),
-    };
-    change(call, set, |applied| Value::from(applied == Applied::Yes))
+    let assignment = Assignment::of_setnx(call.word(2))?;
+    change(call, assignment.into(), one_or_zero)
 }
 
 /// `SETEX` and `PSETEX`.
 pub fn setex(call: &mut Call<'_>) -> Handled {
-    accept_expiry(call, call.word(2))?;
-    let set = Change::Set {
-        floor: floor(call.word(3))?,
-        only_if: None,
+    let assignment = Assignment::of_setex(call.word(0), call.word(2), call.word(3))?;
+    change(call, assignment.into(), ok_or_null)
+}
+
+pub fn mset(call: &mut Call<'_>) -> Handled {
+    set_all(call, None, ok_or_null)
+}
+
+pub fn msetnx(call: &mut Call<'_>) -> Handled {
+    set_all(call, Some(Presence::Absent), one_or_zero)
+}
+
+fn set_all(call: &mut Call<'_>, only_if: Option<Presence>, show: fn(Applied) -> Value) -> Handled {
+    let arguments: Vec<_> = call.request.from(1).collect();
+    let mut numbers = Vec::new();
+    for (key, number) in pairs(call.word(0), &arguments)? {
+        numbers.push((Tag::parse(key)?, number));
+    }
+    let applied = call.issuer().set_all(numbers, only_if)?;
+    call.reply_when_ready(applied, show)
+}
+
+/// The names and the numbers of arguments that have them by turns.
+pub fn pairs<'a>(command: &[u8], arguments: &[&'a [u8]]) -> Result<Vec<(&'a [u8], u64)>, Error> {
+    let (pairs, []) = arguments.as_chunks() else {
+        return Err(Error::wrong_arity(&shown(command).to_lowercase()));
     };
-    change(call, set, ok_or_null)
+    pairs
+        .iter()
+        .map(|&[name, value]| Ok((name, floor(value)?)))
+        .collect()
 }
 
 pub fn raise(call: &mut Call<'_>) -> Handled {
@@ -81,19 +149,27 @@ pub fn raise(call: &mut Call<'_>) -> Handled {
 
 /// `EXPIRE` and its relatives, which answer that no expiry was set.
 pub fn expire(call: &mut Call<'_>) -> Handled {
-    for option in call.request.from(3) {
+    let reply = ignore_expire(call.word(2), call.request.from(3))?;
+    call.reply(reply)
+}
+
+pub fn ignore_expire<'a>(
+    time: &[u8],
+    options: impl Iterator<Item = &'a [u8]>,
+) -> Result<Value, Error> {
+    for option in options {
         if !["NX", "XX", "GT", "LT"].contains(&upper(option).as_str()) {
             let option = shown(option);
             return Err(Error::request(format_args!("Unsupported option {option}")));
         }
     }
-    integer(call.word(2))?;
-    log_first_expiry(call);
-    call.reply(Value::Integer(0))
+    integer(time)?;
+    log_first_expiry();
+    Ok(NO_EXPIRY)
 }
 
 pub fn persist(call: &mut Call<'_>) -> Handled {
-    call.reply(Value::Integer(0))
+    call.reply(NO_EXPIRY)
 }
 
 #[inline]
@@ -103,35 +179,38 @@ fn change(call: &mut Call<'_>, change: Change, show: fn(Applied) -> Value) -> Ha
     call.reply_when_ready(applied, show)
 }
 
-fn ok_or_null(applied: Applied) -> Value {
+pub fn one_or_zero(applied: Applied) -> Value {
+    Value::from(applied == Applied::Yes)
+}
+
+pub fn ok_or_null(applied: Applied) -> Value {
     match applied {
         Applied::Yes => Value::OK,
         Applied::No => Value::Null,
     }
 }
 
-fn floor(word: &[u8]) -> Result<u64, Error> {
+pub fn floor(word: &[u8]) -> Result<u64, Error> {
     u64::try_from(integer(word)?)
         .map_err(|_| Error::request("IDs are positive, so a tag cannot be set below 0"))
 }
 
-fn accept_expiry(call: &Call<'_>, time: &[u8]) -> Result<(), Error> {
+fn accept_expiry(command: &[u8], time: &[u8]) -> Result<(), Error> {
     if integer(time)? <= 0 {
-        let command = call.command_name();
+        let command = shown(command).to_lowercase();
         return Err(Error::request(format_args!(
             "invalid expire time in '{command}' command"
         )));
     }
-    log_first_expiry(call);
+    log_first_expiry();
     Ok(())
 }
 
-fn log_first_expiry(call: &Call<'_>) {
-    let logged = &call.service.expiry_logged;
-    // The load spares every later call a write to shared memory.
-    if !logged.load(Relaxed) && !logged.swap(true, Relaxed) {
+fn log_first_expiry() {
+    static LOGGED: Once = Once::new();
+    LOGGED.call_once(|| {
         tracing::info!(
             "a client asked for a tag to expire; tags never expire, so that has no effect"
         );
-    }
+    });
 }

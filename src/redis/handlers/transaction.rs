@@ -2,7 +2,9 @@
 //!
 //! The queue is the requests' own bytes, which the session then runs like any other input. So a
 //! transaction is as quick as a pipeline, and its replies are made only as fast as they are read.
+//! After `WATCH` it is one transaction of the store instead.
 
+use super::watch;
 use crate::issue::Cause;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
@@ -36,8 +38,8 @@ pub fn queue(call: &mut Call<'_>) -> Handled {
 pub fn abort(call: &mut Call<'_>, error: Error) -> Error {
     if call.word(0).eq_ignore_ascii_case(b"EXEC") {
         call.state.transaction = None;
-        let message = format_args!("Transaction discarded because of: {}", error.message());
-        return Error::new(Cause::Request, "EXECABORT", message);
+        call.state.watches = None;
+        return error.into_exec_abort();
     }
     if let Some(transaction) = &mut call.state.transaction {
         transaction.aborted = true;
@@ -49,9 +51,13 @@ pub fn exec(call: &mut Call<'_>) -> Handled {
     let Some(transaction) = call.state.transaction.take() else {
         return Err(Error::request("EXEC without MULTI"));
     };
+    let watches = call.state.watches.take();
     if transaction.aborted {
         let message = "Transaction discarded because of previous errors.";
         return Err(Error::new(Cause::Request, "EXECABORT", message));
+    }
+    if let Some(watches) = watches {
+        return watch::exec(call, &watches, &transaction.queued);
     }
     call.out().array(transaction.commands);
     call.state.to_execute = Some(transaction.queued);
@@ -63,6 +69,7 @@ pub fn discard(call: &mut Call<'_>) -> Handled {
         return Err(Error::request("DISCARD without MULTI"));
     }
     call.state.transaction = None;
+    call.state.watches = None;
     call.out().status("OK");
     Ok(())
 }

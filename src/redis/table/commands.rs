@@ -2,21 +2,32 @@
 
 use super::Access::{self, Change, Issue, Read};
 use super::Group::{self, *};
-use super::{Command, Handler, Keys};
+use super::Overlap::{self, Draws};
+use super::{Command, Handler, InTransaction, Keys};
+use crate::redis::atomic::{Handler as AtomicHandler, commands as atomic};
 use crate::redis::handlers::{
-    client, command, connection, decode, deployment, draw, keys, options, scan, server, set,
-    transaction,
+    client, command, connection, decode, deployment, draw, keys, options, scan, script, server,
+    set, transaction, watch,
 };
 
 #[rustfmt::skip]
 pub static COMMANDS: &[Command] = &[
-    command("incr", 2, draw::incr).does(Issue, Keys::First).runs_ahead().fast()
+    command("incr", 2, draw::incr).does(Issue, Keys::First).overlaps(Draws).fast()
+        .atomic(atomic::incr)
         .doc(Ids, "tag", "The tag's next ID. An unknown tag is created, and starts at 1."),
-    command("incrby", 3, draw::incrby).does(Issue, Keys::First).runs_ahead().fast()
+    command("incrby", 3, draw::incrby).does(Issue, Keys::First).overlaps(Draws).fast()
+        .atomic(atomic::incrby)
         .doc(Ids, "tag n", "The last of n consecutive IDs, all of them the caller's."),
-    command("idgen.seg", -2, draw::seg).does(Issue, Keys::First).runs_ahead().fast()
+    command("idgen.seg", -2, draw::seg).does(Issue, Keys::First).overlaps(Draws).fast()
         .doc(Ids, "tag [count]",
             "The tag's next ID, or an array of them. Works with every kind of tag."),
+    eval("evalsha", Change)
+        .doc(Scripts, "sha1 numkeys [tag ...] [arg ...]",
+            "EVAL for a script that this node has seen. Otherwise the error is NOSCRIPT."),
+    eval("eval", Change)
+        .doc(Scripts, "script numkeys [tag ...] [arg ...]",
+            "Runs a Lua script as one transaction, atomic across all nodes. A tag that it moves \
+             becomes STRICT, unless it has just created the tag."),
     command("idgen.snow", -1, draw::snow).does(Issue, Keys::None)
         .doc(Ids, "[layout] [count]",
             "A snowflake, or an array of them. Those wider than 53 bits are strings."),
@@ -31,24 +42,28 @@ pub static COMMANDS: &[Command] = &[
             "The lowest and highest snowflake of a span of time: RFC 3339 or Unix milliseconds, \
              both ends included."),
 
-    command("set", -3, set::set).does(Change, Keys::First)
+    command("set", -3, set::set).does(Change, Keys::First).atomic(atomic::set)
         .doc(Tags, "tag n [NX|XX]",
             "Creates the tag or raises its floor: every later ID, on any live node, is above n."),
-    command("setnx", 3, set::setnx).does(Change, Keys::First)
+    command("setnx", 3, set::setnx).does(Change, Keys::First).atomic(atomic::setnx)
         .doc(Tags, "tag n", "Creates the tag with its floor at n, unless it exists."),
-    command("setex", 4, set::setex).does(Change, Keys::First)
+    command("setex", 4, set::setex).does(Change, Keys::First).atomic(atomic::setex)
         .doc(Tags, "tag seconds n", "As SET: tags never expire."),
-    command("psetex", 4, set::setex).does(Change, Keys::First)
+    command("psetex", 4, set::setex).does(Change, Keys::First).atomic(atomic::setex)
         .doc(Tags, "tag milliseconds n", "As SET: tags never expire."),
-    command("get", 2, keys::get).does(Read, Keys::First)
+    command("mset", -3, set::mset).does(Change, Keys::Alternate).atomic(atomic::mset)
+        .doc(Tags, "tag n [tag n ...]", "SET for several tags. If one fails, none is changed."),
+    command("msetnx", -3, set::msetnx).does(Change, Keys::Alternate).atomic(atomic::msetnx)
+        .doc(Tags, "tag n [tag n ...]", "Creates all of the tags, unless one of them exists."),
+    command("get", 2, keys::get).does(Read, Keys::First).atomic(atomic::get)
         .doc(Tags, "tag",
             "The last ID that this node issued, or else the store's max_id; never below the \
              floor."),
-    command("mget", -2, keys::mget).does(Read, Keys::All)
+    command("mget", -2, keys::mget).does(Read, Keys::All).atomic(atomic::mget)
         .doc(Tags, "tag ...", "GET for several tags."),
-    command("exists", -2, keys::exists).does(Read, Keys::All)
+    command("exists", -2, keys::exists).does(Read, Keys::All).atomic(atomic::exists)
         .doc(Tags, "tag ...", "How many of these tags exist."),
-    command("type", 2, keys::kind).does(Read, Keys::First)
+    command("type", 2, keys::kind).does(Read, Keys::First).atomic(atomic::kind)
         .doc(Tags, "tag", "string, or none if the tag is unknown."),
     command("scan", -2, scan::scan).does(Read, Keys::None)
         .doc(Tags, "cursor [MATCH pattern] [COUNT count] [TYPE type]",
@@ -61,20 +76,41 @@ pub static COMMANDS: &[Command] = &[
     expiry("pexpire"),
     expiry("expireat"),
     expiry("pexpireat"),
-    command("persist", 2, set::persist).does(Change, Keys::First)
+    command("persist", 2, set::persist).does(Change, Keys::First).atomic(atomic::persist)
         .doc(Tags, "tag", "Answers 0: tags never expire."),
-    command("ttl", 2, keys::ttl).does(Read, Keys::First)
+    command("ttl", 2, keys::ttl).does(Read, Keys::First).atomic(atomic::ttl)
         .doc(Tags, "tag", "-1, or -2 if the tag is unknown."),
-    command("pttl", 2, keys::ttl).does(Read, Keys::First)
+    command("pttl", 2, keys::ttl).does(Read, Keys::First).atomic(atomic::ttl)
         .doc(Tags, "tag", "-1, or -2 if the tag is unknown."),
 
     command("multi", 1, transaction::multi).never_queued().fast()
         .doc(Transactions, "", "Begins to queue commands."),
     command("exec", 1, transaction::exec).never_queued().fast()
         .doc(Transactions, "",
-            "Runs the queue in order. Other clients' IDs may fall between its own."),
+            "Runs the queue in order. Other clients' IDs may fall between its own. After WATCH \
+             it is one transaction, and answers nil if a watched tag has moved."),
     command("discard", 1, transaction::discard).never_queued().fast()
-        .doc(Transactions, "", "Drops the queue."),
+        .doc(Transactions, "", "Drops the queue, and ends all watches."),
+    command("watch", -2, watch::watch).does(Change, Keys::All).never_queued()
+        .doc(Transactions, "tag ...",
+            "Makes the next EXEC depend on these tags, which become STRICT."),
+    command("unwatch", 1, watch::unwatch).fast().atomic(atomic::unwatch)
+        .doc(Transactions, "", "Ends all watches."),
+
+    eval("eval_ro", Read)
+        .doc(Scripts, "script numkeys [tag ...] [arg ...]", "EVAL for a script that only reads."),
+    eval("evalsha_ro", Read)
+        .doc(Scripts, "sha1 numkeys [tag ...] [arg ...]", "EVALSHA for a script that only reads."),
+    command("script", -2, command::help)
+        .doc(Scripts, "", "Manages this node's scripts.").with(&[
+        command("script|load", 3, script::load)
+            .doc(Scripts, "script", "Keeps a script on this node, and answers with its SHA-1."),
+        command("script|exists", -3, script::exists)
+            .doc(Scripts, "sha1 ...", "Whether this node has each script."),
+        command("script|flush", -2, script::flush)
+            .doc(Scripts, "[ASYNC|SYNC]", "Makes this node forget its scripts."),
+        help(Scripts, "script|help"),
+    ]),
 
     command("idgen.create", -2, options::create).does(Change, Keys::First)
         .doc(Options,
@@ -83,14 +119,14 @@ pub static COMMANDS: &[Command] = &[
     command("idgen.alter", -3, options::alter).does(Change, Keys::First)
         .doc(Options, "tag [STEP n] [MAX n] [STRICT|BUFFERED]",
             "Changes a tag's options, and answers once every live node uses them."),
-    command("idgen.raise", 3, set::raise).does(Change, Keys::First)
+    command("idgen.raise", 3, set::raise).does(Change, Keys::First).atomic(atomic::raise)
         .doc(Options, "tag n",
             "Makes every later ID higher than n, and is OK if that was so already. Creates the \
              tag."),
     command("idgen.info", 2, options::info).does(Read, Keys::First)
         .doc(Options, "tag", "A tag's options, its max_id, and what this node holds of it."),
 
-    command("ping", -1, connection::ping)
+    command("ping", -1, connection::ping).atomic(atomic::ping)
         .doc(Connection, "[message]", "PONG, or the message."),
     command("echo", 2, connection::echo)
         .doc(Connection, "message", "The message, byte for byte."),
@@ -135,7 +171,7 @@ pub static COMMANDS: &[Command] = &[
         .doc(Server, "", "The live nodes, this one first, with worker IDs and clock offsets."),
     command("info", -1, server::info)
         .doc(Server, "[section ...]", "The server's state, with the fields that Redis tools read."),
-    command("time", 1, server::time)
+    command("time", 1, server::time).atomic(atomic::time)
         .doc(Server, "", "The node's clock, in seconds and microseconds."),
     command("role", 1, server::role)
         .doc(Server, "", "Always master."),
@@ -183,7 +219,8 @@ const fn command(name: &'static str, arity: i32, handler: Handler) -> Command {
         keys: Keys::None,
         handler,
         subcommands: &[],
-        runs_ahead: false,
+        in_transaction: InTransaction::Refused,
+        overlap: Overlap::None,
         never_queued: false,
         before_auth: false,
         fast: false,
@@ -193,8 +230,17 @@ const fn command(name: &'static str, arity: i32, handler: Handler) -> Command {
     }
 }
 
+const fn eval(name: &'static str, access: Access) -> Command {
+    Command {
+        in_transaction: InTransaction::Script,
+        overlap: Overlap::Scripts,
+        ..command(name, -3, script::eval).does(access, Keys::Counted)
+    }
+}
+
 const fn expiry(name: &'static str) -> Command {
     command(name, -3, set::expire)
+        .atomic(atomic::expire)
         .does(Change, Keys::First)
         .doc(
             Tags,
@@ -204,11 +250,14 @@ const fn expiry(name: &'static str) -> Command {
 }
 
 const fn refused(name: &'static str, arity: i32, keys: Keys, syntax: &'static str) -> Command {
-    command(name, arity, keys::refuse).does(Change, keys).doc(
-        Refused,
-        syntax,
-        "Answers an error: it could issue IDs twice.",
-    )
+    command(name, arity, keys::refuse)
+        .atomic(atomic::refuse)
+        .does(Change, keys)
+        .doc(
+            Refused,
+            syntax,
+            "Answers an error: it could issue IDs twice.",
+        )
 }
 
 const fn help(group: Group, name: &'static str) -> Command {
@@ -234,8 +283,13 @@ impl Command {
         self
     }
 
-    const fn runs_ahead(mut self) -> Self {
-        self.runs_ahead = true;
+    const fn atomic(mut self, handler: AtomicHandler) -> Self {
+        self.in_transaction = InTransaction::Handler(handler);
+        self
+    }
+
+    const fn overlaps(mut self, overlap: Overlap) -> Self {
+        self.overlap = overlap;
         self
     }
 

@@ -14,6 +14,7 @@ impl Command {
             Group::Ids | Group::Options => "idgen",
             Group::Tags | Group::Refused => "generic",
             Group::Transactions => "transactions",
+            Group::Scripts => "scripting",
             Group::Connection => "connection",
             Group::Server => "server",
         };
@@ -109,6 +110,7 @@ mod tests {
             (Group::Options, "Options of tags"),
             (Group::Tags, "Tags as Redis keys"),
             (Group::Transactions, "Transactions"),
+            (Group::Scripts, "Scripts"),
             (Group::Connection, "Connection"),
             (Group::Server, "Server"),
             (Group::Refused, "Refused"),

@@ -34,6 +34,9 @@ impl Command {
         if self.before_auth {
             flags.push("no_auth");
         }
+        if self.keys == Keys::Counted {
+            flags.push("movablekeys");
+        }
         Value::flags(flags)
     }
 }
@@ -42,31 +45,46 @@ impl Keys {
     /// The first key's index, the last one's, and the step between keys.
     fn positions(self) -> [i64; 3] {
         match self {
-            Self::None | Self::AfterKeyword(_) => [0, 0, 0],
+            Self::None | Self::Counted | Self::AfterKeyword(_) => [0, 0, 0],
             Self::First => [1, 1, 1],
             Self::All => [1, -1, 1],
+            Self::Alternate => [1, -1, 2],
         }
     }
 
     /// Redis's key specifications, for the keys that [`Self::positions`] cannot describe.
     fn specifications(self) -> Value {
-        let Self::AfterKeyword(keyword) = self else {
-            return Value::Set(Vec::new());
-        };
         let typed = |kind: &str, spec| Value::map([("type", kind.into()), ("spec", spec)]);
-        let search = Value::map([
-            ("keyword", keyword.into()),
-            ("startfrom", Value::Integer(2)),
-        ]);
-        let one_key = Value::map([
-            ("lastkey", Value::Integer(0)),
-            ("keystep", Value::Integer(1)),
-            ("limit", Value::Integer(0)),
-        ]);
+        let numbers = |fields: &[(&str, i64)]| {
+            Value::map(fields.iter().map(|&(name, number)| (name, number.into())))
+        };
+        let (flag, begin_search, find_keys) = match self {
+            Self::AfterKeyword(keyword) => {
+                let search = [
+                    ("keyword", keyword.into()),
+                    ("startfrom", Value::Integer(2)),
+                ];
+                let one_key = numbers(&[("lastkey", 0), ("keystep", 1), ("limit", 0)]);
+                (
+                    "RO",
+                    typed("keyword", Value::map(search)),
+                    typed("range", one_key),
+                )
+            }
+            Self::Counted => {
+                let counted = numbers(&[("keynumidx", 0), ("firstkey", 1), ("keystep", 1)]);
+                (
+                    "RW",
+                    typed("index", numbers(&[("index", 2)])),
+                    typed("keynum", counted),
+                )
+            }
+            Self::None | Self::First | Self::All | Self::Alternate => return Value::Set(Vec::new()),
+        };
         Value::Set(vec![Value::map([
-            ("flags", Value::flags(["RO"])),
-            ("begin_search", typed("keyword", search)),
-            ("find_keys", typed("range", one_key)),
+            ("flags", Value::flags([flag])),
+            ("begin_search", begin_search),
+            ("find_keys", find_keys),
         ])])
     }
 }

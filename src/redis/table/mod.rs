@@ -7,6 +7,7 @@ mod info;
 pub use commands::COMMANDS;
 use commands::HTTP_REQUEST;
 
+use super::atomic;
 use super::call::{Call, Handled};
 use super::error::Error;
 use super::words::{QUOTED_BYTES, shown};
@@ -24,8 +25,8 @@ pub struct Command {
     keys: Keys,
     pub handler: Handler,
     pub subcommands: &'static [Command],
-    /// It may begin while earlier draws wait, so its handler must not write its reply directly.
-    pub runs_ahead: bool,
+    pub in_transaction: InTransaction,
+    pub overlap: Overlap,
     /// It runs at once inside `MULTI`.
     pub never_queued: bool,
     pub before_auth: bool,
@@ -34,6 +35,26 @@ pub struct Command {
     group: Group,
     syntax: &'static str,
     summary: &'static str,
+}
+
+/// How a command runs inside a script, or in the `EXEC` after a `WATCH`.
+#[derive(Clone, Copy)]
+pub enum InTransaction {
+    Refused,
+    Handler(atomic::Handler),
+    /// It runs a script, which `EXEC` may do, and another script may not.
+    Script,
+}
+
+/// The earlier commands that may still be waiting when a command begins. If there can be any, its
+/// handler must not write its reply directly.
+///
+/// Draws and scripts wait in different queues, so a mix of them would take effect out of order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Overlap {
+    None,
+    Draws,
+    Scripts,
 }
 
 /// What a command does.
@@ -57,6 +78,10 @@ enum Keys {
     First,
     /// Every argument.
     All,
+    /// The first argument, and every second one after it.
+    Alternate,
+    /// As many as the second argument says, after it.
+    Counted,
     /// The argument after this keyword, if the request has it.
     AfterKeyword(&'static str),
 }
@@ -69,12 +94,28 @@ enum Group {
     Tags,
     Refused,
     Transactions,
+    Scripts,
     Connection,
     Server,
 }
 
 impl Command {
-    fn takes(&self, words: usize) -> bool {
+    pub fn writes(&self) -> bool {
+        matches!(self.access, Access::Issue | Access::Change)
+    }
+
+    /// The words of a request that are keys by their position alone.
+    pub fn keys_in<'a>(&self, request: Request<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let (count, step) = match self.keys {
+            Keys::None | Keys::Counted | Keys::AfterKeyword(_) => (0, 1),
+            Keys::First => (1, 1),
+            Keys::All => (usize::MAX, 1),
+            Keys::Alternate => (usize::MAX, 2),
+        };
+        request.from(1).step_by(step).take(count)
+    }
+
+    pub fn takes(&self, words: usize) -> bool {
         if self.arity < 0 {
             words >= self.arity.unsigned_abs() as usize
         } else {

@@ -3,6 +3,7 @@
 mod evict;
 mod poll;
 mod repair;
+mod transact;
 mod unresolved;
 
 use std::sync::Arc;
@@ -43,6 +44,8 @@ pub struct Leaser {
     /// Idle tags chosen to leave memory.
     victims: Vec<Tag>,
     unresolved: Option<Unresolved>,
+    /// How many transactions the next commit may take.
+    most_transactions: usize,
 }
 
 /// Whether the leaser may have more to do at once.
@@ -82,6 +85,7 @@ impl Leaser {
             next_poll: started,
             victims: Vec::new(),
             unresolved: None,
+            most_transactions: transact::MOST_TRANSACTIONS,
         }
     }
 
@@ -151,11 +155,14 @@ impl Leaser {
         self.evict(&mut batch, TagState::is_idle);
         // After a failure even an empty batch is committed: a store whose disk is full can still
         // be read, so only a write shows that it has recovered.
-        if !batch.is_empty() || self.segments.health.last_error().is_some() {
+        let has_work = !batch.is_empty() || self.segments.health.last_error().is_some();
+        if has_work {
             self.commit(batch).await?;
-            return Ok(Work::More);
         }
-        if self.victims.is_empty() && self.segments.inbox.lock().changes.is_empty() {
+        self.commit_transactions().await?;
+        let inbox = self.segments.inbox.lock();
+        let is_waiting = !inbox.changes.is_empty() || !inbox.callers.is_empty();
+        if !has_work && !is_waiting && self.victims.is_empty() {
             return Ok(Work::Done);
         }
         Ok(Work::More)

@@ -1,0 +1,175 @@
+//! Reading and writing several tags as one step, which is atomic across all nodes.
+
+use smallvec::SmallVec;
+
+use super::{Applied, Change, Error, IdKind, Issuer, MaybeReady, Mode, Plan, Presence, Rewrite};
+use crate::clock::UnixMs;
+use crate::model::Tag;
+use crate::segment::{Outcome, Rows};
+
+/// The tags as a running transaction sees them. A call that fails changes nothing.
+pub struct Transaction<'a>(&'a mut Rows);
+
+/// The results of a transaction that was to take effect several times.
+pub struct Results<T> {
+    /// One for each of the first runs.
+    pub each: SmallVec<[T; 1]>,
+    /// Why the other runs have none. If the error will pass, they may have taken effect.
+    pub shortfall: Option<Error>,
+}
+
+impl Transaction<'_> {
+    pub fn now(&self) -> UnixMs {
+        self.0.now()
+    }
+
+    pub fn presence(&mut self, tag: &Tag) -> Result<Presence, Error> {
+        Ok(self.0.presence(tag)?)
+    }
+
+    /// The highest number that anybody can have been given; `None` for an unknown tag.
+    pub fn value(&mut self, tag: &Tag) -> Result<Option<u64>, Error> {
+        Ok(self.0.value(tag)?)
+    }
+
+    /// As [`Self::value`]. A later transaction that finds the same value knows that no ID has been
+    /// issued from the tag in between.
+    pub fn watch(&mut self, tag: &Tag) -> Result<Option<u64>, Error> {
+        Ok(self.0.watch(tag)?)
+    }
+
+    /// Takes `count` consecutive IDs, and returns the tag's new value. Taking none only reads.
+    pub fn add(&mut self, tag: &Tag, count: i64) -> Result<u64, Error> {
+        match u64::try_from(count) {
+            Ok(0) => Ok(self.value(tag)?.unwrap_or(0)),
+            Ok(count) => Ok(self.0.add(tag, count)?),
+            Err(_) => Err(Error::request(
+                "the increment must not be negative: that could issue IDs twice",
+            )),
+        }
+    }
+
+    /// Makes `number` the tag's value. It fails if that is lower than the present one.
+    pub fn set(
+        &mut self,
+        tag: &Tag,
+        number: u64,
+        only_if: Option<Presence>,
+        rewrite: Rewrite,
+    ) -> Result<Applied, Error> {
+        Ok(match self.0.set(tag, number, only_if, rewrite)? {
+            Outcome::Skipped => Applied::No,
+            _ => Applied::Yes,
+        })
+    }
+
+    pub fn raise(&mut self, tag: &Tag, floor: u64) -> Result<(), Error> {
+        Ok(self.0.raise(tag, floor)?)
+    }
+
+    /// Runs several calls, and takes all of them back if `steps` fails.
+    pub fn all_or_none<T, E>(
+        &mut self,
+        steps: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let savepoint = self.0.savepoint();
+        let result = steps(self);
+        if result.is_err() {
+            self.0.roll_back(savepoint);
+        }
+        result
+    }
+}
+
+impl Issuer {
+    /// Queues a transaction after this handle's earlier ones. It is done once it has committed,
+    /// and every live node follows it.
+    ///
+    /// `body` may run more often than planned, so it must have no other effect. Leases wait for
+    /// it, so it must be short. A run that returns an error changes nothing.
+    pub fn transact<T, E, F>(
+        &mut self,
+        plan: Plan,
+        mut body: F,
+    ) -> Result<impl Future<Output = Results<Result<T, E>>> + Send + use<T, E, F>, Error>
+    where
+        T: Send + 'static,
+        E: Send + 'static,
+        F: FnMut(&mut Transaction<'_>) -> Result<T, E> + Send + 'static,
+    {
+        let shared = self.shared.clone();
+        let caller = self.caller.get_or_insert_default();
+        let body = move |rows: &mut Rows| body(&mut Transaction(rows));
+        let pending = shared.node.segments.transact(caller, plan, body)?;
+        Ok(async move {
+            match shared.node.outcome_of(pending).await {
+                Ok(committed) => {
+                    shared.stats.count_issued(IdKind::Segment, committed.issued);
+                    Results {
+                        each: committed.results,
+                        shortfall: committed.shortfall.map(Error::from),
+                    }
+                }
+                Err(error) => Results {
+                    each: SmallVec::new(),
+                    shortfall: Some(error.into()),
+                },
+            }
+        })
+    }
+
+    /// Sets every tag or none, each under the rules of [`Change::Set`]. `only_if` must hold for all.
+    pub fn set_all(
+        &mut self,
+        numbers: Vec<(Tag, u64)>,
+        only_if: Option<Presence>,
+    ) -> Result<MaybeReady<Applied>, Error> {
+        let tags = numbers.iter().map(|(tag, _)| tag.clone()).collect();
+        let set_all = move |tx: &mut Transaction<'_>| {
+            if let Some(wanted) = only_if {
+                for (tag, _) in &numbers {
+                    if tx.presence(tag)? != wanted {
+                        return Ok(Applied::No);
+                    }
+                }
+            }
+            for (tag, number) in &numbers {
+                let set = Change::Set {
+                    floor: *number,
+                    only_if: None,
+                };
+                tx.0.change(tag, &set)?;
+            }
+            Ok(Applied::Yes)
+        };
+        Ok(MaybeReady::Pending(Box::pin(
+            self.transact_once(tags, set_all)?,
+        )))
+    }
+
+    /// [`Self::transact`] for a transaction that writes, and takes effect once.
+    pub fn transact_once<T, E, F>(
+        &mut self,
+        tags: SmallVec<[Tag; 2]>,
+        body: F,
+    ) -> Result<impl Future<Output = Result<T, E>> + Send + use<T, E, F>, Error>
+    where
+        T: Send + 'static,
+        E: From<Error> + Send + 'static,
+        F: FnMut(&mut Transaction<'_>) -> Result<T, E> + Send + 'static,
+    {
+        let plan = Plan {
+            tags,
+            mode: Mode::Write,
+            times: 1,
+        };
+        let results = self.transact(plan, body)?;
+        Ok(async move {
+            let mut results = results.await;
+            match results.shortfall {
+                Some(error) => Err(error.into()),
+                None => results.each.remove(0),
+            }
+        })
+    }
+}

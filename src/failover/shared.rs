@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
+use tracing::{info, warn};
 
 use super::{Ceilings, Witness};
 use crate::model::{Revision, Token};
@@ -100,7 +101,15 @@ impl Failover {
             peers: tx.peers.keys().copied().collect(),
             unfinished_import: import.map(|import| StoreError::Unavailable(import.refusal())),
         };
+        let before = self.doubt();
         replace_if_changed(&self.status, status);
+        match (before, self.doubt()) {
+            (before, Some(doubt)) if before.as_ref() != Some(&doubt) => warn!("{doubt}"),
+            (Some(_), None) if witness.standing() == Standing::Trusted => {
+                info!("the store is no longer in doubt");
+            }
+            _ => {}
+        }
     }
 
     pub fn advise(&self, advice: Advice) {

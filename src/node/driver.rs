@@ -61,6 +61,7 @@ impl Node {
             WorkerClaims::new(settings.snowflakes, site, clock.clone(), &mut rng)?;
         let coordinator = deployment.pair(Token::random(&mut rng)).await?;
 
+        let rules_digest = settings.segments.rules_digest();
         let (token, secret) = (Token::random(&mut rng), Token::random(&mut rng));
         let store = deployment.store.clone();
         let guard = CommitGuard::open(store, token, settings.replication, secret).await?;
@@ -74,6 +75,7 @@ impl Node {
             coordinator,
             failover,
             token,
+            rules_digest,
             host,
             address,
             peers: Mutex::default(),
@@ -143,7 +145,7 @@ async fn register(
             }
         }
         if has_peers && !has_warned {
-            warn!("not ready while other nodes may still vouch for the store: {doubt}");
+            warn!("not ready while other nodes may still vouch for the store");
             has_warned = true;
         }
         sleep(POLL_INTERVAL).await;

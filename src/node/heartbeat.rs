@@ -230,10 +230,10 @@ impl Heartbeat {
 
     /// Rules differ during every rolling change of them, so that is no reason to stop serving.
     fn compare_rules(&mut self, peers: &[Peer]) {
-        let digest = self.node.segments.rules_digest();
+        let digest = &self.node.rules_digest;
         let logged = std::mem::take(&mut self.with_other_rules);
         for Peer { report, .. } in peers {
-            if !report.has_other_rules_than(&digest) {
+            if !report.has_other_rules_than(digest) {
                 continue;
             }
             self.with_other_rules.insert(report.node);

@@ -40,6 +40,8 @@ pub struct Node {
     failover: Arc<Failover>,
     /// Names both the node's report and its row in the store.
     token: Token,
+    /// Differs between nodes that may create the same tag differently.
+    rules_digest: String,
     host: String,
     address: String,
     /// As of the last heartbeat.
@@ -136,7 +138,7 @@ impl Node {
             workers: workers.collect(),
             progress,
             format: FORMAT_VERSION,
-            tag_rules: Some(self.segments.rules_digest()),
+            tag_rules: Some(self.rules_digest.clone()),
         }
     }
 }

@@ -84,10 +84,6 @@ struct ChangeRequest {
 }
 
 impl Segments {
-    pub fn rules_digest(&self) -> String {
-        self.settings.rules_digest()
-    }
-
     pub fn health(&self) -> &Health {
         &self.health
     }

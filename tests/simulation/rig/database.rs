@@ -34,7 +34,7 @@ pub enum Write {
         locks_meta: bool,
         /// The other nodes whose rows it deletes.
         retired: Vec<Token>,
-        edited: TxState,
+        edited: Box<TxState>,
     },
     Swap {
         guard: SwapGuard,

@@ -204,7 +204,7 @@ impl Link {
                 node,
                 locks_meta,
                 retired,
-                edited: edited.clone(),
+                edited: edited.clone().into(),
             };
             return self.write(commit, fault, back).await.map(|_| edited);
         }

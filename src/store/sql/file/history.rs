@@ -24,7 +24,7 @@ use sqlx::ConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
 
 use super::OpenFile;
-use super::tally::{Tally, TallyFile};
+use super::tally::{KeptOpen, Tally, TallyFile};
 use crate::model::Token;
 use crate::store::Origin;
 use crate::store::sql::connection::{Connection, in_time};
@@ -75,6 +75,7 @@ impl Mark {
 /// What this process knows of a database's main file.
 #[derive(Default)]
 pub struct History {
+    tally_file: KeptOpen,
     /// When the main file had last been modified, when it was last found to be in order.
     inspected: Mutex<Option<SystemTime>>,
     /// What the main file was last asked to take from the log.
@@ -108,7 +109,10 @@ impl History {
 
     /// Compares the mark with the tally. The transaction that read it must hold the write lock.
     pub async fn step(&self, file: &OpenFile, mark: Option<&str>) -> Result<Step, Failure> {
-        let (mark, tally_file) = (Mark::decode(mark), TallyFile::beside(file));
+        let (mark, tally_file) = (
+            Mark::decode(mark),
+            TallyFile::beside(file, &self.tally_file),
+        );
         let tally = tally_file.read().await?;
         let modified = file
             .present_metadata()

@@ -2,11 +2,14 @@
 //!
 //! Its name begins with a dot, so that a backup of `ids.db*` does not take it back in time too.
 
-use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind, Read};
+use std::fs::{File, Metadata, TryLockError};
+use std::io::{self, ErrorKind, Read, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::OpenFile;
 use crate::model::Token;
@@ -37,6 +40,7 @@ impl Tally {
 
     fn read_from(mut file: &File) -> io::Result<Option<Self>> {
         let mut bytes = Vec::new();
+        file.rewind()?;
         file.read_to_end(&mut bytes)?;
         Ok(Self::parse(&String::from_utf8_lossy(&bytes)))
     }
@@ -56,28 +60,35 @@ impl Tally {
 pub struct TallyFile {
     path: PathBuf,
     database: OpenFile,
+    kept: KeptOpen,
 }
 
+/// The tally's file stays open, so that a process without a free descriptor can still commit.
+#[derive(Clone, Default)]
+pub struct KeptOpen(Arc<Mutex<Option<File>>>);
+
 impl TallyFile {
-    pub fn beside(database: &OpenFile) -> Self {
+    pub fn beside(database: &OpenFile, kept: &KeptOpen) -> Self {
         let name = database.real_path.file_name().unwrap_or_default();
         let name = format!(".{}-commits", name.display());
         Self {
             path: database.real_path.with_file_name(name),
             database: database.clone(),
+            kept: kept.clone(),
         }
     }
 
     /// `None` if the file is missing or damaged.
     pub async fn read(&self) -> Result<Option<Tally>, Failure> {
         // The file is in the kernel's cache, so this is far quicker than to wake another thread.
-        if let Ok(file) = File::open(&self.path)
+        if let Some(mut kept) = self.kept.0.try_lock()
+            && let Ok(Some(file)) = self.open(&mut kept)
             && file.try_lock_shared().is_ok()
-            && let Ok(tally) = Tally::read_from(&file)
+            && let (Ok(tally), Ok(())) = (Tally::read_from(file), file.unlock())
         {
             return Ok(tally);
         }
-        self.off_thread(|this| Ok(this.lock()?.map(|(_, tally)| tally)))
+        self.off_thread(|this| this.while_locked(Tally::read_from))
             .await
     }
 
@@ -106,25 +117,46 @@ impl TallyFile {
 
     /// Raises the counts of a tally that exists. It is left to the kernel to make that durable.
     pub async fn raise(&self, commits: u64, checkpointed: u64) -> Result<(), Failure> {
-        self.off_thread(move |this| {
-            let Some((file, mut tally)) = this.lock()? else {
-                return Ok(());
+        let raise = move |file: &File| {
+            let Some(mut tally) = Tally::read_from(file)? else {
+                return Ok(None);
             };
             tally.commits = tally.commits.max(commits);
             tally.checkpointed = tally.checkpointed.max(checkpointed);
-            tally.write_to(&file)
-        })
-        .await
+            tally.write_to(file).map(Some)
+        };
+        self.off_thread(move |this| this.while_locked(raise))
+            .await?;
+        Ok(())
     }
 
-    /// The tally, with its file, which stays locked until it is dropped.
-    fn lock(&self) -> io::Result<Option<(File, Tally)>> {
-        let file = match File::options().read(true).write(true).open(&self.path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            opened => opened?,
+    /// Runs `work` on the file, unless it is missing.
+    fn while_locked<T>(
+        &self,
+        work: impl FnOnce(&File) -> io::Result<Option<T>>,
+    ) -> io::Result<Option<T>> {
+        let mut kept = self.kept.0.lock();
+        let Some(file) = self.open(&mut kept)? else {
+            return Ok(None);
         };
-        wait_for_lock(&file)?;
-        Ok(Tally::read_from(&file)?.map(|tally| (file, tally)))
+        wait_for_lock(file)?;
+        let outcome = work(file);
+        file.unlock()?;
+        outcome
+    }
+
+    /// The file that the path leads to now, if any.
+    fn open<'a>(&self, kept: &'a mut Option<File>) -> io::Result<Option<&'a File>> {
+        let inode = |file: Metadata| (file.dev(), file.ino());
+        let present = match self.path.metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            found => inode(found?),
+        };
+        let held = kept.as_ref().map(File::metadata).transpose()?;
+        if held.map(inode) != Some(present) {
+            *kept = Some(File::options().read(true).write(true).open(&self.path)?);
+        }
+        Ok(kept.as_ref())
     }
 
     /// A slow disk must not stall the thread that serves buffered IDs.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
 use smol_str::SmolStr;
 use uuid::Uuid;
 
@@ -36,6 +37,15 @@ impl Tag {
                 "a tag is UTF-8 text without control characters".into(),
             )),
         }
+    }
+
+    /// The name of the tag that stands for one field of a Redis hash.
+    #[inline]
+    pub fn field_name(key: &[u8], field: &[u8]) -> SmallVec<[u8; 64]> {
+        let mut name = SmallVec::from_slice(key);
+        name.push(b':');
+        name.extend_from_slice(field);
+        name
     }
 
     /// A name read back from the store, which may be a period's.

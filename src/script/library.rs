@@ -42,8 +42,8 @@ fn add_limits(lua: &Lua, host: &Table, meter: &Arc<Mutex<Meter>>) -> mlua::Resul
     }
 
     let shared = meter.clone();
-    let check_limits = move |_: &Lua, ()| raise(shared.lock().check());
-    host.set("check_limits", lua.create_function(check_limits)?)?;
+    let is_stopped = move |_: &Lua, ()| Ok(shared.lock().check().is_err());
+    host.set("is_stopped", lua.create_function(is_stopped)?)?;
 
     let shared = meter.clone();
     let check_pattern = move |lua: &Lua, (pattern, subject_bytes): (BString, usize)| {

@@ -6,7 +6,8 @@
 
 use std::time::{Duration, Instant};
 
-pub const MAX_SOURCE_BYTES: usize = 32 << 10;
+/// The time to compile a script can grow with the square of its length.
+pub const MAX_SOURCE_BYTES: usize = 16 << 10;
 pub const MAX_INSTRUCTIONS: u32 = 500_000;
 pub const MAX_MEMORY_BYTES: usize = 8 << 20;
 pub const MAX_STRING_BYTES: usize = 16 << 10;

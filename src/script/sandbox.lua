@@ -46,8 +46,8 @@ end
 
 local function to_text(value)
   value = as_text(value)
-  if type(value) ~= "string" then fail("bad argument (string expected, got " .. type(value) .. ")") end
-  return value
+  if type(value) == "string" then return value end
+  fail("bad argument (string expected, got " .. type(value) .. ")")
 end
 
 local function to_number(value)
@@ -156,7 +156,11 @@ local function counted(replacements)
   local bytes = 0
   return function(...)
     local value
-    if type(replacements) == "table" then value = replacements[...] else value = replacements(...) end
+    if type(replacements) == "table" then
+      value = replacements[...]
+    else
+      value = replacements(...)
+    end
     value = as_text(value)
     if type(value) == "string" then
       bytes = bytes + #value
@@ -231,7 +235,7 @@ end
 local maths = { huge = math.huge, pi = math.pi }
 
 -- Lua 5.4 would round a string of digits to a float here, or compare it as text.
-for _, name in ipairs({ "abs", "ceil", "exp", "floor", "fmod", "log", "max", "min", "modf", "sqrt" }) do
+for name in string.gmatch("abs ceil exp floor fmod log max min modf sqrt", "%a+") do
   local original = math[name]
   maths[name] = function(...)
     local numbers = pack(...)
@@ -302,9 +306,24 @@ end
 
 -- Globals
 
+-- Each level that an error leaves takes time in proportion to the whole stack.
+local MAX_PCALL_DEPTH, pcall_depth = 8, 0
+
+local function leave_pcall(succeeded, ...)
+  pcall_depth = pcall_depth - 1
+  if not succeeded and host.is_stopped() then error("stopped", 0) end
+  return succeeded, ...
+end
+
+-- A pcall that does not catch the stop at a limit.
+local function protected(action, ...)
+  if pcall_depth == MAX_PCALL_DEPTH then fail("pcall is nested too deeply") end
+  pcall_depth = pcall_depth + 1
+  return leave_pcall(pcall(action, ...))
+end
+
 local function caught(succeeded, ...)
   if succeeded then return true, ... end
-  host.check_limits()
   local failure = ...
   -- Redis gives the text of a command's error, not its table.
   if type(failure) == "table" and type(failure.err) == "string" then return false, failure.err end
@@ -313,7 +332,6 @@ end
 
 local function handled(handler, succeeded, ...)
   if succeeded then return true, ... end
-  host.check_limits()
   return false, (handler((...)))
 end
 
@@ -330,9 +348,9 @@ local globals = {
   type = type,
   unpack = tables.unpack,
   tostring = function(value) return tostring(as_text(value)) end,
-  pcall = function(...) return caught(pcall(...)) end,
+  pcall = function(...) return caught(protected(...)) end,
   -- Lua's own xpcall would run the handler inside the hook, where nothing is counted.
-  xpcall = function(action, handler) return handled(handler, pcall(action)) end,
+  xpcall = function(action, handler) return handled(handler, protected(action)) end,
   math = read_only(maths),
   string = read_only(strings),
   table = read_only(tables),
@@ -350,8 +368,13 @@ globals._G = environment
 
 -- The coroutine
 
-local function start(script, key_count, ...)
-  local inputs = { ... }
+local function start(script, key_count, first, ...)
+  pcall_depth = 0
+  -- Most scripts have one key, and this is much quicker.
+  if key_count == 1 then
+    return (script(environment, joiner, api, { first }, { ... }))
+  end
+  local inputs = { first, ... }
   local keys = table.move(inputs, 1, key_count, 1, {})
   local args = table.move(inputs, key_count + 1, #inputs, 1, {})
   return (script(environment, joiner, api, keys, args))

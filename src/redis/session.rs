@@ -77,6 +77,7 @@ impl Session {
                 authenticated: !service.passwords.required(),
                 transaction: None,
                 watches: None,
+                reply_budget: None,
                 to_execute: None,
                 closing: false,
                 prefetcher: Prefetcher::default(),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::BytesMut;
 
+use super::atomic::ReplyBudget;
 use super::clients::Client;
 use super::handlers::watch::Watches;
 use super::prefetcher::Prefetcher;
@@ -16,6 +17,8 @@ pub struct State {
     pub authenticated: bool,
     pub transaction: Option<Transaction>,
     pub watches: Option<Watches>,
+    /// Set by the first script.
+    pub reply_budget: Option<ReplyBudget>,
     /// The requests that `EXEC` has released, until the session takes them.
     pub to_execute: Option<BytesMut>,
     /// No more commands run, and the connection closes after the last reply.

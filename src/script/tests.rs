@@ -207,7 +207,10 @@ fn runaway_scripts_are_stopped_whatever_they_catch() {
             "local a, b = ('\\0'):rep(16000), ('\\0'):rep(16000) while a <= b do end",
             &[Work],
         ),
-        ("local function f() for _ = 1, 9 do pcall(f) end end f()", &[Work]),
+        (
+            "local function f() for _ = 1, 9 do pcall(f) end end f()",
+            &[Work],
+        ),
         ("unpack({}, 1, 1e9)", &[List]),
         (
             "table.sort({3, 2, 1}, function() while true do end end)",

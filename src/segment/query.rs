@@ -43,8 +43,12 @@ impl Segments {
             values.push(value);
         }
         let rows = self.read_rows(&cold).await?;
-        for (value, row) in values.iter_mut().filter(|value| value.is_none()).zip(rows) {
-            *value = row.map(|row| change::current(&row, None).to_string());
+        let missing = values.iter_mut().filter(|value| value.is_none());
+        for ((value, row), tag) in missing.zip(rows).zip(&cold) {
+            // A store that has gone back must not show less than a `WATCH` here has found.
+            let floor = self.row_in_memory(tag).map(|row| row.floor);
+            let stored = row.map(|row| change::current(&row, None));
+            *value = stored.max(floor).map(|value| value.to_string());
         }
         Ok(values)
     }

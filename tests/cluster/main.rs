@@ -30,4 +30,5 @@ mod faults;
 mod refusals;
 mod rows;
 mod tags;
+mod transactions;
 mod workers;

@@ -1,6 +1,6 @@
 //! Scripts as transactions, on one node.
 
-use crate::support::{Client, Idgen, Reply, Server, assert_has, assert_lacks};
+use crate::support::{Client, Idgen, Reply, Request, Server, assert_has, assert_lacks};
 
 const DJANGO: &str = "local exists = redis.call('EXISTS', KEYS[1])
     if (exists == 1) then return redis.call('INCRBY', KEYS[1], ARGV[1]) else return false end";
@@ -196,4 +196,34 @@ fn mset_sets_every_tag_or_none() {
     assert_eq!(client.call("INCR a").int(), 4);
     assert_eq!(client.call("INCR b").int(), 11);
     assert!(!is_strict(&mut client, "a"));
+}
+
+/// The other client must get its IDs before the script at the end of the pipeline gets one.
+#[test]
+fn other_clients_are_served_between_runaway_scripts() {
+    let server = Server::start();
+    let (mut runaway, mut other) = (server.client(), server.client());
+    other.call("IDGEN.CREATE strict STRICT").ok();
+    let mut requests = vec![eval("while true do end", "0"); 200];
+    requests.push(eval("return redis.call('incr', KEYS[1])", "1 strict"));
+    let requests: Vec<_> = requests.iter().map(|words| words[..].encode()).collect();
+    runaway.send([b"PING\r\n".to_vec(), requests.concat()].concat());
+    runaway.read();
+    assert_eq!(other.call("INCR strict").int(), 1);
+    assert_eq!(inside(&mut other, "INCR strict").int(), 2);
+    assert!(runaway.read().is_error());
+}
+
+#[test]
+fn a_pipeline_cannot_hold_long_replies_without_bound() {
+    let server = Server::start();
+    let mut client = server.client();
+    let script = "local text, all = ('x'):rep(16000), {} for i = 1, 60 do all[i] = text end
+        redis.call('incr', KEYS[1]) return all";
+    let request = eval(script, "1 order");
+    let replies = client.pipeline([&request[..]; 30]);
+    replies[29].fails("ERR", "send fewer at a time");
+    let served = replies.iter().filter(|reply| !reply.is_error()).count();
+    assert_eq!(client.call(&request[..]).items().len(), 60);
+    assert_eq!(client.call("INCR order").id(), served as u64 + 2);
 }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use crate::serial::{self, Transaction};
+
 /// Orders the events that clients see.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 pub struct Moment(u64);
@@ -12,6 +14,7 @@ pub struct History {
     pub replies: Vec<Reply>,
     /// The tag and number of each `SET` that succeeded, which its client may use as an ID.
     pub numbers_set: Vec<(String, u64)>,
+    pub transactions: Vec<Transaction>,
     rulings: Vec<Ruling>,
     /// How many of the first rulings are the options that tags are born with.
     declared: usize,
@@ -139,7 +142,8 @@ impl History {
                 .iter()
                 .try_for_each(|reply| self.check_rules(reply, replies))?;
         }
-        self.check_numbers_set()
+        self.check_numbers_set()?;
+        serial::check(&self.transactions)
     }
 
     fn check_numbers_set(&self) -> Result<(), String> {

@@ -1,7 +1,8 @@
 //! Real nodes on simulated time, over a simulated database.
 //!
 //! - [`rig`] runs the nodes and injects faults.
-//! - [`checker`] judges what their clients were told, in every test.
+//! - [`checker`] judges what their clients were told, in every test, and [`serial`] their
+//!   transactions.
 //! - [`seeded`] draws the setup, the requests and the faults from a seed.
 //! - [`scenarios`] each aim at one promise or rule.
 //!
@@ -16,3 +17,4 @@ mod checker;
 mod rig;
 mod scenarios;
 mod seeded;
+mod serial;

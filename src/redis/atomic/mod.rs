@@ -5,10 +5,12 @@
 
 pub mod commands;
 mod exec;
+mod held;
 mod invocation;
 mod reply;
 
 pub use exec::WatchedExec;
+pub use held::ReplyBudget;
 pub use invocation::Invocation;
 pub use reply::write_reply;
 

@@ -16,7 +16,10 @@ pub fn eval(call: &mut Call<'_>) -> Handled {
         mode: invocation.mode,
         times: requests as usize,
     };
-    let results = call.issuer().transact(plan, move |tx| invocation.run(tx));
+    let budget = call.state.reply_budget.get_or_insert_default().clone();
+    let results = call
+        .issuer()
+        .transact(plan, move |tx| budget.hold(invocation.run(tx)));
     let results = results.map_err(failure)?;
     let stats = call.issuer().stats().clone();
     call.stream_later(async move {
@@ -27,8 +30,8 @@ pub fn eval(call: &mut Call<'_>) -> Handled {
         Ok(move |out: &mut Replies| {
             while !out.is_full() {
                 match (each.next(), &mut write_errors) {
-                    (Some(Ok(reply)), _) => write_reply(&reply, out),
-                    (Some(Err(error)), _) => error.write(out, &stats),
+                    (Some(Ok(reply)), _) => write_reply(&reply.value, out),
+                    (Some(Err(error)), _) => error.value.write(out, &stats),
                     (None, Some(write_errors)) => return write_errors(out),
                     (None, None) => return Written::All,
                 }

@@ -64,6 +64,22 @@ impl<'a> Loaded<'a> {
         Ok(loaded)
     }
 
+    /// Whether another transaction has since created one of several counters. An absent row has no
+    /// lock, so an edit could otherwise see one half of that transaction, and miss the other.
+    pub async fn has_gained_a_counter(
+        &self,
+        transaction: &mut Transaction<'_>,
+    ) -> Result<bool, Failure> {
+        let all = self.tags.iter().zip(&self.stored);
+        let absent = all.filter(|(_, stored)| !stored.has_counter);
+        let absent: Vec<_> = absent.map(|(tag, _)| tag.clone()).collect();
+        if absent.is_empty() || self.tags.len() == 1 {
+            return Ok(false);
+        }
+        let now = Loaded::counters(transaction, self.table, &absent, Access::Read).await?;
+        Ok(now.stored.iter().any(|stored| stored.has_counter))
+    }
+
     /// Reads the tags' rows of `idgen_tag`.
     pub async fn load_tag_metas(
         &mut self,

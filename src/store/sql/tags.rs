@@ -121,6 +121,9 @@ impl SqlStore {
                     &[],
                 )
                 .await?;
+            if loaded.has_gained_a_counter(transaction).await? {
+                return Err(Failure::Race);
+            }
         }
         // A statement that waited for a lock sees other tables as they were before the wait. So
         // the rest is read by one that begins with the locks held.

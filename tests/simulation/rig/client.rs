@@ -241,11 +241,18 @@ impl Process {
             .map_err(|error| error.to_string())
     }
 
-    fn moment(&self) -> Moment {
+    pub(super) fn moment(&self) -> Moment {
         self.cluster.history.lock().moment()
     }
 
-    fn enter(&self, name: &str, series: String, order: Order, asked: Moment, ids: &[u64]) {
+    pub(super) fn enter(
+        &self,
+        name: &str,
+        series: String,
+        order: Order,
+        asked: Moment,
+        ids: &[u64],
+    ) {
         let (name, process, answered) = (name.into(), self.id, self.moment());
         tracing::info!(
             process,

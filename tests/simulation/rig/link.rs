@@ -339,7 +339,7 @@ impl Store for Link {
             node: None,
             locks_meta: false,
             retired: Vec::new(),
-            edited,
+            edited: Box::new(edited),
         };
         self.write(commit, self.next_fault(), back).await.map(drop)
     }

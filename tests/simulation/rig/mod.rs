@@ -8,6 +8,7 @@ mod machine;
 mod operator;
 mod process;
 mod setup;
+mod transactions;
 
 use std::ops::Deref;
 use std::panic::resume_unwind;

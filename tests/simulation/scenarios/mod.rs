@@ -12,6 +12,7 @@ mod giving_back;
 mod outages;
 mod sessions;
 mod tags;
+mod transactions;
 mod workers;
 
 use std::time::Duration;

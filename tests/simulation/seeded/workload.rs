@@ -1,6 +1,7 @@
 //! Clients that send every kind of request, to any node, without waiting for each other.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use idgen::model::{Format, Options, Scramble, TagKind};
 use idgen::segment::{Change, DrawRequest, Fill, Presence, Queueing};
@@ -28,19 +29,28 @@ enum Request {
     Snow(&'static str, u64),
     Change(&'static str, Change),
     ReadAddSet(&'static str),
+    Script(Vec<(&'static str, u64)>),
+    CheckAndSet(Vec<&'static str>, Duration),
 }
 
 /// Never returns. Errors are no violation while faults go on, so they are dropped.
 pub async fn run(cluster: &Cluster, rng: &mut SmallRng) {
     // Few tags in one run, so that requests meet.
     let tags = [(); 3].map(|()| pick(rng, &TAGS));
+    // Transactions make tags strict, so most runs have none.
+    let transactions_in_12 = pick(rng, &[0, 0, 0, 0, 1, 5]);
     loop {
         sleep(ms(rng.random_range(1..900))).await;
         let mut serving = cluster.processes();
         serving.retain(|process| process.is_serving());
         for _ in 0..rng.random_range(0..=2 * serving.len()) {
             let (process, name) = (pick(rng, &serving), pick(rng, &tags));
-            cluster.spawn(send(process, request(cluster, name, rng)));
+            let request = if rng.random_ratio(transactions_in_12, 12) {
+                transaction(&tags, rng)
+            } else {
+                request(cluster, name, rng)
+            };
+            cluster.spawn(send(process, request));
         }
     }
 }
@@ -51,8 +61,26 @@ async fn send(process: Arc<Process>, request: Request) {
         Request::Draw(name, want, turn) => process.draw(name, want, turn).await.map(drop),
         Request::Snow(layout, count) => process.snow(layout, count).await.map(drop),
         Request::ReadAddSet(name) => process.read_add_set(name).await.map(drop),
+        Request::Script(takes) => process.script(&takes).await.map(drop),
+        Request::CheckAndSet(names, pause) => process.check_and_set(&names, pause).await.map(drop),
         Request::Change(name, change) => process.change(name, change).await.map(drop),
     };
+}
+
+/// It moves one tag, and may read or move another. Only transactions create the tag `new`.
+fn transaction(tags: &[&'static str], rng: &mut SmallRng) -> Request {
+    let mut choices = vec!["new"];
+    choices.extend(
+        tags.iter()
+            .filter(|tag| !matches!(**tag, "scrambled" | "formatted")),
+    );
+    let mut names = vec![pick(rng, &choices), pick(rng, &choices)];
+    names.dedup();
+    if rng.random_ratio(1, 3) {
+        return Request::CheckAndSet(names, ms(pick(rng, &[0, 20, 700])));
+    }
+    let counts = [pick(rng, &[1, 1, 2, 7]), pick(rng, &[0, 0, 1, 2])];
+    Request::Script(names.into_iter().zip(counts).collect())
 }
 
 fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request {

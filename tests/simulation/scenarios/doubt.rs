@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use idgen::failover::Replication;
+use idgen::model::{Options, TagRow};
 use tokio::time::sleep;
 
 use super::{assert_fails, timed};
@@ -198,6 +199,58 @@ fn a_node_that_came_and_went_within_the_lost_commits_cannot_vouch() {
 fn a_node_that_started_within_the_lost_commits_is_no_witness() {
     simulate(Setup::on(Backend::Database), async |cluster| {
         cluster.store.lock().stall_replica();
+        // A node of format 1 leaves no record of having come and gone.
+        let mut row = TagRow::new(Options::default());
+        row.max_id = 1000;
+        cluster.store.lock().data().rows.insert(tag("order"), row);
+        let node = cluster.start(0).await;
+        cluster.store.lock().fail_over();
+        sleep(secs(60)).await;
+        assert_fails(
+            node.incr("order").await,
+            "no node that ran across the change",
+        );
+    });
+}
+
+#[test]
+fn a_vouch_from_before_a_second_failover_does_not_count() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        let (quick, slow) = two_nodes(cluster).await;
+        slow.pause();
+        cluster.store.lock().fail_over();
+        sleep(secs(2)).await;
+        cluster.store.lock().stall_replica();
+        slow.resume();
+        sleep(secs(5)).await;
+        quick.incr("order").await.unwrap();
+        quick.crash();
+        cluster.store.lock().fail_over();
+        sleep(secs(60)).await;
+        assert_fails(slow.incr("order").await, DOUBT);
+    });
+}
+
+#[test]
+fn a_node_vouches_only_once_it_has_written_back_its_ceilings() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        let (other, holder) = two_nodes(cluster).await;
+        cluster.store.lock().stall_replica();
+        holder.snow("js", 1).await.unwrap();
+        holder.machine.coordinator.set(Weather::Down);
+        cluster.store.lock().fail_over();
+        sleep(secs(60)).await;
+        assert_fails(other.snow("js", 1).await, DOUBT);
+        holder.machine.coordinator.set(CLEAR);
+        sleep(secs(3)).await;
+        other.snow("js", 1).await.unwrap();
+    });
+}
+
+#[test]
+fn more_lost_departures_than_the_store_remembers_are_covered_by_no_node() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        cluster.store.lock().stall_replica();
         // So many that the store no longer remembers the first by name.
         for _ in 0..40 {
             let node = cluster.start(0).await;
@@ -207,7 +260,7 @@ fn a_node_that_started_within_the_lost_commits_is_no_witness() {
         let node = cluster.start(0).await;
         cluster.store.lock().fail_over();
         sleep(secs(60)).await;
-        assert_fails(node.incr("order").await, DOUBT);
+        assert_fails(node.incr("order").await, "nodes that have stopped");
     });
 }
 

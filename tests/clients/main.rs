@@ -3,8 +3,10 @@
 
 use testkit as support;
 
+mod differences;
 mod examples;
 mod libraries;
 mod redis_tools;
 mod rust_example;
 mod script;
+mod workers;

@@ -6,7 +6,7 @@ use crate::support::{Idgen, Outcome, Server, assert_has};
 
 /// What the tool prints, which must come without a warning.
 #[track_caller]
-fn run(tool: &str, server: &Server, arguments: &str, input: &str) -> String {
+pub fn run(tool: &str, server: &Server, arguments: &str, input: &str) -> String {
     let mut command = Command::new(tool);
     command
         .args(["-u", &server.url()])

@@ -10,6 +10,7 @@ CARGO=/usr/local/cargo
 USER_ID=1000
 # The host's variables that say how to reach a registry, and whom to trust on the way.
 SETTINGS='^((https?|all|no)_proxy|cargo_(http|net|registry|registries)_.*|pip_.*|npm_config_.*'
+SETTINGS+='|go(proxy|noproxy|sumdb|nosumdb|private|insecure)|maven_(opts|args)|java_tool_options'
 SETTINGS+='|ssl_cert_(file|dir)|(curl|requests)_ca_bundle|node_extra_ca_certs)$'
 
 say() { echo "tests/fresh-root: $*" >&2; }
@@ -80,7 +81,7 @@ new_root() {
 
 copy_system_settings() {
     local file name mirror security
-    for file in /etc/{resolv.conf,pip.conf,npmrc} /etc/ssl/certs/ca-certificates.crt \
+    for file in /etc/{resolv.conf,pip.conf,npmrc} /etc/ssl/certs/{ca-certificates.crt,java/cacerts} \
         /usr/local/share/ca-certificates/*.crt /etc/apt/auth.conf{,.d/*}; do
         copy_if_present "$file" "$root$file"
     done
@@ -105,7 +106,7 @@ copy_system_settings() {
 
 copy_user_settings() {
     local file
-    for file in .npmrc .pip/pip.conf .config/pip/pip.conf; do
+    for file in .npmrc .pip/pip.conf .config/pip/pip.conf .config/go/env .m2/settings.xml; do
         copy_if_present "$HOME/$file" "$root$home/$file"
     done
     chown -R "$owner" "$root$home"

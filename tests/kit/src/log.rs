@@ -51,6 +51,11 @@ impl Log {
             .collect()
     }
 
+    /// What has arrived since the first `count` lines.
+    pub fn lines_after(&self, count: usize) -> Vec<String> {
+        self.state.lock().lines[count..].to_vec()
+    }
+
     /// The first line that is `wanted`; `None` if the process ends or patience runs out first.
     pub fn wait_for(&self, wanted: impl Fn(&str) -> bool) -> Option<String> {
         let deadline = Instant::now() + PATIENCE;

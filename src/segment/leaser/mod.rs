@@ -46,6 +46,8 @@ pub struct Leaser {
     unresolved: Option<Unresolved>,
     /// How many transactions the next commit may take.
     most_transactions: usize,
+    /// No transaction runs until then.
+    resting_until: Option<Monotonic>,
 }
 
 /// Whether the leaser may have more to do at once.
@@ -86,6 +88,7 @@ impl Leaser {
             victims: Vec::new(),
             unresolved: None,
             most_transactions: transact::MOST_TRANSACTIONS,
+            resting_until: None,
         }
     }
 
@@ -107,7 +110,7 @@ impl Leaser {
                     () = stop.cancelled() => {}
                     () = self.segments.inbox_filled.notified() => {}
                     _ = self.advice.changed() => self.next_poll = started,
-                    () = sleep_until(self.next_poll) => {}
+                    () = sleep_until(self.resting_until.unwrap_or(self.next_poll)) => {}
                 },
                 Err(error @ CommitError::ProcessRestored) => return Err(error),
                 Err(error) => {
@@ -139,6 +142,7 @@ impl Leaser {
     }
 
     async fn run_once(&mut self) -> Result<Work, CommitError> {
+        self.resting_until.take_if(|end| Monotonic::now() >= *end);
         if Monotonic::now() >= self.next_poll || self.advice.has_changed().unwrap_or(false) {
             self.poll().await?;
         }
@@ -161,8 +165,8 @@ impl Leaser {
         }
         self.commit_transactions().await?;
         let inbox = self.segments.inbox.lock();
-        let is_waiting = !inbox.changes.is_empty() || !inbox.callers.is_empty();
-        if !has_work && !is_waiting && self.victims.is_empty() {
+        let may_transact = !inbox.callers.is_empty() && self.resting_until.is_none();
+        if !has_work && !may_transact && inbox.changes.is_empty() && self.victims.is_empty() {
             return Ok(Work::Done);
         }
         Ok(Work::More)

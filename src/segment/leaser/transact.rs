@@ -3,6 +3,7 @@
 //! They have a commit apart from the leases, so that a lease never shares their locks or failures.
 
 use super::Leaser;
+use crate::clock::Monotonic;
 use crate::failover::CommitError;
 use crate::segment::transaction::TransactionBatch;
 use crate::store::{Scope, StoreError};
@@ -12,6 +13,9 @@ pub(super) const MOST_TRANSACTIONS: usize = 8192;
 
 impl Leaser {
     pub(super) async fn commit_transactions(&mut self) -> Result<(), CommitError> {
+        if self.resting_until.is_some() {
+            return Ok(());
+        }
         let Some(mut batch) = TransactionBatch::gather(&self.segments, self.most_transactions)
         else {
             return Ok(());
@@ -26,7 +30,12 @@ impl Leaser {
             lock_meta: batch.writes(),
             ..Scope::default()
         };
-        match self.guard.commit(scope, |tx| batch.edit(tx)).await {
+        let outcome = self.guard.commit(scope, |tx| batch.edit(tx)).await;
+        // Other nodes wait for these locks too, so slow scripts get them only half of the time.
+        if !batch.in_slow_runs().is_zero() {
+            self.resting_until = Some(Monotonic::now() + batch.in_slow_runs());
+        }
+        match outcome {
             Ok(tx) => {
                 self.segments.health.succeeded();
                 self.most_transactions = (2 * self.most_transactions).min(MOST_TRANSACTIONS);

@@ -5,15 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::request::{Ran, Request};
+use super::timer::Timer;
 use super::{Caller, MAX_TRANSACTION_TAGS, Mode, Rows};
-use crate::clock::Monotonic;
 use crate::failover::Progress;
 use crate::model::Tag;
 use crate::segment::{SegmentError, Segments};
 use crate::store::{StoreError, TxState};
-
-/// No run begins later than this into an edit, since leases wait for the commit.
-const TIME_PER_EDIT: Duration = Duration::from_millis(10);
 
 /// Some callers' next transactions, and the rows that they need.
 pub struct TransactionBatch {
@@ -23,6 +20,7 @@ pub struct TransactionBatch {
     rows: Rows,
     /// How many of the turns the latest edit reached in its time.
     turns_begun: usize,
+    in_slow_runs: Duration,
 }
 
 /// One caller's part of a batch, in order.
@@ -62,6 +60,7 @@ impl TransactionBatch {
             tags: tags.into_iter().collect(),
             rows: Rows::new(segments.clone()),
             turns_begun: 0,
+            in_slow_runs: Duration::ZERO,
         })
     }
 
@@ -78,20 +77,26 @@ impl TransactionBatch {
         requests.any(|request| request.mode() == Mode::Write)
     }
 
+    /// How long slow runs have kept the rows locked.
+    pub fn in_slow_runs(&self) -> Duration {
+        self.in_slow_runs
+    }
+
     pub fn edit(&mut self, tx: &mut TxState) {
-        let end = Monotonic::now() + TIME_PER_EDIT;
         for request in self.turns.iter_mut().flat_map(|turn| &mut turn.requests) {
             request.forget_edit();
         }
         self.rows.load(&self.tags, tx);
         self.turns_begun = 0;
+        let mut timer = Timer::start();
         for turn in &mut self.turns {
             self.turns_begun += 1;
-            turn.run_until(end, &mut self.rows);
-            if Monotonic::now() >= end {
+            turn.run(&mut self.rows, &mut timer);
+            if timer.is_up() {
                 break;
             }
         }
+        self.in_slow_runs += timer.in_slow_runs();
         self.rows.save(tx);
     }
 
@@ -166,22 +171,24 @@ impl TransactionBatch {
 
 impl Turn {
     /// The first run always begins, so that every commit makes progress.
-    fn run_until(&mut self, end: Monotonic, rows: &mut Rows) {
+    fn run(&mut self, rows: &mut Rows, timer: &mut Timer) {
         let mut requests = self.requests.iter_mut();
         'in_order: for request in &mut requests {
             while !request.is_finished() {
                 let ran = request.run_once(rows);
-                if ran == Ran::OutOfScope || Monotonic::now() >= end {
+                timer.note_run();
+                if ran == Ran::OutOfScope || timer.is_up() {
                     break 'in_order;
                 }
             }
         }
         // These must wait for an earlier request, but can then share its commit.
         for request in requests {
-            if Monotonic::now() >= end {
+            if timer.is_up() {
                 return;
             }
             request.rehearse(rows);
+            timer.note_run();
         }
     }
 }

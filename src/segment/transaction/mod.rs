@@ -13,6 +13,7 @@ mod queue;
 mod request;
 mod rows;
 mod rules;
+mod timer;
 
 use std::sync::Arc;
 

@@ -19,15 +19,27 @@ use crate::node::Deployment;
 use crate::store::Import;
 
 /// Lua's numbers are doubles, exact only to 53 bits, so the digits are compared as text.
+///
+/// A tag may stand for a field of a hash. That is not stored, so it is taken to be so wherever Redis
+/// has such a hash.
 const RAISE: &str = "\
 local key, new = KEYS[1], ARGV[1]
-local old = redis.pcall('GET', key)
-if old and not (old == '0' or type(old) == 'string' and old:find('^%-?[1-9]%d*$')) then
-  return redis.error_reply('ERR the key ' .. key .. ' holds something other than a counter')
+local function raise(old, ...)
+  if old and not (old == '0' or type(old) == 'string' and old:find('^%-?[1-9]%d*$')) then
+    return redis.error_reply('ERR the key ' .. key .. ' holds something other than a counter')
+  end
+  if not old or old:sub(1, 1) == '-' or #old < #new or #old == #new and old < new then
+    redis.call(...)
+  end
 end
-if not old or old:sub(1, 1) == '-' or #old < #new or #old == #new and old < new then
-  redis.call('SET', key, new)
-end";
+local failure = raise(redis.pcall('GET', key), 'SET', key, new)
+for at in key:gmatch('():') do
+  local hash, field = key:sub(1, at - 1), key:sub(at + 1)
+  if redis.pcall('TYPE', hash).ok == 'hash' then
+    failure = raise(redis.call('HGET', hash, field), 'HSET', hash, field, new) or failure
+  end
+end
+return failure";
 
 const CANNOT_WRITE: &str = "cannot write the commands";
 

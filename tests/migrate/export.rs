@@ -6,7 +6,7 @@ use crate::common::{Load, Store, complaints};
 use crate::services::Database;
 use crate::support::{Outcome, Redis, Reply, assert_distinct, assert_has, assert_lacks};
 
-fn pipe(redis: &Redis, commands: &str) -> Outcome {
+pub fn pipe(redis: &Redis, commands: &str) -> Outcome {
     Outcome::of(
         Command::new("redis-cli").args(["-u", &redis.url(), "--pipe"]),
         commands,

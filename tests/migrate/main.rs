@@ -8,6 +8,8 @@ mod common;
 mod export;
 #[cfg(feature = "services")]
 mod finishing;
+#[cfg(feature = "services")]
+mod hashes;
 mod margins;
 #[cfg(feature = "services")]
 mod other_systems;

@@ -53,7 +53,7 @@ fn a_key_that_is_no_counter_is_named_but_its_value_is_not() {
     let mut client = redis.client();
     client.pipeline([
         "MSET good 1 token hush minus -4 float 1.5 long 0000000000000000000005555",
-        "HSET hash a 1",
+        "LPUSH list 1",
     ]);
     client.call(["SET", "empty", ""]).ok();
     client
@@ -65,7 +65,7 @@ fn a_key_that_is_no_counter_is_named_but_its_value_is_not() {
         "\"minus\"",
         "\"float\"",
         "\"long\"",
-        "\"hash\"",
+        "\"list\"",
         "\"empty\"",
         "t\\r\\norder",
         "the 7",
@@ -75,7 +75,7 @@ fn a_key_that_is_no_counter_is_named_but_its_value_is_not() {
     assert_lacks(&complaints, "hush");
     let node = store.idgen.start();
     assert_eq!(node.client().call("INCR good").id(), 2);
-    for tag in ["token", "minus", "float", "long", "hash", "empty"] {
+    for tag in ["token", "minus", "float", "long", "list", "empty"] {
         node.client().call(["INCR", tag]).fails("ERR", "exhausted");
     }
     assert_has(

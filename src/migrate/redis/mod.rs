@@ -1,9 +1,10 @@
 //! Reads the counters of a live Redis, in all of its databases. Nothing here writes.
 
 mod connection;
+mod hashes;
 mod url;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, bail, ensure};
 use async_trait::async_trait;
@@ -13,10 +14,11 @@ use tracing::warn;
 
 use self::connection::Connection;
 pub(super) use self::connection::encode;
+use self::hashes::OpenHash;
 pub use self::url::RedisUrl;
 use super::import::{Reading, Source};
 use super::summary::Warning;
-use crate::model::Invalid;
+use crate::model::{Glob, Invalid};
 
 const KEYS_PER_SCAN: &[u8] = b"1000";
 const FIRST_CURSOR: Bytes = Bytes::from_static(b"0");
@@ -39,6 +41,10 @@ pub struct RedisSource {
     databases: BTreeMap<u32, u64>,
     /// Each database with each pattern; the last is being scanned.
     scans: Vec<(u32, String)>,
+    /// The patterns of the tags to take.
+    patterns: Vec<Glob>,
+    /// They are in the selected database, and are read to their ends before the scan goes on.
+    open_hashes: Vec<OpenHash>,
     selected: u32,
     cursor: Bytes,
     expiring: Warning,
@@ -64,6 +70,8 @@ impl RedisSource {
             connection,
             databases,
             scans: Vec::new(),
+            patterns: Vec::new(),
+            open_hashes: Vec::new(),
             selected: 0,
             cursor: FIRST_CURSOR,
             expiring: Warning::default(),
@@ -72,6 +80,9 @@ impl RedisSource {
     }
 
     async fn scan(&mut self) -> anyhow::Result<Option<Vec<Reading>>> {
+        if let Some(hash) = self.open_hashes.pop() {
+            return Ok(Some(self.continue_hash(hash).await?));
+        }
         let Some((database, pattern)) = self.scans.last().cloned() else {
             return Ok(None);
         };
@@ -95,7 +106,15 @@ impl RedisSource {
             .for_each(&keys, b"GETRANGE", &[b"0", LAST_BYTE])
             .await?;
         let (mut readings, mut counters) = (Vec::new(), Vec::new());
+        let mut not_strings = Vec::new();
         for (key, value) in keys.into_iter().zip(values) {
+            if matches!(&value, Error(why) if why.starts_with("WRONGTYPE")) {
+                not_strings.push(key);
+                continue;
+            }
+            if !self.takes(&key) {
+                continue;
+            }
             let has_expired = value == BulkString(Bytes::new())
                 && self.connection.call(&[b"EXISTS", &key]).await? == Integer(0);
             if has_expired {
@@ -107,6 +126,7 @@ impl RedisSource {
             }
             readings.push(Reading { name, last });
         }
+        readings.extend(self.begin_hashes(not_strings).await?);
         self.warn_of_expiry(&counters, database).await?;
         self.warn_of_other_databases(&counters, database).await?;
         Ok(Some(readings))
@@ -196,8 +216,17 @@ impl Source for RedisSource {
     fn begin(&mut self, patterns: &[String]) {
         self.cursor = FIRST_CURSOR;
         self.scans.clear();
+        self.open_hashes.clear();
+        self.patterns = patterns.iter().cloned().map(Glob::from).collect();
+        let mut key_patterns = BTreeSet::new();
+        for pattern in patterns {
+            key_patterns.insert(pattern.as_str());
+            key_patterns.extend(hashes::key_patterns(pattern));
+        }
         for &database in self.databases.keys().rev() {
-            let scans = patterns.iter().map(|pattern| (database, pattern.clone()));
+            let scans = key_patterns
+                .iter()
+                .map(|pattern| (database, pattern.to_string()));
             self.scans.extend(scans);
         }
     }
@@ -280,7 +309,7 @@ fn counter(reply: &BytesFrame, database: u32) -> Result<u64, Invalid> {
             }
         }
         Error(why) if !why.starts_with("WRONGTYPE") => format!("Redis answers {:?}", &**why),
-        _ => "it is not a string".into(),
+        _ => "it is neither a string nor a hash".into(),
     };
     Err(Invalid(format!("in database {database} {why}")))
 }

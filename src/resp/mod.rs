@@ -9,5 +9,5 @@ mod replies;
 mod value;
 
 pub use parser::{Limits, Parser, ProtocolError, Request, integer, repeats};
-pub use replies::{Protocol, Replies};
+pub use replies::{LargeIntegers, Protocol, Replies};
 pub use value::Value;

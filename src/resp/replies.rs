@@ -11,11 +11,25 @@ pub enum Protocol {
     Resp3 = 3,
 }
 
+/// How a connection is sent integers that a double cannot hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LargeIntegers {
+    #[default]
+    AsIntegers,
+    /// For a client that would round them.
+    AsText,
+}
+
+/// Just below 2^53. It is a multiple of ten, so that the neighbours that [`Replies::count_up`]
+/// copies are all on one side of it.
+const LEAST_LARGE_INTEGER: u128 = (1 << 53) / 10 * 10;
+
 /// The bytes of replies that have not been sent yet.
 #[derive(Default)]
 pub struct Replies {
     pub bytes: Vec<u8>,
     pub protocol: Protocol,
+    pub large_integers: LargeIntegers,
 }
 
 impl Replies {
@@ -53,8 +67,18 @@ impl Replies {
     }
 
     #[inline]
-    pub fn integer(&mut self, value: impl itoa::Integer) {
+    pub fn integer(&mut self, value: impl itoa::Integer + Into<i128>) {
+        if self.large_integers == LargeIntegers::AsText
+            && value.into().unsigned_abs() >= LEAST_LARGE_INTEGER
+        {
+            return self.integer_as_text(value);
+        }
         self.header(b':', value);
+    }
+
+    #[cold]
+    fn integer_as_text(&mut self, value: impl itoa::Integer) {
+        self.bulk(itoa::Buffer::new().format(value).as_bytes());
     }
 
     /// Always inlined, so that a constant such as a field's name costs two stores.

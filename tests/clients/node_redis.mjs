@@ -14,4 +14,11 @@ for (const layout of ["standard", "js"]) {
   assert.equal(new Set(await Promise.all(singly)).size, 4096);
   assert.equal(new Set(await idgen.sendCommand(["IDGEN.SNOW", layout, "4096"])).size, 4096);
 }
+
+// Without their type changed to a string, these would be rounded to a few numbers.
+await idgen.set("large", "900000000000000000");
+const large = await Promise.all(Array.from({ length: 100 }, () => idgen.incr("large")));
+assert.deepEqual(large, Array.from(large.keys(), (at) => `${900000000000000001n + BigInt(at)}`));
+const script = "return redis.call('incr', KEYS[1])";
+assert.equal(await idgen.eval(script, { keys: ["large"] }), "900000000000000101");
 await idgen.close();

@@ -4,10 +4,13 @@ use crate::redis::call::{Call, Handled};
 use crate::redis::clients::Client;
 use crate::redis::error::Error;
 use crate::redis::words::{integer, shown, upper};
-use crate::resp::Value;
+use crate::resp::{LargeIntegers, Value};
 
 /// Bounds what `CLIENT LIST` has to write.
 const LABEL_BYTES: usize = 1024;
+
+/// How the names begin of the libraries that read every integer as a double.
+const ROUNDING_LIBRARIES: [&str; 2] = ["ioredis", "node-redis"];
 
 pub fn id(call: &mut Call<'_>) -> Handled {
     call.reply(call.state.client.id)
@@ -30,7 +33,16 @@ pub fn setinfo(call: &mut Call<'_>) -> Handled {
     let (attribute, value) = (shown(call.word(2)), call.word(3));
     let labels = &call.state.client.labels;
     match attribute.to_ascii_uppercase().as_str() {
-        "LIB-NAME" => labels.lock().library = parse_label(&attribute, value)?,
+        "LIB-NAME" => {
+            let library = parse_label(&attribute, value)?;
+            let rounds = ROUNDING_LIBRARIES
+                .iter()
+                .any(|name| library.starts_with(name));
+            labels.lock().library = library;
+            if rounds {
+                call.out().large_integers = LargeIntegers::AsText;
+            }
+        }
         "LIB-VER" => labels.lock().library_version = parse_label(&attribute, value)?,
         _ => {
             return Err(Error::request(format_args!(

@@ -33,6 +33,7 @@ pub struct Call<'a> {
     input: &'a [u8],
     /// How many identical requests the call stands for.
     requests: u64,
+    holds_later_commands: bool,
 }
 
 impl<'a> Call<'a> {
@@ -53,6 +54,7 @@ impl<'a> Call<'a> {
             pending,
             input,
             requests: 1,
+            holds_later_commands: false,
         }
     }
 
@@ -114,6 +116,16 @@ impl<'a> Call<'a> {
     pub fn split_input(&self) -> (&'a [u8], &'a [u8]) {
         self.input
             .split_at(self.requests as usize * self.request.size())
+    }
+
+    /// Keeps later commands from running ahead until this one has been answered.
+    pub fn hold_later_commands(&mut self) {
+        self.holds_later_commands = true;
+    }
+
+    #[inline]
+    pub fn holds_later_commands(&self) -> bool {
+        self.holds_later_commands
     }
 
     /// Whether every earlier reply has been written.

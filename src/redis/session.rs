@@ -217,6 +217,9 @@ impl Session {
             if let Err(error) = dispatch(command, &mut call) {
                 call.fail(error);
             }
+            if call.holds_later_commands() {
+                self.overlap = Overlap::None;
+            }
             self.commands_run += call.requests();
             used *= call.requests() as usize;
         }

@@ -105,7 +105,7 @@ fn a_transaction_runs_at_exec_and_in_order() {
     for command in [
         "INCR order",
         "IDGEN.SEG order 2",
-        "INCRBY order 0",
+        "INCRBY order -1",
         "IDGEN.SNOW 2",
         "INCR order",
     ] {

@@ -68,8 +68,9 @@ fn a_bad_amount_consumes_nothing() {
     let server = Server::start();
     let mut client = server.client();
     assert_eq!(client.call("INCR order").id(), 1);
+    let none = client.call("IDGEN.SEG order 0");
+    none.fails("ERR", "count is from 1");
     for (amount, as_increment, as_count) in [
-        ("0", "must be at least 1", "count is from 1"),
         ("-1", "must be at least 1", "count is from 1"),
         ("x", "not an integer", "not an integer"),
         ("1.5", "not an integer", "not an integer"),

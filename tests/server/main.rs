@@ -15,6 +15,7 @@ mod decoding;
 mod default_layout;
 mod durability;
 mod formatted;
+mod hashes;
 mod introspection;
 mod keys;
 mod layouts;
@@ -25,6 +26,9 @@ mod limits;
 mod listeners;
 mod passwords;
 mod raising;
+#[cfg(feature = "services")]
+mod recipes_like_redis;
+mod runaway_scripts;
 mod scrambled;
 mod scripts;
 mod snowflakes;

@@ -4,13 +4,18 @@ use super::Context;
 use crate::issue::{Applied, Presence, Rewrite};
 use crate::redis::error::Error;
 use crate::redis::handlers::set::{self, Assignment};
-use crate::redis::handlers::{keys, server};
+use crate::redis::handlers::{expiring, keys, server};
 use crate::redis::words::integer;
 use crate::resp::Value;
 
 type Answer = Result<Value, Error>;
 
 pub fn get(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
+    value_of(cx, words[1])
+}
+
+pub fn getex(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
+    expiring::accept_getex(&words[2..])?;
     value_of(cx, words[1])
 }
 
@@ -57,6 +62,12 @@ pub fn incr(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
 
 pub fn incrby(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
     Ok(cx.tx.add(cx.tag(words[1])?, integer(words[2])?)?.into())
+}
+
+pub fn increx(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
+    let increment = expiring::increment_of(&words[2..])?;
+    let value = cx.tx.add(cx.tag(words[1])?, increment)?;
+    Ok(Value::Array(vec![value.into(), increment.into()]))
 }
 
 pub fn set(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {

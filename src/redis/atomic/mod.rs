@@ -5,6 +5,7 @@
 
 pub mod commands;
 mod exec;
+pub mod hashes;
 mod held;
 mod invocation;
 mod reply;

@@ -4,36 +4,88 @@
 
 use super::ids::array;
 use crate::issue::{DrawRequest, Fill, IdWriter, Ids, MaybeReady, UuidVersion, Written};
+use crate::model::Tag;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
 use crate::redis::pending::WriteReply;
 use crate::redis::prefetcher;
-use crate::redis::words::{positive, shown};
-use crate::resp::Replies;
+use crate::redis::words::{integer, shown};
+use crate::resp::{Replies, Value};
 
 pub fn incr(call: &mut Call<'_>) -> Handled {
+    add_one(call, call.word(1))
+}
+
+pub fn incrby(call: &mut Call<'_>) -> Handled {
+    add(call, call.word(1), integer(call.word(2))?)
+}
+
+/// Answers as `INCRBY` does.
+#[inline]
+pub fn add(call: &mut Call<'_>, tag: &[u8], increment: i64) -> Handled {
+    match increment {
+        0 => read(call, tag, |value| value),
+        1 => add_one(call, tag),
+        _ => {
+            let block = draw_block(call, tag, increment)?;
+            call.stream_when_ready(block, last)
+        }
+    }
+}
+
+/// Answers with an array of what `INCRBY` would answer, and the increment.
+pub fn add_and_echo(call: &mut Call<'_>, tag: &[u8], increment: i64) -> Handled {
+    if increment == 0 {
+        return read(call, tag, |value| Value::array([value, Value::Integer(0)]));
+    }
+    let block = draw_block(call, tag, increment)?;
+    call.stream_when_ready(block, move |ids| {
+        let mut write_id = last(ids);
+        array(2, move |out: &mut Replies| {
+            let written = write_id(out);
+            out.integer(increment);
+            written
+        })
+    })
+}
+
+#[inline]
+fn add_one(call: &mut Call<'_>, tag: &[u8]) -> Handled {
     let request = DrawRequest {
         count: call.take_repeats(),
         fill: Fill::Partial,
         takes_text: false,
     };
-    one_each(call, request)
+    one_each(call, tag, request)
 }
 
-pub fn incrby(call: &mut Call<'_>) -> Handled {
-    let count = positive(call.word(2))?;
-    if count == 1 {
-        return incr(call);
-    }
+/// A negative increment becomes 0, which the issuer refuses.
+#[inline]
+fn draw_block(call: &mut Call<'_>, tag: &[u8], increment: i64) -> Result<MaybeReady<Ids>, Error> {
     let request = DrawRequest {
-        count,
-        fill: Fill::Consecutive,
+        count: increment.max(0) as u64,
+        // One ID is no block, so a scrambled tag and a site can give it.
+        fill: if increment == 1 {
+            Fill::All
+        } else {
+            Fill::Consecutive
+        },
         takes_text: false,
     };
-    let block = draw(call, request)?;
-    call.stream_when_ready(block, |mut ids| {
-        ids.keep_last();
-        each(ids)
+    draw(call, tag, request)
+}
+
+/// Answers with `show` of what `GET` would answer, as an integer. An unknown tag is at 0.
+#[cold]
+fn read(call: &mut Call<'_>, tag: &[u8], show: fn(Value) -> Value) -> Handled {
+    let tags = [Tag::parse(tag)?];
+    call.hold_later_commands();
+    call.reply_later(|issuer| async move {
+        let number = match issuer.current_of_each(&tags).await?.remove(0) {
+            Some(text) => integer(text.as_bytes())?,
+            None => 0,
+        };
+        Ok(show(number.into()))
     })
 }
 
@@ -44,14 +96,14 @@ pub fn seg(call: &mut Call<'_>) -> Handled {
             fill: Fill::Partial,
             takes_text: true,
         };
-        return one_each(call, request);
+        return one_each(call, call.word(1), request);
     };
     let request = DrawRequest {
         count,
         fill: Fill::All,
         takes_text: true,
     };
-    let ids = draw(call, request)?;
+    let ids = draw(call, call.word(1), request)?;
     call.stream_when_ready(ids, batch)
 }
 
@@ -98,9 +150,8 @@ pub fn uuid(call: &mut Call<'_>) -> Handled {
 
 /// One ID from the tag for each of the call's requests, or for as many as its buffer can serve.
 #[inline]
-fn one_each(call: &mut Call<'_>, request: DrawRequest) -> Handled {
+fn one_each(call: &mut Call<'_>, tag: &[u8], request: DrawRequest) -> Handled {
     prefetcher::look_ahead(call);
-    let tag = call.word(1);
     if call.is_next()
         && let Some(ids) = call.issuer().try_draw(tag, request.count)
     {
@@ -108,13 +159,13 @@ fn one_each(call: &mut Call<'_>, request: DrawRequest) -> Handled {
         call.out().write_integers(ids);
         return Ok(());
     }
-    one_each_of_any_tag(call, request)
+    one_each_of_any_tag(call, tag, request)
 }
 
 /// Kept apart, so that the usual case above stays small.
 #[inline(never)]
-fn one_each_of_any_tag(call: &mut Call<'_>, request: DrawRequest) -> Handled {
-    match draw(call, request)? {
+fn one_each_of_any_tag(call: &mut Call<'_>, tag: &[u8], request: DrawRequest) -> Handled {
+    match draw(call, tag, request)? {
         MaybeReady::Ready(ids) => {
             call.answer_only(ids.count());
             call.stream(each(ids))
@@ -139,8 +190,8 @@ fn one_each_of_any_tag(call: &mut Call<'_>, request: DrawRequest) -> Handled {
 }
 
 #[inline]
-fn draw(call: &mut Call<'_>, request: DrawRequest) -> Result<MaybeReady<Ids>, Error> {
-    let (tag, queueing) = (call.word(1), call.queueing());
+fn draw(call: &mut Call<'_>, tag: &[u8], request: DrawRequest) -> Result<MaybeReady<Ids>, Error> {
+    let queueing = call.queueing();
     Ok(call.issuer().draw(tag, request, queueing)?)
 }
 
@@ -148,6 +199,13 @@ fn draw(call: &mut Call<'_>, request: DrawRequest) -> Result<MaybeReady<Ids>, Er
 #[inline]
 fn each(mut ids: Ids) -> impl WriteReply {
     move |out: &mut Replies| ids.write_slice(out)
+}
+
+/// The last ID of a block, which stands for the whole.
+#[inline]
+fn last(mut block: Ids) -> impl WriteReply {
+    block.keep_last();
+    each(block)
 }
 
 /// All the IDs as one array.

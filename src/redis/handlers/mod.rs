@@ -7,6 +7,8 @@ pub mod connection;
 pub mod decode;
 pub mod deployment;
 pub mod draw;
+pub mod expiring;
+pub mod hashes;
 mod ids;
 pub mod keys;
 pub mod options;

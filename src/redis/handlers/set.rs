@@ -83,7 +83,7 @@ impl<'a> SetOptions<'a> {
                 only_if = Some(Presence::Present);
             } else if is("KEEPTTL") && fits_expiry {
                 expiry_keyword = Some(word);
-            } else if ["EX", "PX", "EXAT", "PXAT"].into_iter().any(is) && fits_expiry {
+            } else if is_expiry(word) && fits_expiry {
                 expiry_keyword = Some(word);
                 expiry_time = Some(words.next().ok_or_else(Error::syntax)?);
             } else {
@@ -195,7 +195,15 @@ pub fn floor(word: &[u8]) -> Result<u64, Error> {
         .map_err(|_| Error::request("IDs are positive, so a tag cannot be set below 0"))
 }
 
-fn accept_expiry(command: &[u8], time: &[u8]) -> Result<(), Error> {
+/// Whether the word is a keyword that a time of expiry follows.
+pub fn is_expiry(word: &[u8]) -> bool {
+    let keywords = ["EX", "PX", "EXAT", "PXAT"];
+    keywords
+        .iter()
+        .any(|keyword| word.eq_ignore_ascii_case(keyword.as_bytes()))
+}
+
+pub fn accept_expiry(command: &[u8], time: &[u8]) -> Result<(), Error> {
     if integer(time)? <= 0 {
         let command = shown(command).to_lowercase();
         return Err(Error::request(format_args!(

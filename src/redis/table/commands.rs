@@ -4,10 +4,10 @@ use super::Access::{self, Change, Issue, Read};
 use super::Group::{self, *};
 use super::Overlap::{self, Draws};
 use super::{Command, Handler, InTransaction, Keys};
-use crate::redis::atomic::{Handler as AtomicHandler, commands as atomic};
+use crate::redis::atomic::{Handler as AtomicHandler, commands as atomic, hashes as atomic_hashes};
 use crate::redis::handlers::{
-    client, command, connection, decode, deployment, draw, keys, options, scan, script, server,
-    set, transaction, watch,
+    client, command, connection, decode, deployment, draw, expiring, hashes, keys, options, scan,
+    script, server, set, transaction, watch,
 };
 
 #[rustfmt::skip]
@@ -17,10 +17,13 @@ pub static COMMANDS: &[Command] = &[
         .doc(Ids, "tag", "The tag's next ID. An unknown tag is created, and starts at 1."),
     command("incrby", 3, draw::incrby).does(Issue, Keys::First).overlaps(Draws).fast()
         .atomic(atomic::incrby)
-        .doc(Ids, "tag n", "The last of n consecutive IDs, all of them the caller's."),
+        .doc(Ids, "tag n", "The last of n consecutive IDs, all of them the caller's. With 0 it reads."),
     command("idgen.seg", -2, draw::seg).does(Issue, Keys::First).overlaps(Draws).fast()
         .doc(Ids, "tag [count]",
             "The tag's next ID, or an array of them. Works with every kind of tag."),
+    command("hincrby", 4, hashes::hincrby).does(Issue, Keys::First).overlaps(Draws).fast()
+        .atomic(atomic_hashes::hincrby)
+        .doc(Ids, "key field n", "INCRBY for the tag key:field."),
     eval("evalsha", Change)
         .doc(Scripts, "sha1 numkeys [tag ...] [arg ...]",
             "EVAL for a script that this node has seen. Otherwise the error is NOSCRIPT."),
@@ -34,6 +37,10 @@ pub static COMMANDS: &[Command] = &[
     command("idgen.uuid", -1, draw::uuid).does(Issue, Keys::None)
         .doc(Ids, "[V7|V4] [count]",
             "A UUID, or an array of them. V7 is the default, and increases on a node."),
+    command("increx", -2, expiring::increx).does(Issue, Keys::First).overlaps(Draws).fast()
+        .atomic(atomic::increx)
+        .doc(Ids, "tag [BYINT n] [EX seconds] [ENX]",
+            "An array of what INCRBY answers, and n. The expiry has no effect."),
     command("idgen.decode", -2, decode::decode).does(Read, Keys::AfterKeyword("TAG"))
         .doc(Ids, "id [layout] [TAG tag]",
             "The parts of a snowflake or a UUID, or with TAG the counter behind a scrambled ID."),
@@ -65,6 +72,19 @@ pub static COMMANDS: &[Command] = &[
         .doc(Tags, "tag ...", "How many of these tags exist."),
     command("type", 2, keys::kind).does(Read, Keys::First).atomic(atomic::kind)
         .doc(Tags, "tag", "string, or none if the tag is unknown."),
+    command("getex", -2, expiring::getex).does(Read, Keys::First).atomic(atomic::getex)
+        .doc(Tags, "tag [EX seconds]", "As GET: tags never expire."),
+    command("hget", 3, hashes::hget).does(Read, Keys::First).atomic(atomic_hashes::hget)
+        .doc(Tags, "key field", "GET for the tag key:field."),
+    command("hmget", -3, hashes::hmget).does(Read, Keys::First).atomic(atomic_hashes::hmget)
+        .doc(Tags, "key field ...", "HGET for several fields."),
+    command("hexists", 3, hashes::hexists).does(Read, Keys::First).atomic(atomic_hashes::hexists)
+        .doc(Tags, "key field", "EXISTS for the tag key:field."),
+    command("hset", -4, hashes::hset).does(Change, Keys::First).atomic(atomic_hashes::hset)
+        .doc(Tags, "key field n [field n ...]",
+            "SET for each tag key:field in turn. Answers how many of them are new."),
+    command("hsetnx", 4, hashes::hsetnx).does(Change, Keys::First).atomic(atomic_hashes::hsetnx)
+        .doc(Tags, "key field n", "SETNX for the tag key:field."),
     command("scan", -2, scan::scan).does(Read, Keys::None)
         .doc(Tags, "cursor [MATCH pattern] [COUNT count] [TYPE type]",
             "A page of the store's tags."),

@@ -20,6 +20,10 @@ const BUFFERED: &str = "IDGEN.CREATE order";
 const STRICT: &str = "IDGEN.CREATE order STRICT";
 const FORMATTED: &str = "IDGEN.CREATE order FORMAT INV-{yyyy}{MM}{dd}-{n:6}";
 const SCRAMBLED: &str = "IDGEN.CREATE order SCRAMBLE 12";
+/// What django-redis runs for `incr`, and the call of it by its SHA-1.
+const DJANGO_SCRIPT: &str = "local exists = redis.call('EXISTS', KEYS[1]) \
+    if exists == 1 then return redis.call('INCRBY', KEYS[1], ARGV[1]) else return false end";
+const DJANGO_INCR: &str = "EVALSHA ab1b7b2af2b76308f3095caf24abf12bddaa004c 1 order 1";
 
 pub fn groups() -> Vec<(&'static str, Vec<Scenario>)> {
     vec![
@@ -89,12 +93,15 @@ fn kinds() -> Vec<Scenario> {
 #[rustfmt::skip]
 fn pipelines() -> Vec<Scenario> {
     let incrby = || Load::of("INCRBY order 1", Id);
+    let django = Load::of(DJANGO_INCR, Id).after(&[&["SCRIPT", "LOAD", DJANGO_SCRIPT], &["SET", "order", "0"]]);
     let mixed = incr().then("INCRBY user 5", Id).then("GET order", BULK).then("INCR item", Id).then("PING", Exactly("+PONG\r\n"));
     let kinds = incr().then("IDGEN.SNOW", TextId).then("IDGEN.UUID", TextId).then("IDGEN.SEG user", Id);
     vec![
         row("INCRBY order 1", incrby()).peers().times(6.0),
         row("INCRBY order 1 in MULTI", incrby().multi()).peers().times(3.0),
         row("INCR alternating with SET NX", incr().then("SET order 0 NX", NIL)).peers().times(3.0),
+        row("HINCRBY ids order 1", Load::of("HINCRBY ids order 1", Id)).peers().times(5.0),
+        row("EVALSHA of django-redis's script, peers with appendfsync always", django).peers().with(Durable).times(2.0),
         brief("INCR in MULTI, 50 x 1", incr().multi().at(50, 1)).peers(),
         brief("INCR in RESP3", incr().resp3()).peers(),
         brief("INCR on two tags in turn", incr().then("INCR user", Id)).peers(),

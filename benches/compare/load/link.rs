@@ -52,7 +52,12 @@ impl Link {
 
     /// Sends one command and waits for its reply, which must not be an error.
     pub fn call(&mut self, command: &str) -> Result<Vec<u8>> {
-        self.send(&command.encode())?;
+        self.call_words(&command.split_whitespace().collect::<Vec<_>>())
+    }
+
+    pub fn call_words(&mut self, words: &[&str]) -> Result<Vec<u8>> {
+        let command = words.join(" ");
+        self.send(&words.encode())?;
         let (mut reply, mut buffer, start) = (Vec::new(), [0; 32 << 10], std::time::Instant::now());
         while whole_value(&reply).context(command.to_owned())?.is_none() {
             ensure!(start.elapsed() < PATIENCE, "no reply to {command}");

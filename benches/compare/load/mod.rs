@@ -31,6 +31,8 @@ pub enum Reply {
 pub struct Load {
     /// Taken in turn to fill a pipeline. `{n}` stands for one of `keys` six-digit numbers.
     pub commands: Vec<(&'static str, Reply)>,
+    /// The words of the commands that the server is given once, before the load.
+    pub preparation: &'static [&'static [&'static str]],
     pub keys: usize,
     pub connections: usize,
     pub depth: usize,
@@ -47,6 +49,7 @@ impl Load {
         let commands = vec![(command, reply)];
         Self {
             commands,
+            preparation: &[],
             keys: 1,
             connections: 50,
             depth: 128,
@@ -59,6 +62,13 @@ impl Load {
     pub fn then(mut self, command: &'static str, reply: Reply) -> Self {
         self.commands.push((command, reply));
         self
+    }
+
+    pub fn after(self, preparation: &'static [&'static [&'static str]]) -> Self {
+        Self {
+            preparation,
+            ..self
+        }
     }
 
     pub fn at(self, connections: usize, depth: usize) -> Self {

@@ -29,6 +29,9 @@ impl<'a> Traffic<'a> {
         if tags > 1 {
             stock(&server, tags)?;
         }
+        for words in load.preparation {
+            server.link()?.call_words(words)?;
+        }
         let scripted = |load| (load, Script::new(load));
         Ok(Self {
             server,

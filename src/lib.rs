@@ -7,9 +7,9 @@
 pub mod access;
 pub mod cli;
 pub mod clock;
-pub mod config;
+mod config;
 pub mod failover;
-pub mod http;
+mod http;
 pub mod issue;
 pub mod migrate;
 pub mod model;

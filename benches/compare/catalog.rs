@@ -156,7 +156,8 @@ fn stores() -> Vec<Scenario> {
     vec![
         on("INCR on PostgreSQL", Store::Postgres).times(0.95),
         on("INCR on MariaDB", Store::Mariadb).times(0.95),
-        // "Unmoved" allows for the noise of a p99.9; one wait for the store would multiply it by 100.
+        // "Unmoved" allows for the noise of a p99.9; one wait for the store would multiply it by
+        // 100.
         row("INCR at 50,000/s, with a store that takes 50 ms", steady()).with(On(Store::SlowPostgres, BUFFERED)).versus_itself("prompt store", prompt).length(4.0).goal(P999, AtMostTimes(1.25)),
         row("STRICT on SQLite, peers with appendfsync always", incr()).peers().with(Durable).ours(Prepared(STRICT)).times(2.0),
         row("STRICT on PostgreSQL, 50 x 1", incr().at(50, 1)).with(On(Store::Postgres, STRICT)).versus("UPDATE .. RETURNING", Program::Idgen, Plain, Work::Update(50)).times(10.0),

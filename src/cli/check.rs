@@ -43,9 +43,10 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
         None => None,
     };
     claims.check_layouts(snapshot.as_ref())?;
-    let nodes = snapshot.map_or(Ok(0), |snapshot| {
-        report::live(&snapshot).map(|nodes| nodes.len())
-    })?;
+    let nodes = match &snapshot {
+        Some(snapshot) => report::live(snapshot)?.len(),
+        None => 0,
+    };
     let name = config
         .coordinator
         .as_ref()

@@ -8,6 +8,7 @@ use crate::config::Config;
 use crate::model::Decoded;
 
 // The arguments of `idgen decode`. A doc comment here would replace the subcommand's help.
+/// The arguments of `idgen decode`.
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The IDs; without any, one a line from standard input

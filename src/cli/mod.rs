@@ -29,7 +29,8 @@ const EXAMPLES: &str = "Examples:
 
 #[derive(Parser)]
 struct Cli {
-    /// Create the store if need be, and serve. Only for a throwaway store: a lost one would restart at 1
+    /// Create the store if need be, and serve. Only for a throwaway store: a lost one would restart
+    /// at 1
     #[arg(long, help_heading = STORE_HEADING)]
     init: bool,
     #[command(subcommand)]
@@ -69,8 +70,8 @@ fn command() -> clap::Command {
         .after_help(EXAMPLES)
 }
 
-/// Every subcommand takes every setting, so that one set of flags serves for all, but its help shows
-/// only those that matter to it.
+/// Every subcommand takes every setting, so that one set of flags serves for all, but its help
+/// shows only those that matter to it.
 fn exit_if_asked_for_help() {
     let mut command = command();
     command.build();

@@ -59,7 +59,8 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
     };
     let (stop_server, stop_node) = (CancellationToken::new(), CancellationToken::new());
     let mut driver = tokio::spawn(driver.run(stop_node.clone()));
-    info!(version = env!("CARGO_PKG_VERSION"), store = %config.store.url, node = %node.token(), "started");
+    let version = env!("CARGO_PKG_VERSION");
+    info!(version, store = %config.store.url, node = %node.token(), "started");
 
     let issuer = Issuer::new(node, config.issuing);
     let connections = ConnectionLimit::new(fit_descriptors(config.max_connections)?);
@@ -77,7 +78,7 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
     if let Some((bound, metrics)) = http {
         let (address, listener) = listen(bound, "--http")?;
         let store = scheme(&config.store.url);
-        let parts = http::Parts {
+        let http_config = http::Config {
             issuer,
             passwords: passwords.clone(),
             connections,
@@ -91,12 +92,12 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
             store,
         };
         // It ends with the process, so that the whole of a shutdown can be watched.
-        tokio::spawn(http::serve(listener, parts));
+        tokio::spawn(http::serve(listener, http_config));
         info!(%address, "serving HTTP");
     }
-    addresses
-        .iter()
-        .for_each(|address| info!(%address, "listening"));
+    for address in &addresses {
+        info!(%address, "listening");
+    }
     let server = tokio::spawn(redis::serve(
         listeners,
         tls.clone(),
@@ -186,7 +187,8 @@ fn fit_descriptors(wanted: usize) -> anyhow::Result<usize> {
     let room = limit.saturating_sub(RESERVED_DESCRIPTORS).max(limit / 4) as usize;
     if room < wanted {
         warn!(
-            "the limit of {limit} open files leaves room for only {room} connections; raise it with `ulimit -n`"
+            "the limit of {limit} open files leaves room for only {room} connections; \
+             raise it with `ulimit -n`"
         );
     }
     Ok(room.min(wanted))

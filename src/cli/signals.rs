@@ -2,12 +2,14 @@
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+/// What a signal asks a node to do.
 #[derive(PartialEq, Eq)]
 pub enum Request {
     Reload,
     Stop,
 }
 
+/// The signals that a node listens for.
 pub struct Signals {
     terminate: Signal,
     interrupt: Signal,

@@ -45,7 +45,8 @@ pub struct Flags {
 
     /// Whether a promoted replica of the database has every commit. If it is synchronous, a node
     /// that is silent after a failover does not put the store in doubt
-    #[arg(long, value_name = "KIND", default_value = "asynchronous", value_parser = replication(), help_heading = STORE_HEADING)]
+    #[arg(long, value_name = "KIND", default_value = "asynchronous")]
+    #[arg(value_parser = replication(), help_heading = STORE_HEADING)]
     pub replication: Replication,
 
     /// Where to serve the Redis protocol: HOST:PORT or unix:PATH; may be repeated
@@ -80,7 +81,9 @@ pub struct Flags {
     pub tls_client_ca: Option<PathBuf>,
 
     /// Whether INCR creates an unknown tag
-    #[arg(long, value_name = "BOOL", default_value = "true", action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true, help_heading = "IDs")]
+    #[arg(long, value_name = "BOOL", default_value = "true", action = ArgAction::Set)]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    #[arg(help_heading = "IDs")]
     pub auto_create: bool,
     /// The layout of IDGEN.SNOW when none is named
     #[arg(
@@ -100,13 +103,16 @@ pub struct Flags {
     pub on_clock_rollback: OnRollback,
 
     /// The most IDs in one reply
-    #[arg(long, value_name = "N", default_value = "100000", value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]
+    #[arg(long, value_name = "N", default_value = "100000")]
+    #[arg(value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]
     pub max_count: u32,
     /// The most clients at once
-    #[arg(long, value_name = "N", default_value = "10000", value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]
+    #[arg(long, value_name = "N", default_value = "10000")]
+    #[arg(value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]
     pub max_connections: u32,
     /// The most tags in memory; past it, idle ones are dropped, and reload on use
-    #[arg(long, value_name = "N", default_value = "1000000", value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]
+    #[arg(long, value_name = "N", default_value = "1000000")]
+    #[arg(value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]
     pub max_tags: u32,
     /// The most unprocessed input and queued MULTI of one connection
     #[arg(
@@ -126,7 +132,8 @@ pub struct Flags {
     pub max_total_input: ByteSize,
 
     /// How many threads serve clients; 0 is one for each core
-    #[arg(long, value_name = "N", default_value = "0", value_parser = value_parser!(u16).range(..=1024), help_heading = "Process")]
+    #[arg(long, value_name = "N", default_value = "0")]
+    #[arg(value_parser = value_parser!(u16).range(..=1024), help_heading = "Process")]
     pub threads: u16,
     /// How long to go on serving after SIGTERM, with /readyz failing, so that a balancer can notice
     #[arg(
@@ -154,6 +161,7 @@ pub struct Flags {
     pub log_format: LogFormat,
 }
 
+/// The least severe messages that are logged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum LogLevel {
     Error,
@@ -162,6 +170,7 @@ pub enum LogLevel {
     Debug,
 }
 
+/// How log lines are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum LogFormat {
     Text,

@@ -23,6 +23,7 @@ use crate::{issue, node, redis, segment, snowflake};
 /// The settings that `CONFIG GET` leaves out, since they may hold a password.
 const SECRET: [&str; 3] = ["password", "store", "coordinator"];
 
+/// Every setting of the program, parsed and checked.
 pub struct Config {
     pub store: sql::Settings,
     /// Set if no store was named: the one file that is created unasked.
@@ -45,7 +46,8 @@ pub struct Config {
 }
 
 impl Config {
-    /// Parses the process's arguments with `command`, which must have been built on [`Flags::command`].
+    /// Parses the process's arguments with `command`, which must have been built on
+    /// [`Flags::command`].
     pub fn load(command: clap::Command) -> anyhow::Result<(Self, ArgMatches)> {
         let parse = |command: clap::Command| {
             command
@@ -151,7 +153,8 @@ impl Config {
         self.default_store.as_deref().filter(|path| !path.exists())
     }
 
-    /// A node that other machines can reach is no longer a trial, so it needs what a trial does not.
+    /// A node that other machines can reach is no longer a trial, so it needs what a trial does
+    /// not.
     pub fn check_exposure(&self) -> anyhow::Result<()> {
         ensure!(
             !(self.no_password && self.passwords.is_set()),
@@ -167,13 +170,13 @@ impl Config {
         };
         ensure!(
             self.default_store.is_none(),
-            "{address} is beyond loopback, so the store must be named, lest a lost folder restart the counters; \
-             run `idgen init --store URL`, and pass the same --store here"
+            "{address} is beyond loopback, so the store must be named, lest a lost folder \
+             restart the counters; run `idgen init --store URL`, and pass the same --store here"
         );
         ensure!(
             self.passwords.is_set() || self.no_password,
-            "{address} is beyond loopback, so it needs a password; set IDGEN_PASSWORD or --password-file, \
-             or pass --no-password"
+            "{address} is beyond loopback, so it needs a password; set IDGEN_PASSWORD or \
+             --password-file, or pass --no-password"
         );
         Ok(())
     }
@@ -210,7 +213,8 @@ fn shown(matches: &ArgMatches) -> Vec<(String, String)> {
         .collect()
 }
 
-/// Clap's complaint, without its usage, and without any URL that it quotes, which may hold a password.
+/// Clap's complaint, without its usage, and without any URL that it quotes, which may hold a
+/// password.
 fn one_line(error: &clap::Error) -> String {
     let text = error.to_string();
     let lines = text

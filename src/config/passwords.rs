@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 
+/// The password that was given, and the file that may hold more.
 #[derive(Clone, Default)]
 pub struct PasswordSource {
     pub given: Option<String>,

@@ -25,7 +25,7 @@ mod silence;
 mod wait;
 mod witness;
 
-pub use decision::{Ceilings, ClaimPermit, Decision, Observed, decide};
+pub use decision::{Ceilings, ClaimPermit, Observed, decide};
 pub use doubt::{adopt, check, record_doubt};
 pub use guard::{CommitError, CommitGuard};
 pub use shared::{Advice, Failover, Progress, Standing, StoreStatus};

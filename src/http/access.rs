@@ -10,15 +10,15 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::Monitor;
+use super::AppState;
 
 const CHALLENGE: &str = r#"Basic realm="idgen", charset="UTF-8""#;
 const NEEDS_PASSWORD: &str = "this needs the node's password, with any user name\n";
 const NEEDS_ADDRESS: &str = "this node has no password, so it shows its page only to localhost \
                              or an IP address; use one of those, or set a password\n";
 
-pub async fn guard(State(monitor): State<Arc<Monitor>>, request: Request, next: Next) -> Response {
-    let passwords = &monitor.parts.passwords;
+pub async fn guard(State(app): State<Arc<AppState>>, request: Request, next: Next) -> Response {
+    let passwords = &app.config.passwords;
     if passwords.required() {
         if !password(request.headers()).is_some_and(|attempt| passwords.accept(&attempt)) {
             let challenge = [(header::WWW_AUTHENTICATE, CHALLENGE)];

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 
-use super::Monitor;
+use super::AppState;
 use super::status::TagView;
 use crate::clock::UnixMs;
 use crate::issue;
@@ -30,13 +30,13 @@ pub struct Matches {
 }
 
 pub async fn tags(
-    State(monitor): State<Arc<Monitor>>,
+    State(app): State<Arc<AppState>>,
     Query(query): Query<TagsQuery>,
 ) -> Result<Json<Matches>, Refusal> {
     let prefix = Tag::parse(query.prefix.as_bytes()).map_err(Refusal::bad_request)?;
     // One more than is shown tells whether there are more.
-    let found = monitor
-        .parts
+    let found = app
+        .config
         .issuer
         .tags_with_prefix(prefix, MAX_MATCHES + 1)
         .await;
@@ -73,13 +73,13 @@ pub struct DecodedView {
 }
 
 pub async fn decode(
-    State(monitor): State<Arc<Monitor>>,
+    State(app): State<Arc<AppState>>,
     Query(query): Query<DecodeQuery>,
 ) -> Result<Json<DecodedView>, Refusal> {
     let id = query.id.trim().as_bytes();
     let layout = Some(query.layout.as_bytes()).filter(|name| !name.is_empty());
-    let decoded = monitor
-        .parts
+    let decoded = app
+        .config
         .issuer
         .decode(id, layout)
         .map_err(Refusal::bad_request)?;

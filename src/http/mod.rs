@@ -26,7 +26,7 @@ use crate::issue::Issuer;
 use crate::net::{ConnectionLimit, Listener, Tls};
 
 /// What the HTTP server is made from.
-pub struct Parts {
+pub struct Config {
     pub issuer: Issuer,
     pub passwords: Arc<Passwords>,
     /// That of the clients who take IDs. This port only shows it, and has a limit of its own.
@@ -41,36 +41,36 @@ pub struct Parts {
 }
 
 /// What all requests share.
-struct Monitor {
-    parts: Parts,
+struct AppState {
+    config: Config,
     tag_stats: TagStatsCache,
     traffic: Mutex<Traffic>,
 }
 
 /// Serves until it is dropped.
-pub async fn serve(listener: Listener, parts: Parts) {
-    let tls = parts.tls.clone();
-    let monitor = Arc::new(Monitor {
-        tag_stats: TagStatsCache::new(parts.issuer.node().segments.clone()),
+pub async fn serve(listener: Listener, config: Config) {
+    let tls = config.tls.clone();
+    let app = Arc::new(AppState {
+        tag_stats: TagStatsCache::new(config.issuer.node().segments.clone()),
         traffic: Mutex::new(Traffic::new()),
-        parts,
+        config,
     });
-    let router = routes::router(monitor.clone());
+    let router = routes::router(app.clone());
     tokio::join!(
         connections::serve(listener, tls, router),
-        monitor.keep_sampling()
+        app.keep_sampling()
     );
 }
 
-impl Monitor {
+impl AppState {
     async fn keep_sampling(&self) {
         loop {
             let began = Monotonic::now();
             sleep(SAMPLE_INTERVAL).await;
-            self.parts.metrics.upkeep();
+            self.config.metrics.upkeep();
             self.traffic
                 .lock()
-                .sample(self.parts.issuer.stats(), began.elapsed());
+                .sample(self.config.issuer.stats(), began.elapsed());
         }
     }
 }

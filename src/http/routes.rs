@@ -9,7 +9,7 @@ use axum::routing::{MethodRouter, get};
 use axum::{Json, Router, middleware};
 
 use super::status::Status;
-use super::{Monitor, access, gauges, lookup};
+use super::{AppState, access, gauges, lookup};
 
 /// The page's own files are all that a browser may load or run, and no script can write markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -25,7 +25,7 @@ const HEADERS: [(HeaderName, &str); 4] = [
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-pub fn router(monitor: Arc<Monitor>) -> Router {
+pub fn router(app: Arc<AppState>) -> Router {
     let guarded = Router::new()
         .route(
             "/",
@@ -47,10 +47,7 @@ pub fn router(monitor: Arc<Monitor>) -> Router {
         .route("/status", get(status))
         .route("/tags", get(lookup::tags))
         .route("/decode", get(lookup::decode))
-        .route_layer(middleware::from_fn_with_state(
-            monitor.clone(),
-            access::guard,
-        ));
+        .route_layer(middleware::from_fn_with_state(app.clone(), access::guard));
     Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
@@ -63,25 +60,25 @@ pub fn router(monitor: Arc<Monitor>) -> Router {
         .layer(middleware::map_response(async |response: Response| {
             (HEADERS, response)
         }))
-        .with_state(monitor)
+        .with_state(app)
 }
 
-fn file(kind: &'static str, text: &'static str) -> MethodRouter<Arc<Monitor>> {
+fn file(kind: &'static str, text: &'static str) -> MethodRouter<Arc<AppState>> {
     get(([(header::CONTENT_TYPE, kind)], text))
 }
 
 /// The store has no say: its outage would take every node out of the balancer at once.
-async fn ready(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
-    if monitor.parts.draining.is_cancelled() {
+async fn ready(State(app): State<Arc<AppState>>) -> impl IntoResponse {
+    if app.config.draining.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
     } else {
         (StatusCode::OK, "ready\n")
     }
 }
 
-async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
-    gauges::update(&Status::of(&monitor).await);
-    let text = monitor.parts.metrics.render(monitor.parts.issuer.stats());
+async fn metrics(State(app): State<Arc<AppState>>) -> impl IntoResponse {
+    gauges::update(&Status::of(&app).await);
+    let text = app.config.metrics.render(app.config.issuer.stats());
     (
         [(
             header::CONTENT_TYPE,
@@ -91,6 +88,6 @@ async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
     )
 }
 
-async fn status(State(monitor): State<Arc<Monitor>>) -> Json<Status> {
-    Json(Status::of(&monitor).await)
+async fn status(State(app): State<Arc<AppState>>) -> Json<Status> {
+    Json(Status::of(&app).await)
 }

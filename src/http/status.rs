@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use super::Monitor;
+use super::AppState;
 use super::traffic::Traffic;
 use crate::clock::UnixMs;
 use crate::issue::{LayoutInfo, NodeInfo, TagInfo};
@@ -74,10 +74,10 @@ pub struct TagView {
 }
 
 impl Status {
-    pub(super) async fn of(monitor: &Monitor) -> Self {
-        let tag_stats = monitor.tag_stats.recent().await;
-        let parts = &monitor.parts;
-        let (issuer, node) = (&parts.issuer, parts.issuer.node());
+    pub(super) async fn of(app: &AppState) -> Self {
+        let tag_stats = app.tag_stats.recent().await;
+        let config = &app.config;
+        let (issuer, node) = (&config.issuer, config.issuer.node());
         let layouts = issuer.layouts();
         let layout_runways = layouts.iter().filter_map(|layout| layout.runway_seconds);
         // The ranking may be some seconds old, but the figures are the present ones.
@@ -86,9 +86,9 @@ impl Status {
         Self {
             version: env!("CARGO_PKG_VERSION"),
             uptime_seconds: issuer.stats().uptime().as_secs(),
-            draining: parts.draining.is_cancelled(),
-            store: Dependency::new(&parts.store, node.segments.health()),
-            coordinator: Dependency::new(&parts.coordinator, node.snowflakes.health()),
+            draining: config.draining.is_cancelled(),
+            store: Dependency::new(&config.store, node.segments.health()),
+            coordinator: Dependency::new(&config.coordinator, node.snowflakes.health()),
             doubt: node.doubt().map(|doubt| doubt.to_string()),
             clock: ClockView {
                 unix_ms: node.clock.wall(),
@@ -100,10 +100,10 @@ impl Status {
                 snowflake: layout_runways.reduce(f64::min),
             },
             full_runway_seconds: WINDOW_SECONDS,
-            connections: parts.connections.open(),
-            max_connections: parts.connections.max(),
+            connections: config.connections.open(),
+            max_connections: config.connections.max(),
             tags_in_memory: node.segments.tags_in_memory(),
-            traffic: monitor.traffic.lock().clone(),
+            traffic: app.traffic.lock().clone(),
             busiest: busiest.map(TagView::from).collect(),
             nodes: issuer.nodes(),
             layouts,

@@ -118,7 +118,8 @@ impl Issuer {
         })
     }
 
-    /// Sets every tag or none, each under the rules of [`Change::Set`]. `only_if` must hold for all.
+    /// Sets every tag or none, each under the rules of [`Change::Set`]. `only_if` must hold for
+    /// all.
     pub fn set_all(
         &mut self,
         numbers: Vec<(Tag, u64)>,

@@ -74,7 +74,7 @@ impl Deployment {
         identity::read(&self.sql_coordinator).await
     }
 
-    /// The header and the server, unless the store is sealed.
+    /// Reads what holds for the whole store, unless the store is sealed.
     pub async fn read_meta(&self) -> Result<TxState, StoreError> {
         let tx = self.store.transact(Scope::default(), &mut |_| {}).await?;
         if tx.meta.sealed {
@@ -103,8 +103,9 @@ impl Deployment {
     }
 
     pub async fn live_nodes(&self) -> Result<Vec<Peer>, StoreError> {
-        self.snapshot()
-            .await?
-            .map_or(Ok(Vec::new()), |snapshot| report::live(&snapshot))
+        match self.snapshot().await? {
+            Some(snapshot) => report::live(&snapshot),
+            None => Ok(Vec::new()),
+        }
     }
 }

@@ -150,7 +150,7 @@ impl Heartbeat {
 
     async fn sync(&mut self, status: &StoreStatus) -> Result<Outcome, StoreError> {
         let mut snapshot = self.node.coordinator.snapshot().await?;
-        if !self.claims.pin(&mut snapshot).await? {
+        if !self.claims.register_layouts(&mut snapshot).await? {
             return Ok(Outcome::Stale);
         }
         let peers = self.reporter.read_peers(&mut snapshot).await?;

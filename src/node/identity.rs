@@ -50,7 +50,7 @@ pub struct VerifiedCoordinator {
     coordinator: Arc<dyn Coordinator>,
     sql_coordinator: Arc<dyn Coordinator>,
     store: StoreIdentity,
-    choice: CoordinatorKind,
+    kind: CoordinatorKind,
 }
 
 /// Gives a new store its identity, or checks that of an old one.
@@ -86,7 +86,7 @@ pub fn check_settings(stored: StoreIdentity, site: Site, table: Table) -> Result
 
 impl VerifiedCoordinator {
     /// Pairs the store with `etcd`, or without one with itself, unless it is paired already.
-    /// A paired store needs no answer from etcd here: [`Self::view`] checks that each time.
+    /// A paired store needs no answer from etcd here: [`Self::snapshot`] checks that each time.
     pub async fn establish(
         store: &Arc<dyn Coordinator>,
         etcd: Option<&Arc<dyn Coordinator>>,
@@ -95,7 +95,7 @@ impl VerifiedCoordinator {
         if let Some(coordinator) = Self::find(store, etcd).await? {
             return Ok(coordinator);
         }
-        let mut choice = CoordinatorKind::Store;
+        let mut kind = CoordinatorKind::Store;
         if let Some(etcd) = etcd {
             let wanted = EtcdIdentity {
                 format: ETCD_FORMAT,
@@ -104,9 +104,9 @@ impl VerifiedCoordinator {
             };
             let found = write_once(etcd, ETCD, wanted).await?;
             check_etcd(&found, &wanted.store)?;
-            choice = CoordinatorKind::Etcd(found.id);
+            kind = CoordinatorKind::Etcd(found.id);
         }
-        write_once(store, COORDINATOR, choice).await?;
+        write_once(store, COORDINATOR, kind).await?;
         Self::find(store, etcd)
             .await?
             .ok_or_else(|| StoreError::Unavailable("the store forgot a commit".into()))
@@ -120,22 +120,23 @@ impl VerifiedCoordinator {
         let identity = read(store).await?;
         match (Snapshot::list(store, PREFIX).await?.get(COORDINATOR)?, etcd) {
             (Some(CoordinatorKind::Store), Some(_)) => Err(refuse(
-                "this store is its own coordinator; leave out --coordinator, or move to etcd with `idgen import`",
+                "this store is its own coordinator; leave out --coordinator, or move to etcd \
+                 with `idgen import`",
             )),
             (Some(CoordinatorKind::Etcd(_)), None) => Err(refuse(
                 "this store is coordinated by etcd; pass the same --coordinator as its other nodes",
             )),
-            (Some(choice), _) => Ok(Some(Self {
+            (Some(kind), _) => Ok(Some(Self {
                 coordinator: etcd.unwrap_or(store).clone(),
                 sql_coordinator: store.clone(),
                 store: identity,
-                choice,
+                kind,
             })),
             (None, Some(etcd)) => {
-                let found = Snapshot::list(etcd, PREFIX).await?.get(ETCD)?;
-                found
-                    .map_or(Ok(()), |found| check_etcd(&found, &identity))
-                    .map(|()| None)
+                if let Some(found) = Snapshot::list(etcd, PREFIX).await?.get(ETCD)? {
+                    check_etcd(&found, &identity)?;
+                }
+                Ok(None)
             }
             (None, None) => Ok(None),
         }
@@ -159,16 +160,16 @@ impl VerifiedCoordinator {
         let found = write_once(etcd, ETCD, wanted).await?;
         check_etcd(&found, &old.store)?;
         let new = Self {
-            choice: CoordinatorKind::Etcd(found.id),
+            kind: CoordinatorKind::Etcd(found.id),
             ..old
         };
         prepare(&new).await?;
-        while !Snapshot::list(store, PREFIX)
-            .await?
-            .swap(COORDINATOR, &new.choice)
-            .await?
-        {}
-        Ok(())
+        loop {
+            let mut snapshot = Snapshot::list(store, PREFIX).await?;
+            if snapshot.swap(COORDINATOR, &new.kind).await? {
+                return Ok(());
+            }
+        }
     }
 
     pub fn coordinator(&self) -> &Arc<dyn Coordinator> {
@@ -176,7 +177,7 @@ impl VerifiedCoordinator {
     }
 
     pub fn ceilings(&self) -> Ceilings {
-        match self.choice {
+        match self.kind {
             CoordinatorKind::Store => Ceilings::InStore,
             CoordinatorKind::Etcd(_) => Ceilings::InEtcd,
         }
@@ -198,10 +199,14 @@ impl VerifiedCoordinator {
 
     pub async fn snapshot_even_if_sealed(&self) -> Result<Snapshot, StoreError> {
         let snapshot = Snapshot::list(&self.coordinator, "").await?;
-        if let CoordinatorKind::Etcd(id) = self.choice {
-            let found = snapshot.get::<EtcdIdentity>(ETCD)?.filter(|found| found.id == id).ok_or_else(|| {
-                refuse("this etcd does not hold the store's ceilings; check the endpoints and the prefix in --coordinator, or if it was lost run `idgen raise --new-etcd`")
-            })?;
+        if let CoordinatorKind::Etcd(id) = self.kind {
+            let found = snapshot.get::<EtcdIdentity>(ETCD)?;
+            let Some(found) = found.filter(|found| found.id == id) else {
+                return Err(refuse(
+                    "this etcd does not hold the store's ceilings; check the endpoints and the \
+                     prefix in --coordinator, or if it was lost run `idgen raise --new-etcd`",
+                ));
+            };
             check_etcd(&found, &self.store)?;
         } else if snapshot.get(IDENTITY_KEY)? != Some(self.store) {
             return Err(StoreError::replaced());

@@ -69,7 +69,8 @@ impl Node {
         self.token
     }
 
-    /// Stores a change, and waits until every live node follows it. Returns whether its condition held.
+    /// Stores a change, and waits until every live node follows it. Returns whether its condition
+    /// held.
     pub async fn change(&self, tag: Tag, change: Change) -> Result<bool, ChangeError> {
         let server = self.progress().server;
         let outcome = self.segments.change(tag, change).await?;

@@ -19,6 +19,7 @@ const PREFIX: &str = "node/";
 pub const LIFETIME: Duration = Duration::from_secs(30);
 pub const INTERVAL: Duration = Duration::from_secs(10);
 
+/// What a node says about itself. It expires unless the node writes it again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub node: Token,
@@ -62,9 +63,13 @@ pub struct Peer {
     pub clock: Option<Now>,
 }
 
+/// Why a stored change is not known to have reached every live node.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unconfirmed {
-    #[error("the change is stored, but node {} at {} on {} has not confirmed it; send it again", .0.node, .0.address, .0.host)]
+    #[error(
+        "the change is stored, but node {} at {} on {} has not confirmed it; send it again",
+        .0.node, .0.address, .0.host
+    )]
     NodeLagging(Box<Report>),
     #[error("the change is stored, but the nodes' reports cannot be read ({0}); send it again")]
     ReportsUnreadable(StoreError),

@@ -65,7 +65,7 @@ impl WorkerClaims {
         Ok((Self { shared, claims }, snowflakes))
     }
 
-    /// Refuses what [`Self::pin`] would refuse, and writes nothing.
+    /// Refuses what [`Self::register_layouts`] would refuse, and writes nothing.
     pub fn check_layouts(&self, snapshot: Option<&Snapshot>) -> Result<(), StoreError> {
         self.unpinned(snapshot)?;
         if let Some(snapshot) = snapshot {
@@ -76,7 +76,7 @@ impl WorkerClaims {
 
     /// Ties each layout's name to its shape for good, and records which is the default. Returns
     /// whether that is done, which it is unless another node wrote first.
-    pub async fn pin(&self, snapshot: &mut Snapshot) -> Result<bool, StoreError> {
+    pub async fn register_layouts(&self, snapshot: &mut Snapshot) -> Result<bool, StoreError> {
         // Both are checked before either is written, so that a refused node pins no name.
         let unpinned = self.unpinned(Some(snapshot))?;
         let lanes = self.new_lanes(snapshot)?;

@@ -48,7 +48,7 @@ pub enum StoreError {
     #[error("{0}")]
     Rejected(String),
     /// Nothing was written, because another session keeps the rows of these tags locked. The store
-    /// is sound, and takes the same work without them. The tags are sorted, and never none.
+    /// is well, and takes the same work without them. The tags are sorted, and never none.
     #[error(
         "another session of the database keeps the row of the tag {:?} locked, until its \
          transaction ends",
@@ -116,6 +116,7 @@ pub struct TxState {
     pub rows: Vec<Option<TagRow>>,
 }
 
+/// What a transaction does to the state that it has read.
 pub type Edit<'a> = &'a mut (dyn FnMut(&mut TxState) + Send);
 
 /// Where a scan of the tags begins.
@@ -172,6 +173,7 @@ pub trait Store: Send + Sync {
     async fn count(&self) -> Result<u64, StoreError>;
 }
 
+/// One key of a coordinator, with its value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub key: String,
@@ -181,6 +183,7 @@ pub struct Entry {
     pub expires_in: Option<Duration>,
 }
 
+/// The entries of a coordinator at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing {
     pub server: ServerId,

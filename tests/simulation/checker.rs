@@ -52,7 +52,8 @@ pub enum Rule {
     Strict(bool),
 }
 
-/// A change to a tag. Unless it was confirmed, it may take effect at any time after it was asked for.
+/// A change to a tag. Unless it was confirmed, it may take effect at any time after it was asked
+/// for.
 #[derive(Debug, PartialEq)]
 pub struct Ruling {
     name: String,

@@ -42,7 +42,7 @@ pub struct Leaser {
     /// The witness's generation in which those changes were read.
     applied_generation: u64,
     /// Idle tags chosen to leave memory.
-    victims: Vec<Tag>,
+    to_evict: Vec<Tag>,
     unresolved: Option<Unresolved>,
     /// How many transactions the next commit may take.
     most_transactions: usize,
@@ -85,7 +85,7 @@ impl Leaser {
             advice: failover.advice.subscribe(),
             started,
             next_poll: started,
-            victims: Vec::new(),
+            to_evict: Vec::new(),
             unresolved: None,
             most_transactions: transact::MOST_TRANSACTIONS,
             resting_until: None,
@@ -155,7 +155,7 @@ impl Leaser {
         }
         self.resolve().await?;
         let mut batch = Batch::gather(&self.segments);
-        self.choose_victims().await;
+        self.choose_evictions().await;
         self.evict(&mut batch, TagState::is_idle);
         // After a failure even an empty batch is committed: a store whose disk is full can still
         // be read, so only a write shows that it has recovered.
@@ -166,7 +166,7 @@ impl Leaser {
         self.commit_transactions().await?;
         let inbox = self.segments.inbox.lock();
         let may_transact = !inbox.callers.is_empty() && self.resting_until.is_none();
-        if !has_work && !may_transact && inbox.changes.is_empty() && self.victims.is_empty() {
+        if !has_work && !may_transact && inbox.changes.is_empty() && self.to_evict.is_empty() {
             return Ok(Work::Done);
         }
         Ok(Work::More)
@@ -253,8 +253,8 @@ impl Leaser {
         while !self.segments.inbox.lock().give_backs.is_empty() {
             self.commit(Batch::of_give_backs(&self.segments)).await?;
         }
-        self.victims = self.segments.registry.by_age(|_| true).await;
-        while !self.victims.is_empty() {
+        self.to_evict = self.segments.registry.by_age(|_| true).await;
+        while !self.to_evict.is_empty() {
             let mut batch = Batch::default();
             self.evict(&mut batch, |_| true);
             self.commit(batch).await?;

@@ -85,20 +85,20 @@ impl Cluster {
     {
         let endpoints = self.url.endpoints.len();
         // A silent endpoint leaves time to ask another.
-        let patience = if endpoints > 1 { TIMEOUT / 2 } else { TIMEOUT };
+        let timeout = if endpoints > 1 { TIMEOUT / 2 } else { TIMEOUT };
         let mut tried = 0;
         let mut renewed = false;
         loop {
             let link = self.link.lock().clone();
-            let (failure, may_repeat) = match self.client(&link, patience).await {
+            let (failure, may_repeat) = match self.client(&link, timeout).await {
                 Err(failure) => (failure, true),
                 Ok(client) => {
-                    let patience = if repeat == Repeat::Freely {
-                        patience
+                    let timeout = if repeat == Repeat::Freely {
+                        timeout
                     } else {
                         TIMEOUT
                     };
-                    match within(patience, call(client)).await {
+                    match within(timeout, call(client)).await {
                         Ok(answer) => return Ok(answer),
                         Err(failure @ Failure::Declined(_)) => (failure, true),
                         Err(failure) => (failure, repeat == Repeat::Freely),
@@ -132,7 +132,7 @@ impl Cluster {
 
     /// Connecting succeeds even on a closed port, so only an answer to a read shows that the
     /// endpoint works. A call that cannot be repeated is thus not spent on a dead one.
-    async fn client(&self, link: &Link, patience: Duration) -> Result<Client, Failure> {
+    async fn client(&self, link: &Link, timeout: Duration) -> Result<Client, Failure> {
         let connect = || async {
             let mut client = self.log_in(&self.url.endpoints[link.endpoint]).await?;
             client
@@ -144,12 +144,12 @@ impl Cluster {
             Ok(client)
         };
         // etcd makes the check of a password slow on purpose.
-        let patience = if self.url.login.is_some() {
+        let timeout = if self.url.login.is_some() {
             TIMEOUT
         } else {
-            patience
+            timeout
         };
-        within(patience, link.client.get_or_try_init(connect))
+        within(timeout, link.client.get_or_try_init(connect))
             .await
             .cloned()
     }
@@ -193,13 +193,13 @@ impl Link {
 }
 
 async fn within<T>(
-    patience: Duration,
+    timeout: Duration,
     call: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Failure> {
-    match tokio::time::timeout(patience, call).await {
+    match tokio::time::timeout(timeout, call).await {
         Ok(outcome) => outcome.map_err(classify),
         Err(_) => Err(Failure::Unavailable(format!(
-            "no answer within {patience:?}"
+            "no answer within {timeout:?}"
         ))),
     }
 }

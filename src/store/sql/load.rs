@@ -57,7 +57,7 @@ impl<'a> Loaded<'a> {
                 match loaded.position(name) {
                     Some(at) => loaded.stored[at].read_counter(&row),
                     None if access == Access::Read => {}
-                    None => return Err(confused(table, &format!("{name:?}"))),
+                    None => return Err(collation_clash(table, &format!("{name:?}"))),
                 }
             }
         }
@@ -213,7 +213,7 @@ pub fn check_format(format: u64) -> Result<(), Failure> {
 }
 
 /// The refusal of a tag that the table cannot tell from `other`.
-pub fn confused(table: &CounterTable, other: &str) -> Failure {
+pub fn collation_clash(table: &CounterTable, other: &str) -> Failure {
     Failure::Rejected(format!(
         "the collation of the table {} takes this tag for {other}, which is spelled \
          differently; use that spelling, or give the column {} a binary collation",

@@ -43,7 +43,7 @@ impl<'a> Changes<'a> {
             if *row == table.join(tag, stored)? {
                 continue;
             }
-            let (new, side) =
+            let (new, tag_meta) =
                 table.split(tag, row.as_ref().expect("an edit never removes a row"))?;
             let tag = tag.as_str();
             match stored.counter {
@@ -53,12 +53,13 @@ impl<'a> Changes<'a> {
                 Some(old) if old != new => changes.updated.push(Update { tag, old, new }),
                 Some(_) => {}
             }
-            if side != stored.meta {
-                let options = serde_json::to_string(&side.options).expect("options are plain data");
+            if tag_meta != stored.meta {
+                let options =
+                    serde_json::to_string(&tag_meta.options).expect("options are plain data");
                 changes.tag_metas.push((
                     tag,
-                    bigint(side.floor)?,
-                    bigint(side.revision.0)?,
+                    bigint(tag_meta.floor)?,
+                    bigint(tag_meta.revision.0)?,
                     options,
                 ));
             }

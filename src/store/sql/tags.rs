@@ -8,7 +8,7 @@ use super::SqlStore;
 use super::connection::Param::{Int, Text};
 use super::dialect::Access;
 use super::failure::{ATTEMPTS, Failure};
-use super::load::{self, Loaded, confused};
+use super::load::{self, Loaded, collation_clash};
 use super::pool::Lane;
 use super::save::Changes;
 use crate::model::{Revision, Tag, TagRow};
@@ -34,7 +34,7 @@ impl Store for SqlStore {
                 // Whoever wins a race leaves a row for the next attempt to find. If that found
                 // none, the row in the way goes by another name.
                 Err(Failure::Duplicate) if absent_at_last_clash == Some(absent) => {
-                    return Err(confused(&self.counters, "another").into());
+                    return Err(collation_clash(&self.counters, "another").into());
                 }
                 Err(Failure::Duplicate) => absent_at_last_clash = Some(absent),
                 Err(Failure::Race) => {}

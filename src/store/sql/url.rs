@@ -14,6 +14,7 @@ use crate::model::{Invalid, require};
 #[derive(Clone, PartialEq, Eq)]
 pub struct StoreUrl(pub(super) Location);
 
+/// Which kind of database a URL names, and where it is.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Location {
     Sqlite(PathBuf),

@@ -298,7 +298,7 @@ fn in_doubt_only_a_worker_id_that_nobody_can_have_taken_is_kept() {
             {
                 for _ in 0..seconds {
                     let mut snapshot = Snapshot::list(&coordinator, "").await.unwrap();
-                    claims.pin(&mut snapshot).await.unwrap();
+                    claims.register_layouts(&mut snapshot).await.unwrap();
                     claims.renew(&mut snapshot, permit).await.unwrap();
                     sleep(secs(1)).await;
                 }

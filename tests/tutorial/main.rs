@@ -1,36 +1,48 @@
-//! Types the commands of `docs/tutorial.md` into a shell, and checks the output that it shows.
+//! Types the commands of `docs/tutorial.md` and `docs/scripts.md` into a shell, and checks the
+//! output that the pages show.
 #![cfg(feature = "services")]
 
 mod page;
 mod shell;
 
 use shell::Shell;
-use testkit::{Port, eventually};
+use testkit::{Port, Server, eventually};
 
-const PAGE: &str = include_str!("../../docs/tutorial.md");
+const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
+const SCRIPTS: &str = include_str!("../../docs/scripts.md");
 
-/// The page's ports, each of which is replaced by a free one.
+/// The tutorial's ports, each of which is replaced by a free one.
 const PORTS: [u16; 3] = [7001, 7002, 7080];
 
 #[test]
-fn the_commands_print_what_the_page_shows() {
+fn the_tutorial_prints_what_it_shows() {
     // The binary under test stands in for the one block that is not run.
     assert_eq!(
-        page::blocks(PAGE, "sh"),
+        page::blocks(TUTORIAL, "sh"),
         ["cargo install --locked --path .\n"]
     );
 
     let free_ports = PORTS.map(|_| Port::reserve());
-    let mut text = PAGE.to_owned();
+    let mut text = TUTORIAL.to_owned();
     for (shown, free) in PORTS.iter().zip(&free_ports) {
         for before in ["-p ", "127.0.0.1:"] {
             let free = format!("{before}{}", free.number());
             text = text.replace(&format!("{before}{shown}"), &free);
         }
     }
+    follow(&text);
+}
 
-    let steps = page::steps(&text);
-    assert_eq!(steps.len(), PAGE.matches("\n$ ").count());
+#[test]
+fn the_examples_of_scripts_print_what_they_show() {
+    let server = Server::start();
+    follow(&SCRIPTS.replace("redis-cli", &format!("redis-cli -u {}", server.url())));
+}
+
+fn follow(text: &str) {
+    let steps = page::steps(text);
+    assert!(!steps.is_empty());
+    assert_eq!(steps.len(), text.matches("\n$ ").count());
     let mut shell = Shell::start();
     for step in steps {
         println!("$ {}", step.command);

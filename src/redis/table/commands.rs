@@ -51,7 +51,7 @@ pub static COMMANDS: &[Command] = &[
 
     command("set", -3, set::set).does(Change, Keys::First).atomic(atomic::set)
         .doc(Tags, "tag n [NX|XX]",
-            "Creates the tag or raises its floor: every later ID, on any live node, is above n."),
+            "Raises the tag to n, or creates it. An error if anybody may have been given n."),
     command("setnx", 3, set::setnx).does(Change, Keys::First).atomic(atomic::setnx)
         .doc(Tags, "tag n", "Creates the tag with its floor at n, unless it exists."),
     command("setex", 4, set::setex).does(Change, Keys::First).atomic(atomic::setex)

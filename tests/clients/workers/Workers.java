@@ -62,6 +62,8 @@ public class Workers {
             clients.spring.opsForValue().setIfAbsent(key, "1000", Duration.ofDays(1));
             return clients.spring.opsForValue().increment(key);
         });
+        cases.put("spring-hash", (clients, key) ->
+                () -> clients.spring.opsForHash().increment(key, "order", 1));
         cases.put("spring-atomic", (clients, key) ->
                 () -> atomicLong(clients, key).incrementAndGet());
         cases.put("spring-update", (clients, key) -> () -> {

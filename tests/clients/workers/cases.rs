@@ -47,6 +47,7 @@ pub const SCRIPTS: &[(Language, &str, &[Case])] = &[
             unseeded("jedis"),
             unseeded("lettuce"),
             seeded("spring-template"),
+            unseeded("spring-hash"),
             unseeded("spring-atomic"),
             watching("spring-update"),
             seeded("spring-script"),

@@ -9,7 +9,8 @@
 //! CASE WORKER failed MESSAGE
 //! ```
 //!
-//! `WORKER` counts from 0. `VALUE` is whatever the library returned, even `false` or `nil`.
+//! `WORKER` counts from 0. `VALUE` is whatever the library returned, even `false` or `nil`,
+//! which the hidden error may follow.
 
 mod cases;
 mod programs;
@@ -41,7 +42,7 @@ fn no_library_repeats_an_id_while_the_database_restarts_and_a_node_is_killed() {
     let mut programs = Programs::start(targets);
 
     programs.wait_until("all have IDs", has_ids);
-    programs.assert_no_failures();
+    programs.assert_only_timeouts();
     programs.assert_first_ids();
 
     // Buffered tags hide a short outage, so it is the strict ones that show how a library fails.

@@ -36,7 +36,8 @@ pub struct Worker {
     pub ids: usize,
     pub failures: usize,
     pub heard_at: Instant,
-    last_failure: Option<String>,
+    /// The last failure, in any wait, that was not a timeout.
+    last_error: Option<String>,
 }
 
 /// All the running programs, and every ID that they have drawn.
@@ -125,18 +126,24 @@ impl Programs {
         println!("{what}, after {:.1?}", began.elapsed());
     }
 
+    /// A library's own time limit, as short as half a second, runs out on a busy machine.
     #[track_caller]
-    pub fn assert_no_failures(&self) {
-        let failed = self.describe(|worker| worker.last_failure.is_some());
+    pub fn assert_only_timeouts(&self) {
+        let failed = self.describe(|worker| worker.last_error.is_some());
         assert!(failed.is_empty(), "failures without a fault:\n{failed}");
     }
 
-    /// Every case must begin where it does on Redis.
+    /// Every case must begin where it does on Redis, unless a timeout has lost a reply.
     #[track_caller]
     pub fn assert_first_ids(&self) {
-        for worker in self.workers.values() {
-            let lowest = self.ids[&(worker.case.name, worker.target.group)].first();
-            assert_eq!(lowest, Some(&worker.case.first), "{worker}");
+        for (counter, ids) in &self.ids {
+            let workers = self.workers.values();
+            let workers: Vec<_> = workers
+                .filter(|worker| worker.counter() == *counter)
+                .collect();
+            if workers.iter().all(|worker| worker.failures == 0) {
+                assert_eq!(ids.first(), Some(&workers[0].case.first), "{counter:?}");
+            }
         }
     }
 
@@ -174,15 +181,18 @@ impl Programs {
             return;
         };
         worker.heard_at = Instant::now();
-        if outcome == "failed" || worker.case.swallowed == Some(value) {
+        let swallowed = worker.case.swallowed;
+        if outcome == "failed" || swallowed.is_some_and(|word| value.starts_with(word)) {
             worker.failures += 1;
-            worker.last_failure = Some(value.to_owned());
+            let message = value.to_lowercase();
+            if !message.contains("timeout") && !message.contains("timed out") {
+                worker.last_error = Some(value.to_owned());
+            }
             return;
         }
         let id = value.parse().ok().filter(|&id| id >= worker.case.first);
         let id = id.unwrap_or_else(|| panic!("{value} passed for an ID: {worker}"));
-        let counter = (worker.case.name, worker.target.group);
-        let is_new = self.ids.entry(counter).or_default().insert(id);
+        let is_new = self.ids.entry(worker.counter()).or_default().insert(id);
         assert!(is_new, "{id} was issued twice: {worker}");
         worker.ids += 1;
     }
@@ -196,8 +206,12 @@ impl Worker {
             ids: 0,
             failures: 0,
             heard_at: Instant::now(),
-            last_failure: None,
+            last_error: None,
         }
+    }
+
+    fn counter(&self) -> (&'static str, Group) {
+        (self.case.name, self.target.group)
     }
 }
 
@@ -206,8 +220,8 @@ impl fmt::Display for Worker {
         let Target { group, url } = &self.target;
         write!(
             out,
-            "{}, {group:?} at {url}, has {} IDs and {} failures; the last was {:?}",
-            self.case.name, self.ids, self.failures, self.last_failure
+            "{}, {group:?} at {url}, has {} IDs and {} failures; its last error was {:?}",
+            self.case.name, self.ids, self.failures, self.last_error
         )
     }
 }

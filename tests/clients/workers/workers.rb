@@ -5,15 +5,20 @@ require "active_support/cache"
 
 $stdout.sync = true
 
+# In place of the default handler, which only logs the error.
+remember = ->(exception:, **) { Thread.current[:hidden] = exception.class }
+
 threads = ENV["WORKERS"].split.each_with_index.map do |target, worker|
   prefix, url = target.split("@")
   key = "#{prefix}:rails"
-  cache = ActiveSupport::Cache.lookup_store(:redis_cache_store, url: url)
+  cache = ActiveSupport::Cache.lookup_store(:redis_cache_store, url: url, error_handler: remember)
   Thread.new do
     loop do
       begin
         cache.write(key, 1000, raw: true, unless_exist: true)
-        outcome = "returned #{cache.increment(key, 1, expires_in: 3600).inspect}"
+        id = cache.increment(key, 1, expires_in: 3600)
+        outcome = "returned #{id.inspect}"
+        outcome += " after #{Thread.current[:hidden]}" if id.nil?
       rescue => error
         outcome = "failed #{error.inspect}"
       end

@@ -81,8 +81,8 @@ new_root() {
 
 copy_system_settings() {
     local file name mirror security
-    for file in /etc/{resolv.conf,pip.conf,npmrc} /etc/ssl/certs/{ca-certificates.crt,java/cacerts} \
-        /usr/local/share/ca-certificates/*.crt /etc/apt/auth.conf{,.d/*}; do
+    for file in /etc/{resolv.conf,pip.conf,npmrc} /etc/apt/auth.conf{,.d/*} \
+        /etc/ssl/certs/{ca-certificates.crt,java/cacerts} /usr/local/share/ca-certificates/*.crt; do
         copy_if_present "$file" "$root$file"
     done
     { cat /etc/hosts && echo "127.0.0.1 localhost $HOSTNAME"; } >"$root/etc/hosts"

@@ -16,7 +16,7 @@ impl Node {
         if let Some(store) = &committed.store
             && committed.revision > self.confirmed_on(&store.server)
         {
-            // The store's revision covers the other transactions of that commit too.
+            // One wait covers the other transactions of that commit too.
             Box::pin(self.confirm(store)).await?;
             *self.confirmed.lock() = (**store).clone();
         }

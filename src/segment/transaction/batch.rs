@@ -103,9 +103,10 @@ impl TransactionBatch {
     /// Hands out the results of the latest edit, which has committed as `tx`.
     pub fn apply_commit(self, tx: &TxState) {
         self.rows.apply_commit();
+        let requests = self.turns.iter().flat_map(|turn| &turn.requests);
         let store = Arc::new(Progress {
             server: tx.server.clone(),
-            revision: tx.meta.revision,
+            revision: requests.map(Request::revision).max().unwrap_or_default(),
             provisional: false,
         });
         self.end_turns(|request| request.commit(&store));

@@ -67,7 +67,7 @@ pub struct Committed<T> {
     pub issued: u64,
     /// Other nodes' buffers agree with the results only once those nodes follow this revision.
     pub revision: Revision,
-    /// The store after the latest of those commits.
+    /// The server that took the latest commit, and the highest such revision in that commit.
     pub store: Option<Arc<Progress>>,
 }
 

@@ -67,6 +67,11 @@ impl Request {
         self.plan.mode
     }
 
+    /// See [`Committed::revision`].
+    pub fn revision(&self) -> Revision {
+        self.edited.revision
+    }
+
     pub fn is_abandoned(&self) -> bool {
         self.body.is_abandoned()
     }

@@ -9,7 +9,7 @@ use super::{assert_fails, hourly};
 use crate::rig::{Cluster, Setup, secs, simulate};
 
 /// Opens an import, with a gap of 500, of the tags that begin with `old:`.
-fn begin_import(cluster: &Cluster) {
+pub fn begin_import(cluster: &Cluster) {
     cluster.store.lock().data().meta.imports = Imports(vec![Import {
         source: "redis://old".into(),
         patterns: vec!["old:*".into()],
@@ -20,7 +20,7 @@ fn begin_import(cluster: &Cluster) {
     }]);
 }
 
-fn end_scan(cluster: &Cluster) {
+pub fn end_scan(cluster: &Cluster) {
     cluster.store.lock().data().meta.imports.0[0].scanned = true;
 }
 

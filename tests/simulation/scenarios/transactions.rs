@@ -1,7 +1,9 @@
 //! Scripts and `WATCH` beside other nodes' buffers, and through faults.
 
+use idgen::store::Table;
 use tokio::time::sleep;
 
+use super::creating::{begin_import, end_scan};
 use super::{assert_fails, timed};
 use crate::rig::{Backend, Fault, Setup, Weather, ms, secs, simulate};
 
@@ -105,5 +107,67 @@ fn what_scripts_moved_is_written_back_after_a_failover() {
         assert_eq!(a.converse(session, "GET old\n").await.unwrap()[1], "7");
         sleep(secs(20)).await;
         assert_eq!(b.script(&[("old", 1), ("new", 1)]).await, Ok(vec![7, 4]));
+    });
+}
+
+#[test]
+fn a_script_cannot_take_a_tag_that_an_import_will_bring_for_a_new_one() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        begin_import(cluster);
+        let caught = "EVAL \"redis.pcall('exists', KEYS[1]) return 1\" 1 old:a\n";
+        let error = node
+            .converse(&mut node.session(), caught)
+            .await
+            .unwrap_err();
+        assert!(error.starts_with("-LOADING") && error.contains("has not finished"));
+        assert_fails(node.script(&[("new", 1), ("old:a", 1)]).await, "-LOADING");
+        assert!(cluster.store.lock().data().rows.is_empty());
+        end_scan(cluster);
+        assert_eq!(node.script(&[("old:a", 1)]).await, Ok(vec![500]));
+    });
+}
+
+#[test]
+fn nothing_is_written_to_an_exported_store() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        node.script(&[("old", 5)]).await.unwrap();
+        cluster.store.lock().data().meta.exported = true;
+        for request in ["WATCH old\n", "MSET old 9\n", "MSETNX new 9\n"] {
+            assert_fails(
+                node.converse(&mut node.session(), request).await,
+                "exported",
+            );
+        }
+        for name in ["old", "new"] {
+            assert_fails(node.script(&[(name, 1)]).await, "exported");
+        }
+        assert_eq!(node.script(&[("old", 0)]).await, Ok(vec![5]));
+    });
+}
+
+#[test]
+fn on_leafs_table_a_script_only_reads_and_gives_nothing_back() {
+    let mut setup = Setup::default();
+    setup.node.segments.table = Table::Leaf;
+    simulate(setup, async |cluster| {
+        let node = cluster.start(0).await;
+        assert_eq!(node.incr("t").await, Ok(1));
+        assert_fails(node.script(&[("t", 1)]).await, "on Leaf's table");
+        assert_fails(node.check_and_set(&["t"], ms(0)).await, "on Leaf's table");
+        assert_eq!(node.script(&[("t", 0)]).await, Ok(vec![1000]));
+        assert_eq!(node.incr("t").await, Ok(2));
+    });
+}
+
+#[test]
+fn a_script_that_loses_a_race_takes_effect_once() {
+    simulate(Setup::on(Backend::DatabaseAndEtcd), async |cluster| {
+        let node = cluster.start(0).await;
+        assert_eq!(node.incr("t").await, Ok(1));
+        node.machine.store.plan(Fault::Rerun(ms(100)));
+        assert_eq!(node.script(&[("t", 3)]).await, Ok(vec![1]));
+        assert_eq!(node.incr("t").await, Ok(5));
     });
 }

@@ -227,3 +227,36 @@ fn a_pipeline_cannot_hold_long_replies_without_bound() {
     assert_eq!(client.call(&request[..]).items().len(), 60);
     assert_eq!(client.call("INCR order").id(), served as u64 + 2);
 }
+
+#[test]
+fn a_script_that_starts_again_when_a_hash_is_absent_fails_loudly() {
+    let server = Server::start();
+    let mut client = server.client();
+    let script = "if redis.call('exists', KEYS[1]) == 1 then
+            return redis.call('hincrby', KEYS[1], 'order', 1)
+        end
+        redis.call('hset', KEYS[1], 'order', 1) return 1";
+    assert_eq!(run(&mut client, script, "1 ids").int(), 1);
+    run(&mut client, script, "1 ids").fails("ERR", "could issue IDs twice");
+}
+
+#[test]
+fn a_script_that_needs_more_rows_than_its_keys_keeps_its_place_in_a_pipeline() {
+    let server = Server::start();
+    let mut client = server.client();
+    // The field's name depends on the counter, so it is known only in the script's own turn.
+    let with_field = "local id = redis.call('incr', KEYS[1])
+        return id + redis.call('hincrby', KEYS[2], id, 1) - 1";
+    let [wide, narrow] =
+        [with_field, "return redis.call('incr', KEYS[1])"].map(|s| eval(s, "2 order seen"));
+    let requests = [&wide[..], &narrow, &wide, &wide, &narrow].repeat(4);
+    let ids: Vec<_> = client.pipeline(&requests).iter().map(Reply::id).collect();
+    assert_eq!(ids, Vec::from_iter(1..=20));
+    assert_eq!(client.call("KEYS seen:*").items().len(), 12);
+
+    let too_wide = "for i = 1, 3 do
+        local fields = {} for j = 1, 700 do fields[j] = i * 1000 + j end
+        redis.call('hmget', KEYS[1], unpack(fields))
+    end";
+    run(&mut client, too_wide, "1 seen").fails("ERR", "at most 2048 tags");
+}

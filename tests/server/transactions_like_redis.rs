@@ -16,6 +16,8 @@ fn watches() {
         WATCH a; INCR a; MULTI; INCR; EXEC; MULTI; INCR a; EXEC
         WATCH a; INCR a; MULTI; EXEC now; MULTI; INCR a; EXEC
         WATCH c; MULTI; SETNX c 5; SET c 9 NX; SET c 9 XX; TYPE c; TTL c; EXISTS c d c; EXEC
+        WATCH h; HGET h f; MULTI; HSET h f 5; EXEC; WATCH h; HMGET h f g; MULTI; HSET h g 1; EXEC
+        WATCH h; HEXISTS h f; HINCRBY h f 1; MULTI; HINCRBY h f 1; EXEC; HGET h f
         MULTI; WATCH a; INCR a; EXEC; WATCH; UNWATCH a";
     compare(&Server::start(), &Redis::start(), scripts(lines));
 }
@@ -51,7 +53,8 @@ fn script_commands() {
         EVAL return(1) x; EVAL return(1) -1; EVAL return(1) 2 a; EVAL return(1); EVAL_RO return(1) 0
         SCRIPT LOAD return(KEYS[1]); SCRIPT FLUSH; SCRIPT FLUSH async; SCRIPT FLUSH x; SCRIPT LOAD
         EVAL return{{KEYS[1],ARGV[1],7,false}} 1 a b; EVAL return{{ok='FINE'}} 0; SCRIPT NONSENSE
-        EVAL_RO return(redis.pcall('incr',KEYS[1])) 1 a; EVAL_RO return(redis.call('get',KEYS[1])) 1 a
+        EVAL_RO return(redis.pcall('incr',KEYS[1])) 1 a
+        EVAL_RO return(redis.call('get',KEYS[1])) 1 a
         MULTI; INCR a; EVAL return(redis.call('incr',KEYS[1])) 1 a; EVALSHA x 0; INCR a; EXEC"
     );
     let by_digest = [

@@ -76,3 +76,20 @@ fn a_script_shares_the_transaction_of_a_watched_exec() {
     client.call(&eval("return redis.call('incr', KEYS[1])", "1 order")[..]);
     assert_eq!(client.call("EXEC").ids(), [7, 8]);
 }
+
+#[test]
+fn of_two_clients_that_watch_a_hash_and_add_to_a_field_one_wins() {
+    let server = Server::start();
+    let mut clients = [server.client(), server.client()];
+    assert_eq!(clients[0].call("HINCRBY ids order 1").int(), 1);
+    for client in &mut clients {
+        client.call("WATCH ids").ok();
+        assert_eq!(client.call("HGET ids order").text(), "1");
+    }
+    let [first, second] = clients.each_mut().map(|c| exec(c, &["HSET ids order 2"]));
+    assert_eq!((first.items(), second), (&[Reply::Int(0)][..], Reply::Nil));
+
+    // The field may have been read on another connection, where nothing watches it.
+    clients[0].call("WATCH ids").ok();
+    exec(&mut clients[0], &["HSET ids order 2"]).fails("EXECABORT", "covers no field");
+}

@@ -40,6 +40,7 @@ pub fn kind(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
 
 pub fn ttl(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
     cx.rewrite = Rewrite::Refused;
+    cx.rewrite_fields = Rewrite::Refused;
     count_existing(cx, words[1..].iter()).map(keys::show_ttl)
 }
 
@@ -51,6 +52,8 @@ fn count_existing<'a>(
     for key in keys {
         if cx.tx.presence(cx.tag(key)?)? == Presence::Present {
             count += 1;
+        } else {
+            cx.rewrite_fields = Rewrite::Refused;
         }
     }
     Ok(count)

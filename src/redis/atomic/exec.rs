@@ -5,7 +5,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::reply::reply_of;
-use super::{Context, Handler, Invocation};
+use super::{Context, Handler, Invocation, Watched};
 use crate::clock::Monotonic;
 use crate::issue::{MAX_TRANSACTION_TAGS, Transaction};
 use crate::model::Tag;
@@ -21,8 +21,7 @@ const MAX_SCRIPT_TIME: Duration = Duration::from_millis(15);
 
 /// What one `EXEC` is to do, if no watched tag has moved.
 pub struct WatchedExec {
-    /// Each tag with the value that its `WATCH` found.
-    watched: Vec<(Tag, Option<u64>)>,
+    watched: Vec<Watched>,
     steps: Vec<Step>,
 }
 
@@ -38,7 +37,7 @@ enum Step {
 impl WatchedExec {
     /// `queued` holds whole requests, each of which the table knows.
     pub fn parse(
-        watched: Vec<(Tag, Option<u64>)>,
+        watched: Vec<Watched>,
         mut queued: &[u8],
         scripts: &ScriptCache,
     ) -> Result<Self, Error> {
@@ -90,7 +89,7 @@ impl WatchedExec {
                     keys,
                 } => {
                     let words: Vec<&[u8]> = words.iter().map(|word| &word[..]).collect();
-                    reply_of(handler(&mut Context::new(tx, keys), &words)?)
+                    reply_of(handler(&mut Context::new(tx, keys, &self.watched), &words)?)
                 }
                 Step::Script(_) if script_time > MAX_SCRIPT_TIME => {
                     return Err(Error::limit(format_args!(
@@ -99,7 +98,7 @@ impl WatchedExec {
                 }
                 Step::Script(invocation) => {
                     let started = Monotonic::now();
-                    let reply = invocation.run(tx)?;
+                    let reply = invocation.run(tx, &self.watched)?;
                     script_time += started.elapsed();
                     reply
                 }

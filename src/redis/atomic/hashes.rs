@@ -12,7 +12,28 @@ use crate::resp::Value;
 type Answer = Result<Value, Error>;
 
 fn field(cx: &Context<'_, '_>, key: &[u8], field: &[u8]) -> Result<Tag, Error> {
-    field_tag(cx.tag(key)?.as_bytes(), field)
+    check_hash(cx, key)?;
+    field_tag(key, field)
+}
+
+/// The watch on a hash covers only the fields that the connection has read since.
+fn check_hash(cx: &Context<'_, '_>, key: &[u8]) -> Result<(), Error> {
+    let hash = cx.tag(key)?;
+    if !cx.watched.iter().any(|(tag, _)| tag == hash) {
+        return Ok(());
+    }
+    let prefix = Tag::field_name(key, b"");
+    if cx
+        .watched
+        .iter()
+        .any(|(tag, _)| tag.as_bytes().starts_with(&prefix))
+    {
+        return Ok(());
+    }
+    Err(Error::request(format_args!(
+        "the WATCH of the hash '{hash}' covers no field; read the field on this connection \
+         before MULTI, or use a script"
+    )))
 }
 
 pub fn hincrby(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
@@ -44,12 +65,12 @@ pub fn hsetnx(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
     let only_if = Some(Presence::Absent);
     let applied = cx
         .tx
-        .set(&tag, set::floor(words[3])?, only_if, cx.rewrite)?;
+        .set(&tag, set::floor(words[3])?, only_if, cx.rewrite_fields)?;
     Ok(set::one_or_zero(applied))
 }
 
 pub fn hset(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
-    cx.tag(words[1])?;
+    check_hash(cx, words[1])?;
     let assignments = assignments(words)?;
     cx.tx.all_or_none(|tx| {
         let mut created = 0_u64;
@@ -57,7 +78,7 @@ pub fn hset(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
             if tx.presence(tag)? == Presence::Absent {
                 created += 1;
             }
-            tx.set(tag, *number, None, cx.rewrite)?;
+            tx.set(tag, *number, None, cx.rewrite_fields)?;
         }
         Ok(created.into())
     })

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Context;
 use super::reply::reply_of;
+use super::{Context, Watched};
 use crate::issue::{Cause, Mode, Transaction};
 use crate::model::Tag;
 use crate::redis::error::Error;
@@ -63,9 +63,9 @@ impl Invocation {
         })
     }
 
-    pub fn run(&self, tx: &mut Transaction<'_>) -> Result<Reply, Error> {
+    pub fn run(&self, tx: &mut Transaction<'_>, watched: &[Watched]) -> Result<Reply, Error> {
         let keys: SmallVec<[&[u8]; 4]> = self.keys.iter().map(Tag::as_bytes).collect();
-        let mut cx = Context::new(tx, &self.keys);
+        let mut cx = Context::new(tx, &self.keys, watched);
         let mut call = |words: &[&[u8]]| match self.call(&mut cx, words) {
             Ok(value) => reply_of(value),
             Err(error) => Reply::Error(error.to_string()),

@@ -24,22 +24,30 @@ use crate::resp::Value;
 /// Answers one command, given its name and its arguments.
 pub type Handler = fn(&mut Context<'_, '_>, &[&[u8]]) -> Result<Value, Error>;
 
+/// A watched tag, with the value that its `WATCH` found.
+pub type Watched = (Tag, Option<u64>);
+
 /// What a command inside a transaction works with.
 pub struct Context<'a, 'tx> {
     tx: &'a mut Transaction<'tx>,
     /// The only keys that may be used.
     keys: &'a [Tag],
+    watched: &'a [Watched],
     /// A script that is told that a key never expires may take it for one that has just been
     /// created, and start it again at the value that it has.
     rewrite: Rewrite,
+    /// The same for a hash's fields. A hash's own key always seems absent.
+    rewrite_fields: Rewrite,
 }
 
 impl<'a, 'tx> Context<'a, 'tx> {
-    fn new(tx: &'a mut Transaction<'tx>, keys: &'a [Tag]) -> Self {
+    fn new(tx: &'a mut Transaction<'tx>, keys: &'a [Tag], watched: &'a [Watched]) -> Self {
         Self {
             tx,
             keys,
+            watched,
             rewrite: Rewrite::Allowed,
+            rewrite_fields: Rewrite::Allowed,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Hashes of counters. Each field is the tag `key:field`, and the hash itself is nothing.
 
-use super::{draw, set};
+use super::{draw, set, watch};
 use crate::issue::{self, Applied, Change, Issuer, MaybeReady, Presence};
 use crate::model::Tag;
 use crate::redis::call::{Call, Handled};
@@ -26,22 +26,48 @@ pub fn hincrby(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn hget(call: &mut Call<'_>) -> Handled {
+    if watch::is_watched(call, call.word(1)) {
+        return watch_and_read(call, |mut values| values.remove(0).into());
+    }
     let tag = Tag::field_name(call.word(1), call.word(2));
     let value = call.issuer().current(&tag)?;
     call.reply_when_ready(value, Value::from)
 }
 
 pub fn hmget(call: &mut Call<'_>) -> Handled {
-    let key = call.word(1);
-    let tags = call.request.from(2).map(|field| field_tag(key, field));
-    let tags: Vec<_> = tags.collect::<Result<_, _>>()?;
+    if watch::is_watched(call, call.word(1)) {
+        return watch_and_read(call, Value::array);
+    }
+    let tags = field_tags(call)?;
     call.reply_later(|issuer| async move { Ok(Value::array(issuer.current_of_each(&tags).await?)) })
 }
 
 pub fn hexists(call: &mut Call<'_>) -> Handled {
+    if watch::is_watched(call, call.word(1)) {
+        return watch_and_read(call, |values| values[0].is_some().into());
+    }
     let tag = Tag::field_name(call.word(1), call.word(2));
     let count = call.issuer().count_existing([&tag[..]].into_iter())?;
     call.reply_when_ready(count, Value::from)
+}
+
+/// A hash has no row that could be watched, so its fields are watched as they are read.
+fn watch_and_read(call: &mut Call<'_>, show: fn(Vec<Option<String>>) -> Value) -> Handled {
+    let tags = field_tags(call)?;
+    let begun = watch::begin(call, tags.iter().cloned().collect())?;
+    call.reply_later(|issuer| async move {
+        begun.await?;
+        Ok(show(issuer.current_of_each(&tags).await?))
+    })
+}
+
+/// The tags of a request whose arguments are a key and its fields.
+fn field_tags(call: &Call<'_>) -> Result<Vec<Tag>, Error> {
+    let key = call.word(1);
+    call.request
+        .from(2)
+        .map(|field| field_tag(key, field))
+        .collect()
 }
 
 pub fn hsetnx(call: &mut Call<'_>) -> Handled {

@@ -19,7 +19,7 @@ pub fn eval(call: &mut Call<'_>) -> Handled {
     let budget = call.state.reply_budget.get_or_insert_default().clone();
     let results = call
         .issuer()
-        .transact(plan, move |tx| budget.hold(invocation.run(tx)));
+        .transact(plan, move |tx| budget.hold(invocation.run(tx, &[])));
     let results = results.map_err(failure)?;
     let stats = call.issuer().stats().clone();
     call.stream_later(async move {

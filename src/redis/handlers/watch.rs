@@ -32,7 +32,22 @@ pub fn watch(call: &mut Call<'_>) -> Handled {
         return Err(Error::request("WATCH inside MULTI is not allowed"));
     }
     let tags = call.request.from(1).map(Tag::parse);
-    let mut tags: SmallVec<[Tag; 2]> = tags.collect::<Result<_, _>>()?;
+    let begun = begin(call, tags.collect::<Result<_, _>>()?)?;
+    call.reply_later(|_| async move { begun.await.map(|()| Value::OK) })
+}
+
+pub fn is_watched(call: &Call<'_>, key: &[u8]) -> bool {
+    let Some(watches) = &call.state.watches else {
+        return false;
+    };
+    Tag::parse(key).is_ok_and(|tag| watches.0.lock().contains_key(&tag))
+}
+
+/// Watches those of the tags that the connection does not watch yet.
+pub fn begin(
+    call: &mut Call<'_>,
+    mut tags: SmallVec<[Tag; 2]>,
+) -> Result<impl Future<Output = Result<(), Error>> + use<>, Error> {
     let watches = call.state.watches.get_or_insert_default().clone();
     {
         let mut watches = watches.0.lock();
@@ -49,10 +64,10 @@ pub fn watch(call: &mut Call<'_>) -> Handled {
         values.collect::<Result<Vec<_>, _>>()
     };
     let values = call.issuer().transact_once(tags.clone(), read)?;
-    call.reply_later(|_| async move {
+    Ok(async move {
         let found = values.await?.into_iter().map(Watch::Found);
         watches.0.lock().extend(tags.into_iter().zip(found));
-        Ok(Value::OK)
+        Ok(())
     })
 }
 

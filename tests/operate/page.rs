@@ -93,7 +93,10 @@ fn a_store_in_doubt_shows_with_its_remedy_until_it_is_raised() {
     };
     let (server, mut peer) = (idgen.start(), idgen.start());
     sqlite3(".backup backup.db");
-    peer.client().call("INCR order").int();
+    // The survivor misses a commit of its own, so it knows that the restore lost some.
+    for node in [&server, &peer] {
+        node.client().call("INCR order").int();
+    }
     peer.kill();
     sqlite3(".restore backup.db");
 
@@ -101,6 +104,8 @@ fn a_store_in_doubt_shows_with_its_remedy_until_it_is_raised() {
     page.sees("#verdict", "The store is in doubt");
     page.sees("#verdict", "idgen raise");
     assert_eq!(server.metrics()["idgen_store_in_doubt"], 1.0);
+
+    assert_has(idgen.run("raise --ids 0").refusal(), "has lost commits");
 
     // The dead peer's report would hold up the raise for 30 seconds.
     sqlite3("DELETE FROM idgen_entry WHERE key LIKE 'node/%'");

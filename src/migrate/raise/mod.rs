@@ -52,6 +52,12 @@ pub async fn run(
 ) -> anyhow::Result<Raised> {
     let mut job = Job::start_unchecked(target, mode).await?;
     job.require_unsealed()?;
+    // Without any margin, a raise claims as much as `--nothing-lost` does.
+    if margins.ids == Margin::default()
+        && let Some(why) = known_loss(job.meta())
+    {
+        bail!(why);
+    }
     let margin = in_values(&margins.ids, settings.site);
     let refused = tags::check(&job, &margin, &margins.may_exhaust, settings.site, now).await?;
     ensure!(

@@ -39,7 +39,7 @@ impl Cluster {
             let stride = self.setup.node.segments.site.stride();
             let latest_ceiling = store.losses.latest_ceiling.unwrap_or(now);
             Margins {
-                ids: lost.max().unwrap_or(0).div_ceil(stride).into(),
+                ids: lost.fold(1, u64::max).div_ceil(stride).into(),
                 may_exhaust: vec![Glob::new(b"*")],
                 pause: Some(Pause {
                     ahead: latest_ceiling.since(now),

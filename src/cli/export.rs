@@ -8,6 +8,7 @@ use super::backend;
 use super::migration;
 use crate::config::Config;
 use crate::migrate::export::{self, Handover};
+use crate::model::Glob;
 
 /// The flags of `idgen export`.
 #[derive(clap::Args)]
@@ -24,6 +25,10 @@ pub struct Arguments {
     /// Hand the counters over: the store leases no more of them, until they are imported back
     #[arg(long = "final")]
     is_final: bool,
+    /// The hashes whose fields clients count with, as for SCAN; may be repeated. Required once a
+    /// client has written a hash
+    #[arg(long = "hash", value_name = "PATTERN")]
+    hashes: Vec<String>,
     /// Undo a final export whose counters Redis has never issued from
     #[arg(long, conflicts_with_all = ["gap", "is_final"])]
     abandon: bool,
@@ -43,7 +48,11 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
         Handover::Later
     };
     let gap = arguments.gap.unwrap_or(0);
-    let exported = export::run(&source, gap, handover, BufWriter::new(stdout())).await?;
+    let patterns = arguments.hashes.iter();
+    let hashes: Vec<_> = patterns
+        .map(|pattern| Glob::new(pattern.as_bytes()))
+        .collect();
+    let exported = export::run(&source, gap, handover, &hashes, BufWriter::new(stdout())).await?;
     let (written, refused) = (exported.written, exported.refused);
     eprintln!("counters: {written} exported, {refused} refused");
     if exported.handover == Handover::Now {

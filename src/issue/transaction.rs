@@ -19,6 +19,11 @@ pub struct Results<T> {
 }
 
 impl Transaction<'_> {
+    /// Notes that the transaction treats some tag as the field of a hash.
+    pub fn note_hash_field(&self) {
+        self.0.segments().note_hash_field();
+    }
+
     pub fn now(&self) -> UnixMs {
         self.0.now()
     }

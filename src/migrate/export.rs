@@ -14,16 +14,17 @@ use super::job::Job;
 use super::pages::Pages;
 use super::redis::encode;
 use super::summary::log_refusal;
-use crate::model::{Options, Site, Tag, TagKind};
-use crate::node::Deployment;
+use crate::model::{Glob, Options, Site, Tag, TagKind};
+use crate::node::{Deployment, HASHES_USED};
 use crate::store::Import;
 
 /// Lua's numbers are doubles, exact only to 53 bits, so the digits are compared as text.
 ///
-/// A tag may stand for a field of a hash. That is not stored, so it is taken to be so wherever Redis
-/// has such a hash.
+/// A tag may stand for a field of a hash. It is taken to wherever Redis has such a hash, and for
+/// each hash that is named in the further arguments.
 const RAISE: &str = "\
-local key, new = KEYS[1], ARGV[1]
+local key, new, is_named = KEYS[1], ARGV[1], {}
+for at = 2, #ARGV do is_named[ARGV[at]] = true end
 local function raise(old, ...)
   if old and not (old == '0' or type(old) == 'string' and old:find('^%-?[1-9]%d*$')) then
     return redis.error_reply('ERR the key ' .. key .. ' holds something other than a counter')
@@ -35,7 +36,7 @@ end
 local failure = raise(redis.pcall('GET', key), 'SET', key, new)
 for at in key:gmatch('():') do
   local hash, field = key:sub(1, at - 1), key:sub(at + 1)
-  if redis.pcall('TYPE', hash).ok == 'hash' then
+  if is_named[hash] or redis.pcall('TYPE', hash).ok == 'hash' then
     failure = raise(redis.call('HGET', hash, field), 'HSET', hash, field, new) or failure
   end
 end
@@ -65,6 +66,7 @@ pub async fn run(
     source: &Deployment,
     gap: u64,
     asked: Handover,
+    hashes: &[Glob],
     mut out: impl Write,
 ) -> anyhow::Result<Exported> {
     let mut job = Job::start(source, Mode::Write).await?;
@@ -74,6 +76,15 @@ pub async fn run(
             source.live_nodes().await?.is_empty(),
             "the store has live nodes, which would repeat Redis's IDs without a gap; stop them, \
              give a --gap, or pass --final to end their leases"
+        );
+    }
+    if hashes.is_empty()
+        && let Some(snapshot) = source.snapshot().await?
+    {
+        ensure!(
+            snapshot.get::<bool>(HASHES_USED)?.is_none(),
+            "clients have used hashes of counters, whose fields would start at 1 in Redis; name \
+             those hashes with --hash PATTERN, or pass --hash '' if none is in use any more"
         );
     }
     let site = source.identity().await?.site;
@@ -121,8 +132,9 @@ pub async fn run(
                 .saturating_add(gap)
                 .min(Options::MAX_ID)
                 .to_string();
-            let words = ["EVALSHA", &script, "1", tag.as_str(), &value];
-            let command = encode(&words.map(str::as_bytes));
+            let mut words = vec!["EVALSHA", &script, "1", tag.as_str(), &value];
+            words.extend(hashes_of(tag, hashes));
+            let command = encode(&words.iter().map(|word| word.as_bytes()).collect::<Vec<_>>());
             out.write_all(&command).context(CANNOT_WRITE)?;
             exported.written += 1;
         }
@@ -160,6 +172,17 @@ pub(super) async fn come_back(job: &mut Job<'_>, import: &Import) -> anyhow::Res
         }
     }
     job.edit_meta(|meta| meta.exported = false).await
+}
+
+/// The hashes that match a pattern, and that this tag could be a field of.
+fn hashes_of<'a>(tag: &'a Tag, patterns: &[Glob]) -> impl Iterator<Item = &'a str> {
+    let name = tag.as_str();
+    let keys = name.match_indices(':').map(|(at, _)| &name[..at]);
+    keys.filter(|key| {
+        patterns
+            .iter()
+            .any(|pattern| pattern.matches(key.as_bytes()))
+    })
 }
 
 /// The name under which Redis keeps the script.

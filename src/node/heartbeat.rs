@@ -10,10 +10,10 @@ use tokio::time::{sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-use super::Node;
 use super::clocks::ClockComparison;
 use super::report::{self, Peer, Report};
 use super::reporter::Reporter;
+use super::{HASHES_USED, Node};
 use crate::clock::Monotonic;
 use crate::failover::{
     self, Advice, FailoverWait, Observed, Progress, Silence, Standing, StoreStatus,
@@ -103,6 +103,7 @@ impl Heartbeat {
             let mut snapshot = self.node.coordinator.snapshot().await?;
             self.check_ceilings(&status, &mut snapshot).await?;
             self.claims.release(&mut snapshot).await?;
+            self.record_hash_use(&mut snapshot).await?;
             self.reporter.withdraw(&mut snapshot).await
         };
         if let Err(error) = leave.await {
@@ -165,6 +166,7 @@ impl Heartbeat {
         self.reporter
             .report(&snapshot, self.checked.clone())
             .await?;
+        self.record_hash_use(&mut snapshot).await?;
         *self.node.peers.lock() = peers;
         if permit.is_some() {
             self.node.snowflakes.health().succeeded();
@@ -246,6 +248,13 @@ impl Heartbeat {
                 );
             }
         }
+    }
+
+    async fn record_hash_use(&self, snapshot: &mut Snapshot) -> Result<(), StoreError> {
+        if self.node.segments.has_hash_fields() && snapshot.get::<bool>(HASHES_USED)?.is_none() {
+            snapshot.swap(HASHES_USED, &true).await?;
+        }
+        Ok(())
     }
 
     /// Tells the leaser what `edit` says, and which server has settled by now.

@@ -30,6 +30,9 @@ use crate::segment::{Change, Outcome, SegmentError, Segments};
 use crate::snowflake::Snowflakes;
 use crate::store::{FORMAT_VERSION, StoreError};
 
+/// The key of the entry that says that clients have written hashes of counters.
+pub const HASHES_USED: &str = "usage/hashes";
+
 /// One running member of a deployment, with everything that it can issue IDs from.
 pub struct Node {
     pub segments: Arc<Segments>,

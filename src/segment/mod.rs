@@ -25,7 +25,7 @@ mod waiters;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 pub use change::{Change, Outcome, Presence};
 pub use draw::{Drawn, PendingDraw, Queueing};
@@ -60,6 +60,7 @@ pub struct Segments {
     health: Health,
     /// Kept by the leaser, so that a request reads no clock.
     uptime: AtomicU32,
+    has_hash_fields: AtomicBool,
     inbox: Mutex<Inbox>,
     inbox_filled: Notify,
 }
@@ -84,6 +85,19 @@ struct ChangeRequest {
 }
 
 impl Segments {
+    /// Notes that a client treats some tag as the field of a hash, which an export must know.
+    #[inline]
+    pub fn note_hash_field(&self) {
+        if !self.has_hash_fields() {
+            self.has_hash_fields.store(true, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn has_hash_fields(&self) -> bool {
+        self.has_hash_fields.load(Ordering::Relaxed)
+    }
+
     pub fn health(&self) -> &Health {
         &self.health
     }

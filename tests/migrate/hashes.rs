@@ -56,9 +56,31 @@ fn an_export_raises_the_fields_of_a_hash_that_redis_has() {
     store.serve(&["HSET app:ids order 50 user 60 new 70"]);
     let mut client = redis.client();
     client.call("HSET app:ids order 5 user 600").int();
-    pipe(&redis, &store.idgen.run("export --gap 0").success()).success();
+    pipe(
+        &redis,
+        &store.idgen.run("export --gap 0 --hash other").success(),
+    )
+    .success();
     assert_eq!(
         client.call("HMGET app:ids order user new").texts(),
         ["50", "600", "70"]
     );
+}
+
+#[test]
+fn an_export_needs_the_names_of_the_hashes_that_clients_have_used() {
+    for usage in [
+        "HINCRBY app:ids order 50",
+        "EVAL return(redis.call('HINCRBY',KEYS[1],'order',50)) 1 app:ids",
+    ] {
+        let (redis, store) = (Redis::start(), Store::sqlite());
+        store.serve(&[usage, "INCR app:plain"]);
+        assert_has(store.idgen.run("export --gap 0").refusal(), "--hash");
+
+        let commands = store.idgen.run("export --gap 0 --hash *:ids").success();
+        pipe(&redis, &commands).success();
+        let mut client = redis.client();
+        assert_eq!(client.call("HINCRBY app:ids order 1").int(), 51);
+        assert_eq!(client.call("EXISTS app").int(), 0);
+    }
 }

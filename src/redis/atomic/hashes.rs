@@ -19,6 +19,7 @@ fn field(cx: &Context<'_, '_>, key: &[u8], field: &[u8]) -> Result<Tag, Error> {
 /// The watch on a hash covers only the fields that the connection has read since.
 fn check_hash(cx: &Context<'_, '_>, key: &[u8]) -> Result<(), Error> {
     let hash = cx.tag(key)?;
+    cx.tx.note_hash_field();
     if !cx.watched.iter().any(|(tag, _)| tag == hash) {
         return Ok(());
     }

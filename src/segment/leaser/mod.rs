@@ -72,6 +72,7 @@ impl Leaser {
             registry: Registry::new(rng.random()),
             health: Health::new("store"),
             uptime: 0.into(),
+            has_hash_fields: false.into(),
             inbox: Default::default(),
             inbox_filled: Default::default(),
         });

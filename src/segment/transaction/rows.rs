@@ -58,6 +58,10 @@ pub(super) enum Interruption {
 }
 
 impl Rows {
+    pub fn segments(&self) -> &Segments {
+        &self.segments
+    }
+
     pub(super) fn new(segments: Arc<Segments>) -> Self {
         Self {
             segments,

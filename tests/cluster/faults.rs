@@ -19,10 +19,11 @@ on_backends! {
 const COLD_LAYOUT: &str = "[layouts.cold]\nfields = ['time:41', 'worker:9', 'sequence:13']\n\
                            tick = '1ms'\nepoch = '2025-01-01T00:00:00Z'";
 
-/// A node buffers as many IDs as it has lately issued.
+/// A node buffers as many IDs as it has lately issued. One block only doubles that count, so it
+/// takes eleven to get from a step to a million.
 fn fill_buffers(cluster: &Cluster) {
     for node in &cluster.nodes {
-        node.server.client().call("INCRBY order 1000000").int();
+        node.server.client().ids("INCRBY order 1000000", 11);
     }
 }
 

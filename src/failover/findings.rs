@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::model::Token;
-use crate::store::TxState;
+use crate::store::{Doubt, TxState};
 
 /// What a node has found missing from the store, and has yet to record there.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,6 +54,15 @@ impl Findings {
             found.add_uncovered("an import or a raise is among the lost commits".into());
         }
         found
+    }
+
+    /// Takes on what stood in the way of an earlier doubt, whose record may be lost as well.
+    pub fn inherit(&mut self, earlier: Option<&Doubt>) {
+        let Some(doubt) = earlier else { return };
+        self.nodes.extend(doubt.awaited.difference(&doubt.vouched));
+        if let Some(why) = &doubt.uncovered {
+            self.add_uncovered(why.clone());
+        }
     }
 
     pub fn add_uncovered(&mut self, why: String) {

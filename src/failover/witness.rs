@@ -203,6 +203,7 @@ impl Witness {
         if found.lost_commits {
             self.needs_repair = true;
             self.generation += 1;
+            found.inherit(self.last.meta.trust.doubt.as_ref());
         }
         if tx.meta.trust.raised_at > self.last.meta.trust.raised_at {
             // The operator has accounted for everything that happened before the raise.

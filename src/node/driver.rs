@@ -72,6 +72,7 @@ impl Node {
             snowflakes,
             uuids: Uuids::new(clock.clone()),
             clock,
+            store: deployment.store.clone(),
             coordinator,
             failover,
             token,

@@ -24,11 +24,11 @@ pub use settings::Settings;
 pub use uuids::{UuidVersion, Uuids};
 
 use crate::clock::Clock;
-use crate::failover::{Failover, Progress};
+use crate::failover::{Failover, Progress, Standing, StoreStatus};
 use crate::model::{Tag, Token};
 use crate::segment::{Change, Outcome, SegmentError, Segments};
 use crate::snowflake::Snowflakes;
-use crate::store::{FORMAT_VERSION, StoreError};
+use crate::store::{FORMAT_VERSION, Scope, Store, StoreError};
 
 /// The key of the entry that says that clients have written hashes of counters.
 pub const HASHES_USED: &str = "usage/hashes";
@@ -39,6 +39,7 @@ pub struct Node {
     pub snowflakes: Snowflakes,
     pub uuids: Uuids,
     pub clock: Clock,
+    store: Arc<dyn Store>,
     coordinator: VerifiedCoordinator,
     failover: Arc<Failover>,
     /// Names both the node's report and its row in the store.
@@ -95,7 +96,26 @@ impl Node {
     async fn confirm(&self, change: &Progress) -> Result<(), Unconfirmed> {
         let coordinator_health = self.snowflakes.health().check();
         coordinator_health.map_err(Unconfirmed::ReportsUnreadable)?;
-        report::confirm(&self.coordinator, change, Some(self.token)).await
+        let before = self.failover.status.borrow().clone();
+        report::confirm(&self.coordinator, change, Some(self.token)).await?;
+        let unchanged = self.check_not_restored(&before).await;
+        unchanged.map_err(Unconfirmed::ReportsUnreadable)
+    }
+
+    /// A restored store lacks the latest reports, and so can make a lagging node seem gone.
+    async fn check_not_restored(&self, before: &StoreStatus) -> Result<(), StoreError> {
+        let mut is_same = before.standing == Standing::Trusted
+            && before.generation == self.failover.status.borrow().generation;
+        if is_same && !before.peers.is_empty() {
+            let tx = self.store.transact(Scope::default(), &mut |_| {}).await?;
+            is_same = !tx.origin.differs_from(&before.origin);
+        }
+        if !is_same {
+            return Err(StoreError::Unavailable(
+                "the store may have gone back".into(),
+            ));
+        }
+        Ok(())
     }
 
     /// This node, and then its peers as of the last heartbeat.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use idgen::failover::PAUSE;
 use idgen::model::{Tag, TagRow, Token};
 use idgen::snowflake::record::WorkerRecord;
 use idgen::store::{
@@ -64,7 +65,7 @@ pub struct Database {
     pub losses: Losses,
     /// In order of arrival.
     in_transit: Vec<(Instant, Write)>,
-    /// Since when, and until when, each expiring key has been kept up. No failover alters this.
+    /// Since when, and until when, each expiring key has been kept up.
     kept_up: BTreeMap<String, (Instant, Instant)>,
     /// A transaction that touches this tag is rejected.
     pub poisoned: Option<Tag>,
@@ -233,6 +234,12 @@ impl Database {
     }
 
     fn go_back_to(&mut self, copy: Data) -> &mut Unsettled {
+        // A node whose latest report is lost stays live only if it reports again within the pause.
+        let soon = Instant::now() + PAUSE;
+        for (key, (_, until)) in &mut self.kept_up {
+            let expiry = copy.entries.get(key).and_then(|(_, expiry)| *expiry);
+            *until = expiry.map_or(soon, |expiry| expiry.max(soon)).min(*until);
+        }
         let unsettled = self.losses.go_back_to(&copy);
         self.data = copy;
         unsettled

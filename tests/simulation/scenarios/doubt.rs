@@ -232,6 +232,39 @@ fn a_vouch_from_before_a_second_failover_does_not_count() {
 }
 
 #[test]
+fn a_second_restore_does_not_lose_what_the_first_doubt_awaited() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        let survivor = cluster.start(0).await;
+        let backup = backup(cluster);
+        let dead = cluster.start(1).await;
+        dead.incr("order").await.unwrap();
+        dead.crash();
+        for _ in 0..2 {
+            cluster.store.lock().restore(backup.clone());
+            sleep(secs(10)).await;
+            assert_fails(survivor.incr("order").await, DOUBT);
+        }
+    });
+}
+
+#[test]
+fn a_change_is_not_confirmed_by_a_restored_store_that_lacks_a_live_nodes_report() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        let setter = cluster.start(0).await;
+        let backup = backup(cluster);
+        let other = cluster.start(1).await;
+        other.incr("order").await.unwrap();
+        other.pause();
+        let restore = async {
+            sleep(ms(10)).await;
+            cluster.store.lock().restore(backup);
+        };
+        let (outcome, ()) = tokio::join!(setter.set("order", 5000), restore);
+        assert_fails(outcome, "may have gone back");
+    });
+}
+
+#[test]
 fn a_node_vouches_only_once_it_has_written_back_its_ceilings() {
     simulate(Setup::on(Backend::Database), async |cluster| {
         let (other, holder) = two_nodes(cluster).await;

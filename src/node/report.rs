@@ -133,17 +133,24 @@ pub async fn confirm(
     except: Option<Token>,
 ) -> Result<(), Unconfirmed> {
     const PAUSE: Duration = Duration::from_millis(50);
-    let lags = |Report { node, progress, .. }: &Report| {
-        let follows = progress.server == change.server
-            && progress.revision >= change.revision
-            && (change.provisional || !progress.provisional);
-        Some(*node) != except && !follows
+    let follows = |Report { node, progress, .. }: &Report| {
+        Some(*node) == except
+            || (progress.server == change.server
+                && progress.revision >= change.revision
+                && (change.provisional || !progress.provisional))
+    };
+    // A node that is back in touch with etcd may have left an older report in the store.
+    let find_lagging = |peers: Vec<Peer>| {
+        let reports = peers.into_iter().map(|peer| peer.report);
+        let (following, others): (Vec<_>, Vec<_>) = reports.partition(follows);
+        let lags = |report: &Report| following.iter().all(|other| other.node != report.node);
+        others.into_iter().find(lags)
     };
     let mut obstacle = Unconfirmed::ReportsUnreadable(StoreError::Unavailable("no answer".into()));
     let wait = async {
         loop {
             obstacle = match live_peers(coordinator, change).await {
-                Ok(peers) => match peers.into_iter().map(|peer| peer.report).find(lags) {
+                Ok(peers) => match find_lagging(peers) {
                     Some(report) => Unconfirmed::NodeLagging(report.into()),
                     None => return,
                 },

@@ -121,6 +121,8 @@ impl Segments {
         let result = query.await;
         if let Err(error @ StoreError::Unavailable(_)) = &result {
             self.health.failed(started, error);
+            // The query may be from an outage that is over, and only the leaser can show that.
+            self.inbox_filled.notify_one();
         }
         result
     }

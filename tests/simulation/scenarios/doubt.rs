@@ -504,3 +504,15 @@ fn a_change_waits_for_a_node_that_cannot_reach_etcd() {
         }
     });
 }
+
+#[test]
+fn a_report_left_in_the_store_delays_no_change_once_its_node_reaches_etcd() {
+    simulate(Setup::on(Backend::DatabaseAndEtcd), async |cluster| {
+        let (setter, other) = two_nodes(cluster).await;
+        setter.incr("order").await.unwrap();
+        let key = other.report_key();
+        let report = cluster.coordinator.lock().data().entries[&key].clone();
+        cluster.store.lock().data().entries.insert(key, report);
+        assert_eq!(setter.set("order", 5000).await, Ok(true));
+    });
+}

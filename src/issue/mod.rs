@@ -8,6 +8,7 @@
 mod change;
 mod decode;
 mod deployment;
+mod describe;
 mod draw;
 mod error;
 mod ids;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub use change::{Applied, tag_kind};
 pub use decode::range;
 pub use deployment::{LayoutInfo, NodeInfo};
+pub use describe::{Description, Field};
 pub use error::{Cause, Error, Remedy, Retry};
 use futures_util::future::{BoxFuture, Either, Ready, ready};
 pub use ids::{Id, IdWriter, Ids, UuidBatch, Written};

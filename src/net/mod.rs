@@ -1,10 +1,12 @@
 //! Listeners, TLS and the limit on connections, which every protocol uses.
 
+mod connections;
 mod limit;
 mod listener;
 pub mod pem;
 mod tls;
 
+pub use connections::{Connections, close};
 pub use limit::{ConnectionLimit, ConnectionSlot};
 pub use listener::{Address, Bound, Listener, Stream};
 pub use tls::{Tls, TlsFiles};

@@ -2,21 +2,12 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::TryFutureExt;
-use futures_util::stream::{StreamExt, select_all, unfold};
-use tokio::task::JoinSet;
-use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
-use tracing::{debug, warn};
 
 use super::connection::driver;
 use super::{Service, Session};
-use crate::net::{Listener, Stream, Tls};
-
-/// How long clients have, once the server stops, to read the replies that they are owed.
-const DRAIN_TIME: Duration = Duration::from_secs(10);
+use crate::net::{self, Connections, Listener, Stream, Tls};
 
 /// Serves until `stop`, and then until what has been received is answered.
 pub async fn serve(
@@ -25,38 +16,11 @@ pub async fn serve(
     service: Arc<Service>,
     stop: CancellationToken,
 ) {
-    let mut connections = JoinSet::new();
-    let accept = |listener: Listener| {
-        Box::pin(unfold(listener, |listener| async {
-            Some((listener.accept().await, listener))
-        }))
-    };
-    let mut arrivals = select_all(listeners.into_iter().map(accept));
-    loop {
-        tokio::select! {
-            () = stop.cancelled() => break,
-            Some(_) = connections.join_next() => {}
-            Some((stream, address)) = arrivals.next() => {
-                let session = Session::open(&service, address);
-                let served = serve_client(stream, tls.clone(), session);
-                connections.spawn(served.inspect_err(log_failure));
-            }
-        }
-    }
-    drop(arrivals);
+    let serve =
+        |stream, address| serve_client(stream, tls.clone(), Session::open(&service, address));
+    let connections = Connections::accept_until(&stop, listeners, serve).await;
     service.drain();
-    let all_closed = async { while connections.join_next().await.is_some() {} };
-    if timeout(DRAIN_TIME, all_closed).await.is_err() {
-        warn!(
-            connections = connections.len(),
-            "closing connections that have not read their replies"
-        );
-        connections.shutdown().await;
-    }
-}
-
-fn log_failure(error: &io::Error) {
-    debug!(%error, "a connection failed");
+    connections.drain().await;
 }
 
 async fn serve_client(
@@ -70,5 +34,5 @@ async fn serve_client(
         Err(refusal) => refusal,
     };
     // Boxed, so that an open connection does not carry the room for it.
-    Box::pin(driver::close(stream, last_bytes)).await
+    Box::pin(net::close(stream, last_bytes)).await
 }

@@ -1,5 +1,6 @@
 //! `IDGEN.DECODE` and `IDGEN.RANGE`: from IDs to times, and back.
 
+use super::description;
 use crate::issue;
 use crate::model::TimeSpan;
 use crate::redis::call::{Call, Handled};
@@ -17,26 +18,7 @@ pub fn decode(call: &mut Call<'_>) -> Handled {
         .service
         .issuer
         .decode(call.word(1), call.request.get(2))?;
-    // Written field by field, since building a `Value` would cost more than decoding does.
-    let out = call.out();
-    let time_fields = if decoded.time.is_some() { 2 } else { 0 };
-    out.map(1 + time_fields + decoded.fields.len() + usize::from(decoded.warning.is_some()));
-    out.bulk(b"layout");
-    out.bulk(decoded.layout.as_bytes());
-    if let Some(time) = decoded.time {
-        out.bulk(b"time");
-        out.bulk_short(time);
-        out.bulk(b"unix_ms");
-        out.integer(time.0);
-    }
-    for (name, value) in decoded.fields {
-        out.bulk(name.as_bytes());
-        out.integer(value);
-    }
-    if let Some(warning) = decoded.warning {
-        out.bulk(b"warning");
-        out.bulk(warning.as_bytes());
-    }
+    description::write(&decoded, call.out());
     Ok(())
 }
 

@@ -6,6 +6,7 @@ pub mod command;
 pub mod connection;
 pub mod decode;
 pub mod deployment;
+mod description;
 pub mod draw;
 pub mod expiring;
 pub mod hashes;

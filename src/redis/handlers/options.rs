@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::issue::{self, Change, TagInfo};
-use crate::model::{Options, OptionsPatch, TagKind};
+use super::description;
+use crate::issue::{self, Change, Written};
+use crate::model::OptionsPatch;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
 use crate::redis::words::{integer, shown, upper};
-use crate::resp::Value;
+use crate::resp::{Replies, Value};
 
 pub fn create(call: &mut Call<'_>) -> Handled {
     let with_value = ["START", "STEP", "MAX", "SCRAMBLE", "FORMAT", "TZ"];
@@ -48,35 +49,14 @@ pub fn alter(call: &mut Call<'_>) -> Handled {
 
 pub fn info(call: &mut Call<'_>) -> Handled {
     let tag = call.tag(1)?;
-    call.reply_later(|issuer| async move { Ok(show_tag(issuer.tag_info(tag).await?)) })
-}
-
-fn show_tag(info: TagInfo) -> Value {
-    let next_lease = info.next_lease();
-    let options = &info.options;
-    let (digits, format) = match &options.form {
-        TagKind::Plain => (None, None),
-        TagKind::Scrambled(scramble) => (Some(u64::from(scramble.digits())), None),
-        TagKind::Formatted(format) => (None, Some(format)),
-    };
-    let max = Some(options.max).filter(|max| *max != Options::MAX_ID);
-    let here = info.here.unwrap_or_default();
-    let runway_seconds = here.runway_seconds.map(|seconds| seconds as u64);
-    Value::map([
-        ("start", options.start.into()),
-        ("base_step", u64::from(options.step).into()),
-        ("max", max.into()),
-        ("strict", options.strict.into()),
-        ("scramble", digits.into()),
-        ("format", format.map(|format| format.pattern()).into()),
-        ("tz", format.map(|format| format.zone()).into()),
-        ("floor", info.floor.into()),
-        ("max_id", info.max_id.into()),
-        ("last_id", here.last_id.into()),
-        ("step", next_lease.into()),
-        ("buffered", here.buffered.into()),
-        ("runway_seconds", runway_seconds.into()),
-    ])
+    let issuer = call.issuer().clone();
+    call.stream_later(async move {
+        let info = issuer.tag_info(tag).await?;
+        Ok(move |out: &mut Replies| {
+            description::write(&info, out);
+            Written::All
+        })
+    })
 }
 
 /// The keywords after a tag, each with its value if it takes one.

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use uuid::fmt::Hyphenated;
 
 use super::{Error, UuidVersion};
@@ -12,7 +13,7 @@ use crate::segment::{Counters, Render};
 
 /// How many IDs of each kind are one slice, which is about 100 µs of work.
 const SLICE: u64 = 4096;
-const SCRAMBLED_SLICE: u64 = 256;
+const SCRAMBLED_SLICE: u64 = 1024;
 const UUID_SLICE: u64 = 1024;
 
 /// One finished ID.
@@ -127,7 +128,9 @@ impl Ids {
                 }),
                 Render::Plain => out.write_integers(slice),
                 Render::Scrambled(scramble) => {
-                    for id in slice.ids().map(scramble.permutation()) {
+                    let mut ids: SmallVec<[u64; 128]> = slice.ids().collect();
+                    scramble.permute(&mut ids);
+                    for id in ids {
                         out.write_integer(id);
                     }
                 }

@@ -5,13 +5,11 @@ mod ff1;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use ff1::{Digits, POWERS_OF_TEN};
+use ff1::{Ff1, MAX_BATCH};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::{Invalid, require};
-
-/// Part of the stored format. It fills the room that FF1 would otherwise pad byte by byte.
-const TWEAK: &[u8] = &[0; 11];
 
 /// Maps the counters `1..=capacity` one to one onto the numbers of exactly `digits` digits.
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -52,20 +50,37 @@ impl Scramble {
     }
 
     pub fn id(&self, counter: u64) -> u64 {
-        self.permutation()(counter)
+        let mut id = [counter];
+        self.permute(&mut id);
+        id[0]
     }
 
-    /// [`Self::id`], with the cipher set up once for many counters.
-    pub fn permutation(&self) -> impl Fn(u64) -> u64 {
-        let cipher = ff1::cipher(&self.key);
-        move |counter| {
+    /// Replaces each counter by its ID. Many at once take far less time each.
+    pub fn permute(&self, counters: &mut [u64]) {
+        let cipher = Ff1::new(&self.key, self.digits);
+        let (lowest, capacity) = (self.lowest(), self.capacity());
+        for counter in &mut *counters {
             assert!(
-                (1..=self.capacity()).contains(&counter),
+                (1..=capacity).contains(counter),
                 "a counter past the capacity would repeat an ID"
             );
-            self.walk(self.lowest() + counter - 1, |digits| {
-                cipher.encrypt(TWEAK, digits).ok()
-            })
+            *counter += lowest - 1;
+        }
+        for batch in counters.chunks_mut(MAX_BATCH) {
+            cipher.encrypt(batch);
+        }
+        // Cycle walking: repeating a permutation until there is no leading zero permutes the
+        // numbers that have none.
+        loop {
+            let too_short = counters.iter().copied().filter(|id| *id < lowest);
+            let mut again: SmallVec<[u64; MAX_BATCH]> = too_short.take(MAX_BATCH).collect();
+            if again.is_empty() {
+                return;
+            }
+            cipher.encrypt(&mut again);
+            for (id, next) in counters.iter_mut().filter(|id| **id < lowest).zip(again) {
+                *id = next;
+            }
         }
     }
 
@@ -74,28 +89,16 @@ impl Scramble {
         if !(self.lowest()..10 * self.lowest()).contains(&id) {
             return None;
         }
-        let cipher = ff1::cipher(&self.key);
-        let decrypted = self.walk(id, |digits| cipher.decrypt(TWEAK, digits).ok());
-        Some(decrypted - self.lowest() + 1)
+        let cipher = Ff1::new(&self.key, self.digits);
+        let mut number = cipher.decrypt(id);
+        while number < self.lowest() {
+            number = cipher.decrypt(number);
+        }
+        Some(number - self.lowest() + 1)
     }
 
     fn lowest(&self) -> u64 {
-        POWERS_OF_TEN[self.digits as usize - 1]
-    }
-
-    /// Cycle walking: repeating a permutation until there is no leading zero permutes the numbers
-    /// that have none.
-    fn walk(&self, value: u64, permute: impl Fn(&Digits) -> Option<Digits>) -> u64 {
-        let mut digits = Digits {
-            value,
-            count: self.digits as usize,
-        };
-        loop {
-            digits = permute(&digits).expect("the length is valid");
-            if digits.value >= self.lowest() {
-                return digits.value;
-            }
-        }
+        10_u64.pow(self.digits - 1)
     }
 }
 
@@ -126,6 +129,14 @@ mod tests {
             serde_json::from_str::<Scramble>(&stored).unwrap().id(1)
         });
         assert_eq!(ids, [486205, 966672111811615]);
+    }
+
+    #[test]
+    fn many_counters_at_once_get_the_ids_that_each_gets_alone() {
+        let scramble = Scramble::new(6, [7; 16]).unwrap();
+        let mut ids: Vec<u64> = (1..=2000).collect();
+        scramble.permute(&mut ids);
+        assert!((1..=2000).map(|counter| scramble.id(counter)).eq(ids));
     }
 
     #[test]

@@ -1,195 +1,138 @@
-//! The `fpe` crate's FF1, fitted to run without allocating or copying for each ID.
+//! FF1 (NIST SP 800-38G) with AES-128, for numbers of 6 to 15 decimal digits.
+//!
+//! Each of its ten rounds waits for one AES block. So many numbers go through a round side by side,
+//! which the `fpe` crate cannot do. The tests hold this code to that crate.
 
-use std::rc::Rc;
+use aes::cipher::{BlockCipherEncrypt, KeyInit};
+use aes::{Aes128Enc, Block};
 
-use aes::Aes128Enc;
-use aes::cipher::consts::U16;
-use aes::cipher::{
-    BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, Key, KeyInit, KeySizeUser,
-};
-use fpe::ff1::{FF1, NumeralString, Operations};
+/// The most numbers that go through the rounds together.
+pub const MAX_BATCH: usize = 64;
 
-pub fn cipher(key: &[u8; 16]) -> FF1<SharedAes> {
-    FF1::new(key, 10).expect("10 is a valid radix")
+const ROUNDS: u8 = 10;
+
+/// The tweak is this many zeros, so that a round's input is one block. That is part of the stored
+/// format.
+const TWEAK_BYTES: u8 = 11;
+
+/// A permutation of the numbers below `10^digits`.
+pub struct Ff1 {
+    aes: Aes128Enc,
+    /// The encrypted first block, which is the same in every round.
+    prefix: u128,
+    /// The moduli of the high and of the low half of a number.
+    moduli: [u64; 2],
+    /// How many bits a half takes up in a round's input.
+    half_bits: u32,
 }
 
-/// FF1 clones its block cipher in every round, which for AES itself copies all the round keys.
-#[derive(Clone)]
-pub struct SharedAes(Rc<Aes128Enc>);
-
-impl KeySizeUser for SharedAes {
-    type KeySize = U16;
-}
-
-impl BlockSizeUser for SharedAes {
-    type BlockSize = U16;
-}
-
-impl KeyInit for SharedAes {
-    fn new(key: &Key<Self>) -> Self {
-        Self(Aes128Enc::new(key).into())
-    }
-}
-
-impl BlockCipherEncrypt for SharedAes {
-    #[inline]
-    fn encrypt_with_backend(&self, work: impl BlockCipherEncClosure<BlockSize = U16>) {
-        self.0.encrypt_with_backend(work);
-    }
-}
-
-pub const POWERS_OF_TEN: [u64; 16] = {
-    let mut powers = [1; 16];
-    let mut exponent = 1;
-    while exponent < powers.len() {
-        powers[exponent] = powers[exponent - 1] * 10;
-        exponent += 1;
-    }
-    powers
-};
-
-/// Decimal digits held in an integer, which spares the cipher its big numbers and allocations.
-pub struct Digits {
-    pub value: u64,
-    pub count: usize,
-}
-
-/// The last `length` bytes of a big-endian integer.
-pub struct Tail {
-    bytes: [u8; 8],
-    length: usize,
-}
-
-impl AsRef<[u8]> for Tail {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes[8 - self.length..]
-    }
-}
-
-/// A half is at most 8 digits, for which FF1 draws 8 bytes.
-#[inline(always)]
-fn residue(mut bytes: impl Iterator<Item = u8>, modulus: u64) -> u64 {
-    let mut number = 0;
-    for _ in 0..8 {
-        number = number << 8 | u64::from(bytes.next().unwrap_or_default());
-    }
-    number % modulus
-}
-
-impl Operations for Digits {
-    type Bytes = Tail;
-
-    fn numeral_count(&self) -> usize {
-        self.count
-    }
-
-    fn to_be_bytes(&self, _radix: u32, length: usize) -> Tail {
-        Tail {
-            bytes: self.value.to_be_bytes(),
-            length,
-        }
-    }
-
-    #[inline(always)]
-    fn add_mod_exp(self, other: impl Iterator<Item = u8>, _radix: u32, count: usize) -> Self {
-        let modulus = POWERS_OF_TEN[count];
-        let sum = self.value + residue(other, modulus);
+impl Ff1 {
+    pub fn new(key: &[u8; 16], digits: u32) -> Self {
+        let aes = Aes128Enc::new(key.into());
+        let (high, all) = (digits as u8 / 2, digits as u8);
+        #[rustfmt::skip]
+        let mut prefix = Block::from([
+            1, 2, 1, 0, 0, 10, ROUNDS, high, 0, 0, 0, all, 0, 0, 0, TWEAK_BYTES,
+        ]);
+        aes.encrypt_block(&mut prefix);
+        let moduli = [high, all - high].map(|digits| 10_u64.pow(digits.into()));
         Self {
-            value: sum.checked_sub(modulus).unwrap_or(sum),
-            count,
+            aes,
+            prefix: u128::from_be_bytes(prefix.into()),
+            moduli,
+            half_bits: (moduli[1].ilog2() + 1).next_multiple_of(8),
         }
     }
 
-    fn sub_mod_exp(self, other: impl Iterator<Item = u8>, _radix: u32, count: usize) -> Self {
-        let modulus = POWERS_OF_TEN[count];
-        Self {
-            value: (self.value + modulus - residue(other, modulus)) % modulus,
-            count,
+    /// Encrypts up to [`MAX_BATCH`] numbers in place.
+    pub fn encrypt(&self, numbers: &mut [u64]) {
+        let mut halves = [[0; 2]; MAX_BATCH];
+        let mut blocks = [Block::default(); MAX_BATCH];
+        let (halves, blocks) = (&mut halves[..numbers.len()], &mut blocks[..numbers.len()]);
+        for (halves, number) in halves.iter_mut().zip(&*numbers) {
+            *halves = self.split(*number);
         }
+        for round in 0..ROUNDS {
+            let side = usize::from(round % 2);
+            for (block, halves) in blocks.iter_mut().zip(&*halves) {
+                *block = self.input(round, halves[1 - side]);
+            }
+            self.aes.encrypt_blocks(blocks);
+            let modulus = self.moduli[side];
+            for (block, halves) in blocks.iter().zip(&mut *halves) {
+                let sum = halves[side] + output(block) % modulus;
+                halves[side] = sum.min(sum.wrapping_sub(modulus));
+            }
+        }
+        for (halves, number) in halves.iter().zip(numbers) {
+            *number = self.join(*halves);
+        }
+    }
+
+    pub fn decrypt(&self, number: u64) -> u64 {
+        let mut halves = self.split(number);
+        for round in (0..ROUNDS).rev() {
+            let side = usize::from(round % 2);
+            let mut block = self.input(round, halves[1 - side]);
+            self.aes.encrypt_block(&mut block);
+            let modulus = self.moduli[side];
+            halves[side] = (halves[side] + modulus - output(&block) % modulus) % modulus;
+        }
+        self.join(halves)
+    }
+
+    fn split(&self, number: u64) -> [u64; 2] {
+        [number / self.moduli[1], number % self.moduli[1]]
+    }
+
+    fn join(&self, [high, low]: [u64; 2]) -> u64 {
+        high * self.moduli[1] + low
+    }
+
+    fn input(&self, round: u8, half: u64) -> Block {
+        let block = u64::from(round) << self.half_bits | half;
+        (self.prefix ^ u128::from(block)).to_be_bytes().into()
     }
 }
 
-impl NumeralString for Digits {
-    type Ops = Self;
-
-    fn is_valid(&self, _radix: u32) -> bool {
-        self.value < POWERS_OF_TEN[self.count]
-    }
-
-    fn numeral_count(&self) -> usize {
-        self.count
-    }
-
-    fn split(&self) -> (Self, Self) {
-        let (high, low) = (self.count / 2, self.count - self.count / 2);
-        let divisor = POWERS_OF_TEN[low];
-        (
-            Self {
-                value: self.value / divisor,
-                count: high,
-            },
-            Self {
-                value: self.value % divisor,
-                count: low,
-            },
-        )
-    }
-
-    fn concat(high: Self, low: Self) -> Self {
-        Self {
-            value: high.value * POWERS_OF_TEN[low.count] + low.value,
-            count: high.count + low.count,
-        }
-    }
+/// A half is at most 8 digits, for which FF1 takes 8 bytes of the block.
+fn output(block: &Block) -> u64 {
+    (u128::from_be_bytes((*block).into()) >> 64) as u64
 }
 
 #[cfg(test)]
 mod tests {
-    use fpe::ff1::FlexibleNumeralString;
+    use fpe::ff1::{FF1, FlexibleNumeralString};
+    use rand::rngs::SmallRng;
+    use rand::{RngExt, SeedableRng};
 
     use super::*;
 
-    const NIST_KEY: [u8; 16] = 0x2B7E1516_28AED2A6_ABF71588_09CF4F3C_u128.to_be_bytes();
-
-    /// Samples 1 and 2 of NIST's FF1 examples: those with AES-128 and radix 10.
-    #[test]
-    fn the_cipher_gives_nists_samples() {
-        let cipher = cipher(&NIST_KEY);
-        for (tweak, expected) in [(&b""[..], 2433477484), (b"9876543210", 6124200773)] {
-            let encrypted = cipher
-                .encrypt(
-                    tweak,
-                    &Digits {
-                        value: 123456789,
-                        count: 10,
-                    },
-                )
-                .unwrap();
-            assert_eq!(encrypted.value, expected);
-            assert_eq!(cipher.decrypt(tweak, &encrypted).unwrap().value, 123456789);
-        }
+    fn encrypted_by_fpe(key: &[u8; 16], digits: usize, number: u64) -> u64 {
+        let text = format!("{number:0digits$}");
+        let numerals: Vec<u16> = text.bytes().map(|digit| (digit - b'0').into()).collect();
+        let cipher = FF1::<aes::Aes128>::new(key, 10).unwrap();
+        let encrypted = cipher.encrypt(&[0; 11], &FlexibleNumeralString::from(numerals));
+        let numerals: Vec<u16> = encrypted.unwrap().into();
+        let append = |number, digit| number * 10 + u64::from(digit);
+        numerals.into_iter().fold(0, append)
     }
 
     #[test]
-    fn integer_digits_agree_with_the_crates_own_at_every_length() {
-        for count in 6..=15 {
-            let cipher = cipher(&NIST_KEY);
-            for value in [0, 1, 654321, 10_u64.pow(count as u32) - 1] {
-                let numerals: Vec<u16> = format!("{value:0count$}")
-                    .bytes()
-                    .map(|b| (b - b'0').into())
-                    .collect();
-                let theirs: Vec<u16> = cipher
-                    .encrypt(&[], &FlexibleNumeralString::from(numerals))
-                    .unwrap()
-                    .into();
-                let theirs = theirs
-                    .iter()
-                    .fold(0, |number, &digit| number * 10 + u64::from(digit));
-                assert_eq!(
-                    cipher.encrypt(&[], &Digits { value, count }).unwrap().value,
-                    theirs
-                );
+    fn it_agrees_with_the_fpe_crate_at_every_length_and_batch_size() {
+        let mut rng = SmallRng::seed_from_u64(1);
+        for digits in 6..=15 {
+            let end = 10_u64.pow(digits);
+            for count in [1, 7, 8, 9, 33, MAX_BATCH] {
+                let key = rng.random();
+                let random = std::iter::repeat_with(|| rng.random_range(0..end));
+                let plain: Vec<u64> = [end - 1, 0].into_iter().chain(random).take(count).collect();
+                let (cipher, mut encrypted) = (Ff1::new(&key, digits), plain.clone());
+                cipher.encrypt(&mut encrypted);
+                for (plain, encrypted) in plain.into_iter().zip(encrypted) {
+                    assert_eq!(encrypted, encrypted_by_fpe(&key, digits as usize, plain));
+                    assert_eq!(cipher.decrypt(encrypted), plain);
+                }
             }
         }
     }

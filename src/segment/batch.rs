@@ -187,7 +187,7 @@ fn take_some<T>(queue: &mut VecDeque<T>) -> Vec<T> {
 
 impl Work {
     fn note(&mut self, state: &TagState, site: Site) {
-        self.last = state.last();
+        self.last = state.last(site);
         self.held = state.buffer().highest_segment();
         self.remembered = state.row_to_restore(site);
         if let Role::Period { counter, .. } = state.role() {
@@ -308,7 +308,7 @@ impl Work {
                 && self.held.contains(&site.ordinal(floor))
                 && !state.buffer().contains(site.ordinal(floor))
             {
-                let reached = state.last().unwrap_or(0).max(floor);
+                let reached = state.last(site).unwrap_or(0).max(floor);
                 let refusal = change::taken(state.tag(), reached, floor);
                 *answer = Answer::Done(Outcome::Refused(revision, refusal));
             }

@@ -78,7 +78,8 @@ pub(super) fn lease(
             available -= share;
         }
     }
-    if !options.strict && step::is_due(request.buffered, request.recent, options.step, remaining) {
+    if !options.strict && step::is_due(request.buffered, request.recent, options.step, || remaining)
+    {
         size = size.max(step::size(request.recent, options.step, remaining));
     }
     size = size.min(remaining);

@@ -10,6 +10,7 @@ mod create;
 mod draw;
 pub mod edit;
 mod error;
+mod known_row;
 mod leaser;
 mod period;
 mod query;
@@ -132,7 +133,7 @@ impl Segments {
 
     #[inline]
     fn lease_if_due(&self, state: &mut TagState) {
-        if state.is_lease_due(self.uptime()) {
+        if state.is_lease_due(self.settings.site, self.uptime()) {
             self.queue_lease(state);
         }
     }
@@ -176,7 +177,7 @@ impl Segments {
         visit: impl FnOnce(&mut TagState) -> T,
     ) -> T {
         let site = self.settings.site;
-        let new = || TagState::of_period(counter, site, self.uptime());
+        let new = || TagState::of_period(counter, self.uptime());
         self.registry.with_or_insert(counter.name(), new, |state| {
             self.give_back(counter.name(), state.follow_tag(counter, site));
             visit(state)

@@ -1,5 +1,6 @@
 //! Reads tags from memory or the store, without taking an ID or creating anything.
 
+use super::known_row::KnownRow;
 use super::period::FormattedTag;
 use super::state::TagState;
 use super::{SegmentError, Segments, change};
@@ -15,13 +16,13 @@ impl Segments {
 
     /// The tag's row as this node last read it.
     pub fn row_in_memory(&self, tag: &Tag) -> Option<TagRow> {
-        self.with_tag(tag.as_bytes(), |state| state.row().cloned())?
+        self.with_tag(tag.as_bytes(), |state| state.row().map(KnownRow::to_row))?
     }
 
     /// What `GET` answers, if that needs no store call.
     pub fn current_in_memory(&self, name: &[u8]) -> Option<String> {
         self.with_counter(name, |state| {
-            let (row, last) = (state.row()?, state.last()?);
+            let (row, last) = (state.row()?, state.last(self.settings.site)?);
             if row.options.strict {
                 None
             } else if last > row.floor {

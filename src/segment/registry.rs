@@ -16,7 +16,15 @@ const CACHE_LINE: usize = 64;
 /// Aligned so that two cores working on neighbouring shards share no cache line.
 #[derive(Default)]
 #[repr(align(64))]
-struct Shard(Mutex<HashTable<Box<TagState>>>);
+struct Shard(Mutex<Tags>);
+
+/// The states lie side by side, since a hash table's spare room would double their memory.
+#[derive(Default)]
+struct Tags {
+    states: Vec<TagState>,
+    /// Positions in `states`.
+    index: HashTable<u32>,
+}
 
 /// The tags in memory, by name.
 pub struct Registry {
@@ -42,20 +50,19 @@ impl Registry {
     #[inline]
     pub fn with<T>(&self, name: &[u8], visit: impl FnOnce(&mut TagState) -> T) -> Option<T> {
         let hash = self.hasher.hash_one(name);
-        self.shard(hash)
-            .lock()
-            .find_mut(hash, named(name))
-            .map(|state| visit(state))
+        let Tags { states, index } = &mut *self.shard(hash).lock();
+        let position = *index.find(hash, named(name, states))?;
+        Some(visit(&mut states[position as usize]))
     }
 
     /// Has the processor fetch what is probably the tag's state, and does not wait for it.
     pub fn prefetch(&self, name: &[u8]) {
         let hash = self.hasher.hash_one(name);
-        if let Some(state) = self.shard(hash).lock().iter_hash(hash).next() {
-            for offset in (0..size_of::<TagState>() + CACHE_LINE).step_by(CACHE_LINE) {
-                branches::prefetch_read_data::<_, 0>(
-                    (&raw const **state).wrapping_byte_add(offset),
-                );
+        let tags = self.shard(hash).lock();
+        if let Some(&position) = tags.index.iter_hash(hash).next() {
+            let state = &raw const tags.states[position as usize];
+            for offset in [0, CACHE_LINE, size_of::<TagState>() - 1] {
+                branches::prefetch_read_data::<_, 0>(state.wrapping_byte_add(offset));
             }
         }
     }
@@ -67,30 +74,38 @@ impl Registry {
         visit: impl FnOnce(&mut TagState) -> T,
     ) -> T {
         let hash = self.hasher.hash_one(tag.as_bytes());
-        let mut shard = self.shard(hash).lock();
-        let entry = shard.entry(hash, named(tag.as_bytes()), |state| {
-            self.hasher.hash_one(state.tag().as_bytes())
-        });
-        let inserted = entry.or_insert_with(|| {
+        let Tags { states, index } = &mut *self.shard(hash).lock();
+        let rehash = |position: &u32| self.hash_of(&states[*position as usize]);
+        let entry = index.entry(hash, named(tag.as_bytes(), states), rehash);
+        let position = *entry.or_insert(states.len() as u32).get() as usize;
+        if position == states.len() {
             self.len.fetch_add(1, Ordering::Relaxed);
-            new().into()
-        });
-        visit(inserted.into_mut())
+            states.push(new());
+        }
+        visit(&mut states[position])
     }
 
     pub fn remove_if(
         &self,
         tag: &Tag,
         condition: impl FnOnce(&TagState) -> bool,
-    ) -> Option<Box<TagState>> {
+    ) -> Option<TagState> {
         let hash = self.hasher.hash_one(tag.as_bytes());
-        let mut shard = self.shard(hash).lock();
-        let entry = shard
-            .find_entry(hash, named(tag.as_bytes()))
-            .ok()
-            .filter(|entry| condition(entry.get()))?;
+        let Tags { states, index } = &mut *self.shard(hash).lock();
+        let entry = index.find_entry(hash, named(tag.as_bytes(), states)).ok()?;
+        let position = *entry.get();
+        if !condition(&states[position as usize]) {
+            return None;
+        }
+        entry.remove();
         self.len.fetch_sub(1, Ordering::Relaxed);
-        Some(entry.remove().0)
+        let removed = states.swap_remove(position as usize);
+        if let Some(moved) = states.get(position as usize) {
+            let was_last = |old: &u32| *old as usize == states.len();
+            let entry = index.find_mut(self.hash_of(moved), was_last);
+            *entry.expect("every state is in the index") = position;
+        }
+        Some(removed)
     }
 
     /// Visits every tag, and lets other tasks run as it goes.
@@ -98,7 +113,7 @@ impl Registry {
         const VISITS_PER_YIELD: usize = 2048;
         let mut visits = 0;
         for shard in self.shards.iter() {
-            for state in shard.0.lock().iter() {
+            for state in &shard.0.lock().states {
                 visit(state);
                 visits += 1;
             }
@@ -124,12 +139,18 @@ impl Registry {
         by_second.into_values().flatten().collect()
     }
 
+    fn hash_of(&self, state: &TagState) -> u64 {
+        self.hasher.hash_one(state.tag().as_bytes())
+    }
+
     /// The table uses a hash's lowest and highest bits, which leaves the middle ones.
-    fn shard(&self, hash: u64) -> &Mutex<HashTable<Box<TagState>>> {
+    #[inline]
+    fn shard(&self, hash: u64) -> &Mutex<Tags> {
         &self.shards[(hash >> 32) as usize % SHARDS].0
     }
 }
 
-fn named(name: &[u8]) -> impl Fn(&Box<TagState>) -> bool {
-    move |state| state.tag().as_bytes() == name
+#[inline]
+fn named(name: &[u8], states: &[TagState]) -> impl Fn(&u32) -> bool {
+    move |position| states[*position as usize].tag().as_bytes() == name
 }

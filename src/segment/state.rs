@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 
 use super::buffer::Buffer;
 use super::edit::{self, LeaseRequest};
+use super::known_row::KnownRow;
 use super::period::{CurrentPeriods, FormattedTag, PeriodCache, PeriodCounter};
 use super::request::Answer;
 use super::step::{self, Uptime, Usage};
@@ -25,24 +26,29 @@ pub type Unissued = Option<Range<u64>>;
 pub struct TagState {
     tag: Tag,
     /// `None` until the tag is known to exist. A period has its tag's options and revision.
-    row: Option<TagRow>,
-    /// How many IDs the store had left when the row was read.
-    remaining: u64,
+    row: Option<KnownRow>,
     buffer: Buffer,
     usage: Usage,
-    /// The last ID issued, or 0.
-    last: u64,
+    /// `None` while all of it has its default, as it has for most tags.
+    rare: Option<Box<Rare>>,
+}
+
+// A node holds up to a million of these, and a request for a cold one fetches all of it.
+const _: () = assert!(size_of::<TagState>() <= 96);
+
+/// The part of a tag's state that few tags need at any one time.
+#[derive(Default)]
+struct Rare {
     waiters: Waiters,
     lease: Lease,
     role: Role,
 }
 
-// A node holds up to a million of these, and a request for a cold one fetches all of it.
-const _: () = assert!(size_of::<TagState>() <= 200);
-
 /// What a row stands for.
+#[derive(Default)]
 pub enum Role {
     /// A plain or scrambled tag, or one whose row has not been read yet.
+    #[default]
     Counter,
     /// A formatted tag, which passes requests on to its periods.
     Formatted(Box<PeriodCache>),
@@ -54,8 +60,9 @@ pub enum Role {
     },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Lease {
+    #[default]
     None,
     /// Queued or in flight. There is never a second.
     Pending,
@@ -68,66 +75,83 @@ impl TagState {
         Self {
             tag,
             row: None,
-            remaining: 0,
             buffer: Buffer::default(),
             usage: Usage::new(now),
-            last: 0,
-            waiters: Waiters::default(),
-            lease: Lease::None,
-            role: Role::Counter,
+            rare: None,
         }
     }
 
-    pub fn of_period(counter: &Arc<PeriodCounter>, site: Site, now: Uptime) -> Self {
-        let row = TagRow {
+    pub fn of_period(counter: &Arc<PeriodCounter>, now: Uptime) -> Self {
+        let mut state = Self::new(counter.name().clone(), now);
+        state.row = Some(KnownRow::new(TagRow {
             revision: counter.revision(),
             ..TagRow::new(counter.options().clone())
+        }));
+        state.rare().role = Role::Period {
+            counter: counter.clone(),
+            stored: false,
         };
-        Self {
-            remaining: edit::remaining(row.max_id, &row.options, site),
-            row: Some(row),
-            role: Role::Period {
-                counter: counter.clone(),
-                stored: false,
-            },
-            ..Self::new(counter.name().clone(), now)
-        }
+        state
     }
 
+    #[inline]
     pub fn tag(&self) -> &Tag {
         &self.tag
     }
 
-    pub fn row(&self) -> Option<&TagRow> {
+    #[inline]
+    pub fn row(&self) -> Option<&KnownRow> {
         self.row.as_ref()
     }
 
     pub fn role(&self) -> &Role {
-        &self.role
+        self.rare.as_ref().map_or(&Role::Counter, |rare| &rare.role)
     }
 
     pub fn usage(&self) -> &Usage {
         &self.usage
     }
 
-    pub fn remaining(&self) -> u64 {
-        self.remaining
+    /// How many IDs the store had left when the row was read.
+    pub fn remaining(&self, site: Site) -> u64 {
+        let left = |row: &KnownRow| edit::remaining(row.max_id, &row.options, site);
+        self.row().map_or(0, left)
     }
 
     pub fn buffer(&self) -> &Buffer {
         &self.buffer
     }
 
-    pub fn last(&self) -> Option<u64> {
-        (self.last > 0).then_some(self.last)
+    /// The last ID issued.
+    #[inline]
+    pub fn last(&self, site: Site) -> Option<u64> {
+        let ordinal = self.buffer.last_taken();
+        (ordinal > 0).then(|| site.id(ordinal))
     }
 
     pub fn has_waiters(&self) -> bool {
-        self.waiters.len() > 0
+        self.rare
+            .as_ref()
+            .is_some_and(|rare| rare.waiters.len() > 0)
     }
 
     pub fn is_idle(&self) -> bool {
-        self.lease != Lease::Pending && !self.has_waiters()
+        self.lease() != Lease::Pending && !self.has_waiters()
+    }
+
+    #[inline]
+    fn lease(&self) -> Lease {
+        self.rare.as_ref().map_or(Lease::None, |rare| rare.lease)
+    }
+
+    fn rare(&mut self) -> &mut Rare {
+        self.rare.get_or_insert_default()
+    }
+
+    fn shrink(&mut self) {
+        if self.lease() == Lease::None && self.is_idle() && matches!(self.role(), Role::Counter) {
+            self.rare = None;
+        }
     }
 
     /// The periods that this node's clock is in, if the tag is formatted.
@@ -148,7 +172,7 @@ impl TagState {
     }
 
     fn use_periods(&mut self, now: Uptime) -> Option<&mut PeriodCache> {
-        let Role::Formatted(cache) = &mut self.role else {
+        let Role::Formatted(cache) = &mut self.rare.as_mut()?.role else {
             return None;
         };
         // This keeps the tag from being evicted as unused.
@@ -161,7 +185,7 @@ impl TagState {
         let mut runs = Runs::new();
         if request.fill == Fill::Consecutive {
             let ordinals = self.buffer.take_consecutive(request.count)?;
-            runs.push(self.mark_issued(ordinals, site));
+            runs.push(run_of(ordinals, site));
             let step = self.row.as_ref().map_or(0, |row| row.options.step);
             self.usage.record_block(now, request.count, step);
         } else if self.buffer.len() >= request.min_count() {
@@ -186,21 +210,9 @@ impl TagState {
     #[inline]
     pub fn issue_run(&mut self, wanted: u64, site: Site, now: Uptime) -> Option<Run> {
         let ordinals = self.buffer.take(wanted)?;
-        let run = self.mark_issued(ordinals, site);
+        let run = run_of(ordinals, site);
         self.usage.record(now, run.count);
         Some(run)
-    }
-
-    #[inline]
-    fn mark_issued(&mut self, ordinals: Range<u64>, site: Site) -> Run {
-        let run = Run {
-            first: site.id(ordinals.start),
-            count: ordinals.end - ordinals.start,
-            stride: site.stride(),
-        };
-        assert!(run.first > self.last, "a tag's IDs must increase");
-        self.last = run.last();
-        run
     }
 
     /// Leases from now on as if `count` more IDs had been issued.
@@ -209,7 +221,7 @@ impl TagState {
     }
 
     pub fn render(&self) -> Render {
-        if let Role::Period { counter, .. } = &self.role {
+        if let Role::Period { counter, .. } = self.role() {
             return Render::Formatted(counter.period().clone());
         }
         match self.row.as_ref().map(|row| &row.options.form) {
@@ -219,40 +231,40 @@ impl TagState {
     }
 
     pub fn wait(&mut self, request: DrawRequest) -> oneshot::Receiver<Answer<Counters>> {
-        self.waiters.push(request)
+        self.rare().waiters.push(request)
     }
 
     #[inline]
-    pub fn is_lease_due(&self, now: Uptime) -> bool {
-        match self.lease {
+    pub fn is_lease_due(&self, site: Site, now: Uptime) -> bool {
+        match self.lease() {
             Lease::Pending => false,
             Lease::Rejected => self.has_waiters(),
-            Lease::None => self.has_waiters() || self.runs_low(now),
+            Lease::None => self.has_waiters() || self.runs_low(site, now),
         }
     }
 
     #[inline]
-    fn runs_low(&self, now: Uptime) -> bool {
-        let Some(TagRow { options, .. }) = &self.row else {
+    fn runs_low(&self, site: Site, now: Uptime) -> bool {
+        let Some(row) = &self.row else {
             return false;
         };
-        let recent = self.usage.recent(now);
-        let is_used = self.last > 0 || recent > 0;
-        is_used
-            && !options.strict
-            && step::is_due(self.buffer.len(), recent, options.step, self.remaining)
+        let (buffered, recent) = (self.buffer.len(), self.usage.recent(now));
+        let is_used = self.buffer.last_taken() > 0 || recent > 0;
+        step::is_due(buffered, recent, row.options.step, || self.remaining(site))
+            && is_used
+            && !row.options.strict
     }
 
     /// Notes that the caller queues a lease.
     pub fn begin_lease(&mut self) {
-        self.lease = Lease::Pending;
+        self.rare().lease = Lease::Pending;
     }
 
     /// Notes what the pending lease is for, as its transaction is about to begin.
     pub fn lease_request(&mut self, site: Site, now: Uptime) -> LeaseRequest {
-        self.waiters.remove_abandoned();
+        self.rare().waiters.remove_abandoned();
         LeaseRequest {
-            waiting: self.waiters.requests().collect(),
+            waiting: self.rare().waiters.requests().collect(),
             buffered: self.buffer.len(),
             recent: self.usage.recent(now),
             issued_or_held: self.issued_or_held(site),
@@ -268,7 +280,7 @@ impl TagState {
         site: Site,
         now: Uptime,
     ) -> Unissued {
-        self.lease = Lease::None;
+        self.rare().lease = Lease::None;
         self.buffer.add(leased);
         let above_max = self.trim(site);
         let options = self.row.as_ref().expect("just read").options.clone();
@@ -276,18 +288,19 @@ impl TagState {
         let eligible = if options.strict {
             lease_request.waiting.len()
         } else {
-            self.waiters.len()
+            self.rare().waiters.len()
         };
         for _ in 0..eligible {
-            let Some(request) = self.waiters.first_if_awaited() else {
-                self.waiters.remove_first();
+            let Some(request) = self.rare().waiters.first_if_awaited() else {
+                self.rare().waiters.remove_first();
                 continue;
             };
             let Some(answer) = self.answer(request, &options, site, now) else {
                 break;
             };
-            self.waiters.answer_first(answer);
+            self.rare().waiters.answer_first(answer);
         }
+        self.shrink();
         above_max.or(self.empty_if_strict())
     }
 
@@ -302,12 +315,11 @@ impl TagState {
         if let Err(refusal) = request.check_kind(&options.form, site) {
             return Some(Answer::Failed(refusal));
         }
-        if let Role::Formatted(cache) = &self.role {
+        if let Role::Formatted(cache) = self.role() {
             return Some(Answer::Redirect(cache.tag().clone().into()));
         }
-        let buffered = self.buffer.len();
-        let no_lease_can_help =
-            self.remaining == 0 || request.min_count() > buffered + self.remaining;
+        let (buffered, remaining) = (self.buffer.len(), self.remaining(site));
+        let no_lease_can_help = remaining == 0 || request.min_count() > buffered + remaining;
         if buffered < request.count && !no_lease_can_help {
             return None;
         }
@@ -326,26 +338,32 @@ impl TagState {
 
     /// Ends the pending lease with an error for every request that was waiting when it began.
     pub fn reject(&mut self, lease_request: &LeaseRequest, error: &SegmentError) {
-        self.lease = Lease::Rejected;
+        self.rare().lease = Lease::Rejected;
         for _ in &lease_request.waiting {
-            self.waiters.answer_first(Answer::Failed(error.clone()));
+            self.rare()
+                .waiters
+                .answer_first(Answer::Failed(error.clone()));
         }
     }
 
     /// Takes in the row as committed, and removes the buffered IDs that it rules out.
     pub fn update_row(&mut self, committed: &TagRow, site: Site) -> Unissued {
-        let row = self.row.get_or_insert_with(|| committed.clone());
+        let mut row = self
+            .row()
+            .map_or_else(|| committed.clone(), KnownRow::to_row);
         row.max_id = committed.max_id;
         row.raise(row.floor.max(committed.floor));
-        if let Role::Period { stored, .. } = &mut self.role {
+        if let Some(Role::Period { stored, .. }) = self.rare.as_mut().map(|rare| &mut rare.role) {
             *stored = true;
         } else if committed.revision >= row.revision {
             (row.revision, row.options) = (committed.revision, committed.options.clone());
-            self.role = match FormattedTag::of(&self.tag, row) {
-                Some(formatted) => Role::Formatted(PeriodCache::new(formatted).into()),
-                None => Role::Counter,
-            };
+            if let Some(formatted) = FormattedTag::of(&self.tag, &row) {
+                self.rare().role = Role::Formatted(PeriodCache::new(formatted).into());
+            } else if let Some(rare) = &mut self.rare {
+                rare.role = Role::Counter;
+            }
         }
+        self.row = Some(KnownRow::new(row));
         self.enforce_row(site)
     }
 
@@ -390,13 +408,18 @@ impl TagState {
 
     /// Gives a period the options of `counter`, if they are later than its own.
     pub fn follow_tag(&mut self, latest: &Arc<PeriodCounter>, site: Site) -> Unissued {
-        let (Role::Period { counter, .. }, Some(row)) = (&mut self.role, &mut self.row) else {
+        let (role, row) = (&mut self.rare.as_mut()?.role, self.row.as_mut()?);
+        let Role::Period { counter, .. } = role else {
             return None;
         };
         if latest.revision() <= row.revision {
             return None;
         }
-        (row.revision, row.options) = (latest.revision(), latest.options().clone());
+        *row = KnownRow::new(TagRow {
+            revision: latest.revision(),
+            options: latest.options().clone(),
+            ..row.to_row()
+        });
         *counter = latest.clone();
         self.enforce_row(site)
     }
@@ -417,27 +440,28 @@ impl TagState {
     /// Keeps only the IDs above the floor and up to the maximum.
     fn trim(&mut self, site: Site) -> Unissued {
         let row = self.row.as_ref()?;
-        self.remaining = edit::remaining(row.max_id, &row.options, site);
         self.buffer
             .keep_within(site.ordinal(row.floor) + 1..site.ordinal(row.options.last_id()) + 1)
     }
 
     fn issued_or_held(&self, site: Site) -> u64 {
         let highest = self.buffer.highest_segment().end.saturating_sub(1);
-        self.last.max(site.id(highest))
+        site.id(highest.max(self.buffer.last_taken()))
     }
 
     /// Empties the buffer.
     pub fn surrender(&mut self) -> Unissued {
         // Other nodes hold what lies between the segments, so only the highest can go back.
-        std::mem::take(&mut self.buffer).pop()
+        let highest = self.buffer.pop();
+        self.buffer.clear();
+        highest
     }
 
     /// What to write back if the store has forgotten this tag.
     pub fn row_to_restore(&self, site: Site) -> Option<TagRow> {
-        let mut row = self.row.clone()?;
+        let mut row = self.row()?.to_row();
         row.max_id = row.max_id.max(self.issued_or_held(site));
-        match self.role {
+        match self.role() {
             Role::Counter | Role::Formatted(_) => Some(row),
             Role::Period { stored: false, .. } => None,
             Role::Period { stored: true, .. } => Some(TagRow {
@@ -446,5 +470,14 @@ impl TagState {
                 ..row
             }),
         }
+    }
+}
+
+#[inline]
+fn run_of(ordinals: Range<u64>, site: Site) -> Run {
+    Run {
+        first: site.id(ordinals.start),
+        count: ordinals.end - ordinals.start,
+        stride: site.stride(),
     }
 }

@@ -41,13 +41,17 @@ impl Segments {
 
     /// `None` if the tag is not in memory.
     pub fn status(&self, tag: &Tag) -> Option<TagStatus> {
-        let now = self.uptime();
+        let (site, now) = (self.settings.site, self.uptime());
         self.with_counter(tag.as_bytes(), |state| {
             let options = &state.row()?.options;
-            let ahead = step::size(state.usage().recent(now), options.step, state.remaining());
+            let ahead = step::size(
+                state.usage().recent(now),
+                options.step,
+                state.remaining(site),
+            );
             Some(TagStatus {
                 tag: tag.to_string(),
-                last_id: state.last().map(|last| state.render().text(last)),
+                last_id: state.last(site).map(|last| state.render().text(last)),
                 step: if options.strict { 0 } else { ahead },
                 buffered: state.buffer().len(),
                 rate: state.usage().rate(now),
@@ -103,7 +107,7 @@ impl Ranking {
 
 fn runway(state: &TagState, now: Uptime) -> Option<f64> {
     let rate = state.usage().rate(now);
-    if rate == 0.0 || state.last().is_none() || state.row()?.options.strict {
+    if rate == 0.0 || state.buffer().last_taken() == 0 || state.row()?.options.strict {
         return None;
     }
     Some(state.buffer().len() as f64 / rate)

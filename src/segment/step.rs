@@ -35,6 +35,7 @@ impl Usage {
         }
     }
 
+    #[inline]
     pub fn record(&mut self, now: Uptime, issued: u64) {
         if now > self.latest {
             (self.current, self.previous) = self.windows(now);
@@ -55,6 +56,7 @@ impl Usage {
     }
 
     /// How many IDs the node issued in the current and the previous window.
+    #[inline]
     pub fn recent(&self, now: Uptime) -> u64 {
         let (current, previous) = self.windows(now);
         current + previous
@@ -69,7 +71,11 @@ impl Usage {
         self.recent(now) as f64 / f64::from(now.0.saturating_sub(from).max(1))
     }
 
+    #[inline]
     fn windows(&self, now: Uptime) -> (u64, u64) {
+        if now == self.latest {
+            return (self.current, self.previous);
+        }
         match (now.0 / WINDOW_SECONDS).saturating_sub(self.latest.0 / WINDOW_SECONDS) {
             0 => (self.current, self.previous),
             1 => (0, self.current),
@@ -88,9 +94,11 @@ pub fn size(recent: u64, base_step: u32, remaining: u64) -> u64 {
     recent.max(base_step.into()).min(fair_share(remaining))
 }
 
-pub fn is_due(buffered: u64, recent: u64, base_step: u32, remaining: u64) -> bool {
-    let share = fair_share(remaining);
-    buffered <= recent.max(u64::from(base_step) * 9 / 10).min(share) && share > 0
+/// `remaining` is called only if it matters, which is seldom.
+#[inline]
+pub fn is_due(buffered: u64, recent: u64, base_step: u32, remaining: impl Fn() -> u64) -> bool {
+    buffered <= recent.max(u64::from(base_step) * 9 / 10)
+        && fair_share(remaining()) >= buffered.max(1)
 }
 
 #[cfg(test)]
@@ -106,8 +114,8 @@ mod tests {
 
     #[test]
     fn a_quiet_tag_leases_again_when_a_tenth_is_used() {
-        assert!(!is_due(901, 99, 1000, ENDLESS));
-        assert!(is_due(900, 100, 1000, ENDLESS));
+        assert!(!is_due(901, 99, 1000, || ENDLESS));
+        assert!(is_due(900, 100, 1000, || ENDLESS));
         assert_eq!(size(100, 1000, ENDLESS), 1000);
     }
 
@@ -117,8 +125,8 @@ mod tests {
             [1600, 160, 15].map(|remaining| size(5000, 1000, remaining)),
             [100, 10, 0]
         );
-        assert!(!is_due(11, 5000, 1000, 160));
-        assert!(!is_due(0, 5000, 1000, 15));
+        assert!(!is_due(11, 5000, 1000, || 160));
+        assert!(!is_due(0, 5000, 1000, || 15));
     }
 
     #[test]
@@ -148,7 +156,7 @@ mod tests {
                 }
                 (buffered, total) = (buffered - issued, total + issued);
                 usage.record(now, issued);
-                while is_due(buffered, usage.recent(now), step, ENDLESS) {
+                while is_due(buffered, usage.recent(now), step, || ENDLESS) {
                     buffered += size(usage.recent(now), step, ENDLESS);
                 }
                 ten_minutes.pop_front();

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::clock::Monotonic;
 
 /// How many connections are open, and how many may be. Clones share one count.
 #[derive(Clone)]
 pub struct ConnectionLimit {
     slots: Arc<Semaphore>,
     max: usize,
+    latest_refusal: Arc<Mutex<Option<Monotonic>>>,
 }
 
 /// One connection's place under the limit, until it is dropped.
@@ -19,12 +23,22 @@ impl ConnectionLimit {
         Self {
             slots: Arc::new(Semaphore::new(max)),
             max,
+            latest_refusal: Arc::default(),
         }
     }
 
     /// `None` if every place is taken.
     pub fn admit(&self) -> Option<ConnectionSlot> {
-        self.slots.clone().try_acquire_owned().ok()
+        let slot = self.slots.clone().try_acquire_owned().ok();
+        if slot.is_none() {
+            *self.latest_refusal.lock() = Some(Monotonic::now());
+        }
+        slot
+    }
+
+    /// When a client last found every place taken.
+    pub fn latest_refusal(&self) -> Option<Monotonic> {
+        *self.latest_refusal.lock()
     }
 
     pub fn open(&self) -> usize {

@@ -71,7 +71,7 @@ impl Error {
 
     /// Counts the error, and writes it once.
     pub fn write(self, out: &mut Replies, stats: &Stats) {
-        stats.count_errors(self.0.cause, 1);
+        stats.count_errors(self.0.cause, 1, self.message());
         out.error(&self.0.code, self.message());
     }
 
@@ -81,7 +81,7 @@ impl Error {
         requests: u64,
         stats: &Stats,
     ) -> impl FnMut(&mut Replies) -> Written + Send + use<> {
-        stats.count_errors(self.0.cause, requests);
+        stats.count_errors(self.0.cause, requests, self.message());
         let mut left = requests;
         move |out| {
             while left > 0 {

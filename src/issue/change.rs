@@ -1,7 +1,7 @@
 //! Creating tags, raising them, and altering their options.
 
-use super::{Change, Error, Issuer, MaybeReady, Presence};
-use crate::model::{Format, Options, OptionsPatch, Scramble, Tag, TagKind};
+use super::{Change, Error, Issuer, MaybeReady, Presence, Step};
+use crate::model::{Format, OptionsPatch, Scramble, Tag, TagKind};
 
 /// Whether a change's condition held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,11 @@ pub fn tag_kind(
     scramble_digits: Option<u32>,
     format: Option<&str>,
     zone: Option<&str>,
+    year_start: Option<&str>,
 ) -> Result<TagKind, Error> {
+    if year_start.is_some() && format.is_none() {
+        return Err(Error::request("YEARSTART needs FORMAT"));
+    }
     match (scramble_digits, format, zone) {
         (None, None, None) => Ok(TagKind::Plain),
         (Some(digits), None, None) => {
@@ -23,7 +27,7 @@ pub fn tag_kind(
             Ok(TagKind::Scrambled(scramble.into()))
         }
         (None, Some(pattern), zone) => {
-            let format = Format::new(pattern, zone.unwrap_or("UTC"))?;
+            let format = Format::with_year_start(pattern, zone.unwrap_or("UTC"), year_start)?;
             Ok(TagKind::Formatted(format.into()))
         }
         (Some(_), Some(_), _) => Err(Error::request("a tag takes SCRAMBLE or FORMAT, not both")),
@@ -39,12 +43,13 @@ impl Issuer {
         kind: TagKind,
         given: OptionsPatch,
     ) -> Result<MaybeReady<Applied>, Error> {
-        let options = given.apply(Options {
-            form: kind,
-            ..Options::default()
-        });
+        let options = given.for_new_tag(kind);
         options.validate()?;
-        self.change(tag, Change::Create(options))
+        let step = match given.step {
+            Some(_) => Step::Given,
+            None => Step::Default,
+        };
+        self.change(tag, Change::Create(options, step))
     }
 
     /// Stores a change, and is done once every live node follows it.

@@ -41,6 +41,10 @@ impl Description for TagInfo {
             TagKind::Scrambled(scramble) => (Some(scramble.digits().into()), None, None),
             TagKind::Formatted(format) => (None, Some(format.pattern()), Some(format.zone())),
         };
+        let year_start = match &options.form {
+            TagKind::Formatted(format) => format.year_start().map(|day| day.to_string()),
+            _ => None,
+        };
         let max = Some(options.max).filter(|max| *max != Options::MAX_ID);
         let here = self.here.clone().unwrap_or_default();
         let runway = here.runway_seconds.map(|seconds| seconds as u64);
@@ -51,6 +55,10 @@ impl Description for TagInfo {
         field("scramble", Field::optional(digits, Field::count));
         field("format", Field::optional(pattern, Field::Text));
         field("tz", Field::optional(zone, Field::Text));
+        field(
+            "yearstart",
+            Field::optional(year_start.as_deref(), Field::Text),
+        );
         field("floor", Field::Id(self.floor));
         field("max_id", Field::optional(self.max_id, Field::Id));
         field(

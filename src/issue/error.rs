@@ -158,7 +158,7 @@ impl From<SegmentError> for Error {
     fn from(error: SegmentError) -> Self {
         use SegmentError::*;
         match error {
-            Invalid(_) => Self::request(error),
+            Invalid(_) | NoPeriods => Self::request(error),
             Unknown(_) => Self::request(error).with_remedy(Remedy::CreateTag),
             IdsAreText => Self::request(error).with_remedy(Remedy::TakeText),
             NotConsecutive => Self::request(error).with_remedy(Remedy::TakeBatch),

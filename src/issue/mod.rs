@@ -33,7 +33,7 @@ use crate::node::Node;
 pub use crate::node::UuidVersion;
 use crate::segment::Caller;
 pub use crate::segment::{
-    Change, DrawRequest, Fill, MAX_TRANSACTION_TAGS, Mode, Plan, Presence, Queueing, Rewrite,
+    Change, DrawRequest, Fill, MAX_TRANSACTION_TAGS, Mode, Plan, Presence, Queueing, Rewrite, Step,
 };
 
 /// The limits on a request.

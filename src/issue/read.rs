@@ -1,7 +1,7 @@
 //! Reading and listing tags. Nothing here takes an ID or creates a tag.
 
 use super::{Error, Issuer, MaybeReady};
-use crate::model::{Glob, Options, Tag, TagRow};
+use crate::model::{DocumentTime, Glob, Options, Tag, TagRow};
 use crate::segment::{SegmentError, TagStatus};
 use crate::store::Position;
 
@@ -87,6 +87,21 @@ impl Issuer {
             Ok(None) => Err(SegmentError::Unknown(tag).into()),
             Err(error) => self.tag_info_in_memory(tag).ok_or_else(|| error.into()),
         }
+    }
+
+    /// As [`Self::tag_info`], for the period of a formatted tag that a document's time is in.
+    pub async fn period_info(&self, tag: Tag, at: DocumentTime) -> Result<TagInfo, Error> {
+        let segments = &self.node().segments;
+        let mut rows = segments
+            .read_rows_at(std::slice::from_ref(&tag), Some(at))
+            .await?;
+        let Some(row) = rows.remove(0) else {
+            return Err(SegmentError::Unknown(tag).into());
+        };
+        Ok(TagInfo {
+            here: segments.status_at(&tag, Some(at)),
+            ..self.describe_stored(tag, row)
+        })
     }
 
     pub fn tag_info_in_memory(&self, tag: Tag) -> Option<TagInfo> {

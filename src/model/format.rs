@@ -1,17 +1,20 @@
 //! IDs such as `INV-20270102-000042`.
 //!
 //! A pattern has one field of variable width, so a date's digits and a counter determine the ID
-//! and the other way round. Each rendering of the date has its own counter, so no clock can make
-//! two IDs equal.
+//! and the other way round. Each rendering of the date has its own counter, so no clock and no
+//! document's time can make two IDs equal.
 
-use std::fmt::Write;
+mod date_field;
+mod recurrence;
+mod year_start;
 
-use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use self::date_field::DateField;
+pub use self::year_start::YearStart;
 use super::time::find_zone;
-use super::{Invalid, require};
+use super::{DocumentTime, Invalid, require};
 use crate::clock::UnixMs;
 
 /// A pattern for the IDs of a tag, and the zone of its dates.
@@ -20,13 +23,17 @@ use crate::clock::UnixMs;
 pub struct Format {
     pattern: String,
     zone: TimeZone,
+    year_start: Option<YearStart>,
     pieces: Vec<Piece>,
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct StoredFormat {
     pattern: String,
     zone: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    year_start: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,15 +41,6 @@ enum Piece {
     Text(String),
     Date(DateField),
     Number { width: usize },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum DateField {
-    Year,
-    ShortYear,
-    Month,
-    Day,
-    Hour,
 }
 
 /// A pattern with its date filled in.
@@ -59,6 +57,14 @@ impl Format {
     const MAX_WIDTH: usize = 19;
 
     pub fn new(pattern: &str, zone: &str) -> Result<Self, Invalid> {
+        Self::with_year_start(pattern, zone, None)
+    }
+
+    pub fn with_year_start(
+        pattern: &str,
+        zone: &str,
+        year_start: Option<&str>,
+    ) -> Result<Self, Invalid> {
         require!(
             pattern.len() <= Self::MAX_BYTES,
             "a FORMAT is at most {} bytes long",
@@ -77,11 +83,24 @@ impl Format {
             numbers == 1,
             "a FORMAT needs exactly one {{n}} or {{n:6}}, and this one has {numbers}"
         );
-        Ok(Self {
+        let format = Self {
             pattern: pattern.into(),
             zone: find_zone(zone)?,
+            year_start: year_start.map(YearStart::parse).transpose()?,
             pieces,
-        })
+        };
+        let has_fiscal_year = format.date_fields().any(DateField::is_fiscal_year);
+        require!(
+            year_start.is_some() || !has_fiscal_year,
+            "a FORMAT with a fiscal year needs YEARSTART, such as YEARSTART 04-01"
+        );
+        // idgen 0.1.0 overlooks a stored YEARSTART, but refuses the fields that this asks for.
+        require!(
+            year_start.is_none() || has_fiscal_year || format.has(DateField::Quarter),
+            "YEARSTART needs a FORMAT with {{fyyyy}}, {{fyy}}, {{fyyyy+1}}, {{fyy+1}} or {{Q}}; \
+             {{yyyy}} and {{yy}} are always the calendar year"
+        );
+        Ok(format)
     }
 
     pub fn pattern(&self) -> &str {
@@ -92,17 +111,42 @@ impl Format {
         self.zone.iana_name().expect("checked when made")
     }
 
-    /// Whether a period comes round again, as the 5th does each month under `{dd}` alone.
-    pub fn recurs(&self) -> bool {
-        let has = |field| self.pieces.contains(&Piece::Date(field));
-        let has_year = has(DateField::Year) || has(DateField::ShortYear);
-        (has(DateField::Hour) && !has(DateField::Day))
-            || (has(DateField::Day) && !has(DateField::Month))
-            || (has(DateField::Month) && !has_year)
+    pub fn year_start(&self) -> Option<YearStart> {
+        self.year_start
+    }
+
+    /// The highest counter that fits the padding, if there is any padding.
+    pub fn last_padded(&self) -> Option<u64> {
+        self.pieces.iter().find_map(|piece| match piece {
+            Piece::Number { width: width @ 2.. } => Some(10u64.pow(*width as u32) - 1),
+            _ => None,
+        })
+    }
+
+    /// An instant in the period of a document.
+    pub fn instant_of(&self, time: DocumentTime) -> Result<UnixMs, Invalid> {
+        let date = match time {
+            DocumentTime::Instant(instant) => return Ok(instant),
+            DocumentTime::Date(date) => date,
+        };
+        require!(
+            !self.has(DateField::Hour),
+            "this tag's FORMAT has {{HH}}, so a date is not enough; give a time such as \
+             {date}T09:30:00Z"
+        );
+        // A zone that crosses the date line skips a day.
+        match self.zone.to_timestamp(date.into()) {
+            Ok(start) if self.zone.to_datetime(start).date() == date => Ok(start.into()),
+            _ => Err(Invalid(format!(
+                "the date {date} does not exist in {}",
+                self.zone()
+            ))),
+        }
     }
 
     pub fn period(&self, time: UnixMs) -> Period {
         let date = self.zone.to_datetime(time.timestamp());
+        let year_start = self.year_start.unwrap_or(YearStart::JANUARY_FIRST);
         let mut period = Period::default();
         // A field that occurs twice says nothing new, and leaving it out keeps the name short.
         let mut seen = Vec::new();
@@ -116,15 +160,26 @@ impl Format {
                 Piece::Text(literal) => text.push_str(literal),
                 Piece::Number { width } => period.width = *width,
                 Piece::Date(field) => {
-                    field.write(date, text);
+                    field.write(date, year_start, text);
                     if !seen.contains(field) {
                         seen.push(*field);
-                        field.write(date, &mut period.digits);
+                        field.write(date, year_start, &mut period.digits);
                     }
                 }
             }
         }
         period
+    }
+
+    fn has(&self, field: DateField) -> bool {
+        self.pieces.contains(&Piece::Date(field))
+    }
+
+    fn date_fields(&self) -> impl Iterator<Item = DateField> {
+        self.pieces.iter().filter_map(|piece| match piece {
+            Piece::Date(field) => Some(*field),
+            _ => None,
+        })
     }
 }
 
@@ -145,37 +200,21 @@ fn parse(pattern: &str) -> Result<Vec<Piece>, Invalid> {
 }
 
 fn parse_field(name: &str) -> Result<Piece, Invalid> {
-    Ok(match name {
-        "yyyy" => Piece::Date(DateField::Year),
-        "yy" => Piece::Date(DateField::ShortYear),
-        "MM" => Piece::Date(DateField::Month),
-        "dd" => Piece::Date(DateField::Day),
-        "HH" => Piece::Date(DateField::Hour),
-        "n" => Piece::Number { width: 1 },
-        _ => match name.strip_prefix("n:").map(str::parse) {
-            Some(Ok(width @ 1..=Format::MAX_WIDTH)) => Piece::Number { width },
-            _ => {
-                return Err(Invalid(format!(
-                    "unknown FORMAT field {{{name}}}; the fields are {{yyyy}} {{yy}} {{MM}} \
-                     {{dd}} {{HH}}, and {{n}} or {{n:1}} to {{n:{}}}",
-                    Format::MAX_WIDTH
-                )));
-            }
-        },
-    })
-}
-
-impl DateField {
-    fn write(self, date: DateTime, text: &mut String) {
-        let (value, width) = match self {
-            Self::Year => (date.year().rem_euclid(10_000), 4),
-            Self::ShortYear => (date.year().rem_euclid(100), 2),
-            Self::Month => (date.month().into(), 2),
-            Self::Day => (date.day().into(), 2),
-            Self::Hour => (date.hour().into(), 2),
-        };
-        write!(text, "{value:0width$}").expect("a string takes any text");
+    if let Some((_, field)) = DateField::ALL.iter().find(|(known, _)| *known == name) {
+        return Ok(Piece::Date(*field));
     }
+    if name == "n" {
+        return Ok(Piece::Number { width: 1 });
+    }
+    if let Some(Ok(width @ 1..=Format::MAX_WIDTH)) = name.strip_prefix("n:").map(str::parse) {
+        return Ok(Piece::Number { width });
+    }
+    let known = DateField::ALL.map(|(name, _)| format!("{{{name}}}"));
+    Err(Invalid(format!(
+        "unknown FORMAT field {{{name}}}; the fields are {}, and {{n}} or {{n:1}} to {{n:{}}}",
+        known.join(" "),
+        Format::MAX_WIDTH
+    )))
 }
 
 impl Period {
@@ -209,7 +248,7 @@ impl TryFrom<StoredFormat> for Format {
     type Error = Invalid;
 
     fn try_from(stored: StoredFormat) -> Result<Self, Invalid> {
-        Self::new(&stored.pattern, &stored.zone)
+        Self::with_year_start(&stored.pattern, &stored.zone, stored.year_start.as_deref())
     }
 }
 
@@ -217,6 +256,7 @@ impl From<Format> for StoredFormat {
     fn from(format: Format) -> Self {
         Self {
             zone: format.zone().into(),
+            year_start: format.year_start.map(|start| start.to_string()),
             pattern: format.pattern,
         }
     }

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod decode;
+mod document_time;
 mod format;
 mod glob;
 mod layout;
@@ -16,7 +17,8 @@ mod token;
 
 pub use catalog::Catalog;
 pub use decode::Decoded;
-pub use format::{Format, Period};
+pub use document_time::DocumentTime;
+pub use format::{Format, Period, YearStart};
 pub use glob::Glob;
 pub use layout::{Field, Layout, LayoutSpec, Tick, WorkerId};
 pub use options::{Options, OptionsPatch, Revision, TagKind, TagRow};

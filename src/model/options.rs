@@ -84,6 +84,9 @@ impl Options {
     pub const MAX_ID: u64 = i64::MAX as u64;
     pub const MAX_STEP: u32 = i32::MAX as u32;
 
+    /// The default step of a tag whose range is wide.
+    pub const USUAL_STEP: u32 = 1000;
+
     pub fn validate(&self) -> Result<(), Invalid> {
         let (start, last) = (self.start, self.last_id());
         require!(
@@ -122,9 +125,32 @@ impl Options {
             _ => self.max,
         }
     }
+
+    /// At most a thousandth of the range, so that a crash or a second node skips little of it.
+    fn default_step(&self) -> u32 {
+        let mut last = self.last_id();
+        if let TagKind::Formatted(format) = &self.form
+            && let Some(padded) = format.last_padded()
+            && padded >= self.start
+        {
+            last = last.min(padded);
+        }
+        let range = last.saturating_sub(self.start) + 1;
+        (range / 1000).clamp(1, Self::USUAL_STEP.into()) as u32
+    }
 }
 
 impl OptionsPatch {
+    /// The options of a new tag. Those not named take their defaults.
+    pub fn for_new_tag(self, form: TagKind) -> Options {
+        let mut options = self.apply(Options {
+            form,
+            ..Options::default()
+        });
+        options.step = self.step.unwrap_or(options.default_step());
+        options
+    }
+
     pub fn apply(self, base: Options) -> Options {
         Options {
             start: self.start.unwrap_or(base.start),
@@ -140,7 +166,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             start: 1,
-            step: 1000,
+            step: Self::USUAL_STEP,
             max: Self::MAX_ID,
             strict: false,
             form: TagKind::Plain,
@@ -163,7 +189,11 @@ impl fmt::Display for Options {
             TagKind::Plain => Ok(()),
             TagKind::Scrambled(scramble) => write!(f, " SCRAMBLE {}", scramble.digits()),
             TagKind::Formatted(format) => {
-                write!(f, " FORMAT {:?} TZ {}", format.pattern(), format.zone())
+                write!(f, " FORMAT {:?} TZ {}", format.pattern(), format.zone())?;
+                match format.year_start() {
+                    Some(year_start) => write!(f, " YEARSTART {year_start}"),
+                    None => Ok(()),
+                }
             }
         }
     }

@@ -10,6 +10,7 @@ mod clients;
 mod connection;
 mod error;
 mod handlers;
+mod keywords;
 mod pending;
 mod prefetcher;
 mod server;

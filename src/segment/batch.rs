@@ -241,7 +241,7 @@ impl Work {
         };
         let row = match slot {
             Some(row) => row,
-            None => match self.create(tag, meta, settings) {
+            None => match self.create(tag, lease_request, meta, settings) {
                 Ok(row) => slot.insert(row),
                 Err(refusal) => {
                     self.refusal = Some(refusal);
@@ -257,12 +257,15 @@ impl Work {
     fn create(
         &self,
         tag: &Tag,
+        request: &LeaseRequest,
         meta: &StoreMeta,
         settings: &Settings,
     ) -> Result<TagRow, SegmentError> {
+        // A new tag would be plain, which is of no use to a draw that has a time.
+        let is_wanted = request.waiting.iter().any(|draw| draw.at.is_none());
         match &self.period {
             Some(period) => create::period(period, 0, meta),
-            None if settings.auto_creates(tag) => {
+            None if is_wanted && settings.auto_creates(tag) => {
                 create::tag(tag, settings.options_for(tag), 0, meta)
             }
             None => Err(SegmentError::Unknown(tag.clone())),

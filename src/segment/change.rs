@@ -9,27 +9,39 @@ use std::ops::Range;
 use super::period::{FormattedTag, PeriodCounter};
 use super::request::Answer;
 use super::{SegmentError, Settings, create, edit};
-use crate::model::{Invalid, Options, OptionsPatch, Revision, Tag, TagKind, TagRow, require};
+use crate::model::{
+    DocumentTime, Invalid, Options, OptionsPatch, Revision, Tag, TagKind, TagRow, require,
+};
 use crate::store::StoreMeta;
 
 /// A request to create or change one tag.
 #[derive(Clone, Debug)]
 pub enum Change {
     /// The key of a scrambled tag is not taken from these options, but from the store's secret.
-    Create(Options),
+    Create(Options, Step),
     /// As [`Self::Raise`], and gives the number `floor` to the caller alone, or else fails.
     Set {
         floor: u64,
         only_if: Option<Presence>,
     },
     /// Makes every later ID higher than `floor`, unless that is so already. For a formatted tag,
-    /// it holds for the current period.
-    Raise { floor: u64 },
+    /// it holds for the period of `at`, or else the current one.
+    Raise {
+        floor: u64,
+        at: Option<DocumentTime>,
+    },
     Alter {
         step: Option<u32>,
         max: Option<u64>,
         strict: Option<bool>,
     },
+}
+
+/// Where the step of a new tag comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Given,
+    Default,
 }
 
 /// Whether a tag exists.
@@ -81,6 +93,14 @@ pub(super) fn taken(tag: &Tag, reached: u64, number: u64) -> SegmentError {
 }
 
 impl Change {
+    /// The time that picks a formatted tag's period, in place of the clock's.
+    pub(super) fn at(&self) -> Option<DocumentTime> {
+        match self {
+            Self::Raise { at, .. } => *at,
+            _ => None,
+        }
+    }
+
     /// Runs in a transaction that has locked the row and the meta.
     pub(super) fn apply(
         &self,
@@ -92,6 +112,12 @@ impl Change {
             && let Some(formatted) = FormattedTag::of(target.tag, row)
         {
             return Answer::Redirect(formatted.into());
+        }
+        if self.at().is_some() && target.period.is_none() {
+            return Answer::Failed(match slot {
+                Some(_) => SegmentError::NoPeriods,
+                None => SegmentError::Unknown(target.tag.clone()),
+            });
         }
         let outcome = match slot {
             Some(row) => self.update(target, row, meta),
@@ -108,7 +134,7 @@ impl Change {
     ) -> Result<Outcome, SegmentError> {
         let Target { tag, settings, .. } = *target;
         match *self {
-            Self::Create(ref options) => {
+            Self::Create(ref options, _) => {
                 options.validate()?;
                 settings.permit(options)?;
                 *slot = Some(create::keyed_tag(tag, options.clone(), meta)?);
@@ -135,7 +161,7 @@ impl Change {
                     (Some(refusal), None) => Err(refusal),
                 }
             }
-            Self::Raise { floor } => {
+            Self::Raise { floor, .. } => {
                 *slot = Some(if let Some(period) = target.period {
                     check_within_max(period.tag(), period.options(), floor)?;
                     create::period(period, floor, meta)?
@@ -160,10 +186,14 @@ impl Change {
     ) -> Result<Outcome, SegmentError> {
         let Target { tag, settings, .. } = *target;
         match *self {
-            Self::Create(ref options) => {
-                let stored = &row.options;
+            Self::Create(ref options, step) => {
+                let (stored, mut options) = (&row.options, options.clone());
+                // idgen 0.1.0 gave this step for the same request, whatever the tag's range.
+                if step == Step::Default && stored.step == Options::USUAL_STEP {
+                    options.step = stored.step;
+                }
                 require!(
-                    stored.same_settings(options),
+                    stored.same_settings(&options),
                     "tag '{tag}' exists with other options: {stored}"
                 );
                 return Ok(Outcome::Done);
@@ -181,7 +211,7 @@ impl Change {
                     return Ok(Outcome::Refused(edit::next_revision(row, meta), refusal));
                 }
             }
-            Self::Raise { floor } => {
+            Self::Raise { floor, .. } => {
                 let (tag, options) = match target.period {
                     Some(period) => (period.tag(), period.options()),
                     None => (tag, &row.options),

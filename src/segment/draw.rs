@@ -3,7 +3,7 @@
 use tokio::sync::oneshot;
 use tokio::time::timeout_at;
 
-use super::period::CurrentPeriods;
+use super::period::{CurrentPeriods, PeriodCache};
 use super::request::Answer;
 use super::state::TagState;
 use super::{Counters, DrawRequest, SegmentError, Segments};
@@ -101,7 +101,8 @@ impl Segments {
                 Answer::Done(counters) => return Ok(counters),
                 Answer::Failed(error) => return Err(error),
                 Answer::Redirect(formatted) => {
-                    let periods = formatted.periods_at(formatted.present(&self.clock)?);
+                    let periods = PeriodCache::new(*formatted)
+                        .periods_for(pending.request.at, &self.clock)?;
                     // The caller cannot come back for more, so it waits even if there are some.
                     let wait = |state: &mut TagState| self.wait(state, pending.request);
                     pending.answer = self.load_period(&periods.current, wait)?.answer;
@@ -120,7 +121,8 @@ impl Segments {
         if let Some(row) = state.row() {
             request.check_kind(&row.options.form, self.settings.site)?;
         }
-        Ok(match state.periods_to_draw(&self.clock, self.uptime())? {
+        let periods = state.periods_to_draw(request.at, &self.clock, self.uptime())?;
+        Ok(match periods {
             Some(periods) => Routed::ToPeriod(periods),
             None => Routed::Drawn(self.issue_or_wait(state, request, queueing)?),
         })

@@ -119,6 +119,7 @@ mod tests {
                 count,
                 fill,
                 takes_text: false,
+                at: None,
             })
             .collect();
         LeaseRequest {

@@ -13,6 +13,8 @@ pub enum SegmentError {
     Unknown(Tag),
     #[error("this tag is formatted, and its IDs are text")]
     IdsAreText,
+    #[error("this tag has no FORMAT, so it has no periods for a time to choose from")]
+    NoPeriods,
     #[error("the IDs of this tag are not consecutive")]
     NotConsecutive,
     #[error(

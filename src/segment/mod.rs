@@ -28,7 +28,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-pub use change::{Change, Outcome, Presence};
+pub use change::{Change, Outcome, Presence, Step};
 pub use draw::{Drawn, PendingDraw, Queueing};
 pub use error::SegmentError;
 pub use leaser::{Leaser, POLL_INTERVAL};
@@ -124,7 +124,7 @@ impl Segments {
                 Answer::Done(outcome) => return Ok(outcome),
                 Answer::Failed(error) => return Err(error),
                 Answer::Redirect(formatted) => {
-                    let counter = formatted.counter_at(formatted.present(&self.clock)?);
+                    let counter = formatted.counter_for(change.at(), &self.clock)?;
                     (tag, period) = (counter.name().clone(), Some(counter));
                 }
             }

@@ -4,9 +4,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::step;
+use super::{SegmentError, step};
 use crate::clock::{Clock, Disagreement, UnixMs};
-use crate::model::{Format, Options, Period, Revision, Tag, TagKind, TagRow};
+use crate::model::{
+    DocumentTime, Format, Invalid, Options, Period, Revision, Tag, TagKind, TagRow,
+};
 
 /// A node begins to lease for a period this long before it begins, which is as long as a buffer
 /// must last with the store down.
@@ -31,10 +33,9 @@ pub struct PeriodCounter {
     time: UnixMs,
 }
 
-/// The counters that a formatted tag uses during one second.
+/// The counters that a draw on a formatted tag uses.
 #[derive(Clone)]
 pub struct CurrentPeriods {
-    second: i64,
     pub current: Arc<PeriodCounter>,
     /// The period that follows, once it is time to lease for it.
     pub next: Option<Arc<PeriodCounter>>,
@@ -43,7 +44,10 @@ pub struct CurrentPeriods {
 /// A formatted tag in memory. It keeps its periods for a second, since they are slow to work out.
 pub struct PeriodCache {
     tag: FormattedTag,
-    latest: Option<CurrentPeriods>,
+    /// The last second of the clock that was asked for, and its counters.
+    latest: Option<(i64, CurrentPeriods)>,
+    /// The last time that a request gave, and its counter.
+    dated: Option<(DocumentTime, CurrentPeriods)>,
 }
 
 impl FormattedTag {
@@ -61,8 +65,24 @@ impl FormattedTag {
     }
 
     /// The time now, unless the other clocks outvote this one and are in another period.
-    pub fn present(&self, clock: &Clock) -> Result<UnixMs, Disagreement> {
+    fn present(&self, clock: &Clock) -> Result<UnixMs, Disagreement> {
         clock.wall_for(|time| self.format.period(time))
+    }
+
+    /// The counter for a document of this time, or else of the present.
+    pub fn counter_for(
+        &self,
+        at: Option<DocumentTime>,
+        clock: &Clock,
+    ) -> Result<Arc<PeriodCounter>, SegmentError> {
+        match at {
+            Some(time) => Ok(self.counter_of(time)?),
+            None => Ok(self.counter_at(self.present(clock)?)),
+        }
+    }
+
+    pub fn counter_of(&self, time: DocumentTime) -> Result<Arc<PeriodCounter>, Invalid> {
+        Ok(self.counter_at(self.format.instant_of(time)?))
     }
 
     pub fn counter_at(&self, time: UnixMs) -> Arc<PeriodCounter> {
@@ -75,18 +95,14 @@ impl FormattedTag {
         })
     }
 
-    pub fn periods_at(&self, time: UnixMs) -> CurrentPeriods {
+    fn periods_at(&self, time: UnixMs) -> CurrentPeriods {
         let current = self.counter_at(time);
         let soon = time.plus(LEAD_TIME);
         let mut next = None;
         if !self.options.strict && self.format.period(soon) != *current.period {
             next = Some(self.counter_at(soon));
         }
-        CurrentPeriods {
-            second: second_of(time),
-            current,
-            next,
-        }
+        CurrentPeriods { current, next }
     }
 }
 
@@ -115,28 +131,59 @@ impl PeriodCounter {
     }
 
     pub fn may_have_begun_by(&self, time: UnixMs) -> bool {
-        let format = &self.tag.format;
-        self.time <= time || format.recurs() || format.period(time) == *self.period
+        self.tag.format.may_have_begun(self.time, time)
     }
 }
 
 impl PeriodCache {
     pub fn new(tag: FormattedTag) -> Self {
-        Self { tag, latest: None }
+        Self {
+            tag,
+            latest: None,
+            dated: None,
+        }
     }
 
     pub fn tag(&self) -> &FormattedTag {
         &self.tag
     }
 
-    pub fn periods_at(&mut self, time: UnixMs) -> CurrentPeriods {
-        match &self.latest {
-            Some(latest) if latest.second == second_of(time) => latest.clone(),
-            _ => self.latest.insert(self.tag.periods_at(time)).clone(),
+    /// The counters for a draw for a document of this time, or else of the present.
+    pub fn periods_for(
+        &mut self,
+        at: Option<DocumentTime>,
+        clock: &Clock,
+    ) -> Result<CurrentPeriods, SegmentError> {
+        match at {
+            Some(time) => Ok(self.periods_of(time)?),
+            None => Ok(self.periods_at(self.tag.present(clock)?)),
         }
     }
-}
 
-fn second_of(time: UnixMs) -> i64 {
-    time.0.div_euclid(1000)
+    /// Nothing says which time the next document will have, so no other period is leased for.
+    fn periods_of(&mut self, time: DocumentTime) -> Result<CurrentPeriods, Invalid> {
+        if let Some((dated, periods)) = &self.dated
+            && *dated == time
+        {
+            return Ok(periods.clone());
+        }
+        let periods = CurrentPeriods {
+            current: self.tag.counter_of(time)?,
+            next: None,
+        };
+        self.dated = Some((time, periods.clone()));
+        Ok(periods)
+    }
+
+    pub fn periods_at(&mut self, time: UnixMs) -> CurrentPeriods {
+        let second = time.0.div_euclid(1000);
+        if let Some((latest, periods)) = &self.latest
+            && *latest == second
+        {
+            return periods.clone();
+        }
+        let periods = self.tag.periods_at(time);
+        self.latest = Some((second, periods.clone()));
+        periods
+    }
 }

@@ -2,10 +2,10 @@
 
 use super::known_row::KnownRow;
 use super::period::FormattedTag;
-use super::state::TagState;
+use super::state::{Role, TagState};
 use super::{SegmentError, Segments, change};
 use crate::clock::Monotonic;
-use crate::model::{Tag, TagRow};
+use crate::model::{DocumentTime, Tag, TagRow};
 use crate::store::{Position, StoreError};
 
 impl Segments {
@@ -21,7 +21,7 @@ impl Segments {
 
     /// What `GET` answers, if that needs no store call.
     pub fn current_in_memory(&self, name: &[u8]) -> Option<String> {
-        self.with_counter(name, |state| {
+        self.with_counter(name, None, |state| {
             let (row, last) = (state.row()?, state.last(self.settings.site)?);
             if row.options.strict {
                 None
@@ -56,15 +56,27 @@ impl Segments {
 
     /// The tags' rows in the store. A formatted tag has its current period's `max_id` and floor.
     pub async fn read_rows(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, SegmentError> {
+        self.read_rows_at(tags, None).await
+    }
+
+    /// As [`Self::read_rows`], with the periods of `at`, if it is given.
+    pub async fn read_rows_at(
+        &self,
+        tags: &[Tag],
+        at: Option<DocumentTime>,
+    ) -> Result<Vec<Option<TagRow>>, SegmentError> {
         let mut rows = self.read_stored(tags).await?;
         let (mut formatted_rows, mut periods) = (Vec::new(), Vec::new());
         for (tag, row) in tags.iter().zip(&mut rows) {
-            if let Some(row) = row
-                && let Some(formatted) = FormattedTag::of(tag, row)
-            {
-                periods.push(formatted.counter_at(self.clock.wall()).name().clone());
-                formatted_rows.push(row);
-            }
+            let Some(row) = row else { continue };
+            let counter = match (FormattedTag::of(tag, row), at) {
+                (Some(formatted), Some(time)) => formatted.counter_of(time)?,
+                (Some(formatted), None) => formatted.counter_at(self.clock.wall()),
+                (None, Some(_)) => return Err(SegmentError::NoPeriods),
+                (None, None) => continue,
+            };
+            periods.push(counter.name().clone());
+            formatted_rows.push(row);
         }
         let periods = self.read_stored(&periods).await?;
         for (row, period) in formatted_rows.into_iter().zip(periods) {
@@ -88,19 +100,29 @@ impl Segments {
         Ok(self.query_store(self.store.count()).await?)
     }
 
-    /// Visits the state that counts for a name: the tag's own, or that of its current period.
-    pub(super) fn with_counter<T>(&self, name: &[u8], visit: impl Fn(&TagState) -> T) -> Option<T> {
+    /// Visits the state that counts for a name: the tag's own, or that of its period, which is
+    /// the current one unless `at` is given.
+    pub(super) fn with_counter<T>(
+        &self,
+        name: &[u8],
+        at: Option<DocumentTime>,
+        visit: impl Fn(&TagState) -> T,
+    ) -> Option<T> {
         enum Found<T> {
             Visited(T),
             Period(Tag),
         }
         let found = self.with_tag(name, |state| {
-            match state.periods(&self.clock, self.uptime()) {
+            if let (Some(time), Role::Formatted(cache)) = (at, state.role()) {
+                let counter = cache.tag().counter_of(time).ok()?;
+                return Some(Found::Period(counter.name().clone()));
+            }
+            Some(match state.periods(&self.clock, self.uptime()) {
                 Some(periods) => Found::Period(periods.current.name().clone()),
                 None => Found::Visited(visit(state)),
-            }
+            })
         });
-        match found? {
+        match found?? {
             Found::Visited(value) => Some(value),
             Found::Period(name) => self.registry.with(name.as_bytes(), |state| visit(state)),
         }

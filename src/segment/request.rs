@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::SegmentError;
 use super::period::FormattedTag;
-use crate::model::{Period, Runs, Scramble, Site, TagKind};
+use crate::model::{DocumentTime, Period, Runs, Scramble, Site, TagKind};
 
 /// A request for IDs from one tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub struct DrawRequest {
     pub fill: Fill,
     /// Whether the reply can be text, as a formatted tag's is.
     pub takes_text: bool,
+    /// The time that picks a formatted tag's period, in place of the clock's.
+    pub at: Option<DocumentTime>,
 }
 
 /// Which sets of IDs a request will accept.
@@ -39,6 +41,9 @@ impl DrawRequest {
     pub fn check_kind(self, form: &TagKind, site: Site) -> Result<(), SegmentError> {
         if !self.takes_text && matches!(form, TagKind::Formatted(_)) {
             return Err(SegmentError::IdsAreText);
+        }
+        if self.at.is_some() && !matches!(form, TagKind::Formatted(_)) {
+            return Err(SegmentError::NoPeriods);
         }
         let is_consecutive = matches!(form, TagKind::Plain) && site == Site::ONLY;
         if self.fill == Fill::Consecutive && !is_consecutive {

@@ -50,7 +50,7 @@ impl Rule {
             max: self.max,
             strict: self.strict,
         };
-        patch.apply(Options::default())
+        patch.for_new_tag(TagKind::Plain)
     }
 }
 

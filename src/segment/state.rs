@@ -16,8 +16,8 @@ use super::request::Answer;
 use super::step::{self, Uptime, Usage};
 use super::waiters::Waiters;
 use super::{Counters, DrawRequest, Fill, Render, SegmentError};
-use crate::clock::{Clock, Disagreement};
-use crate::model::{Options, Revision, Run, Runs, Site, Tag, TagKind, TagRow};
+use crate::clock::Clock;
+use crate::model::{DocumentTime, Options, Revision, Run, Runs, Site, Tag, TagKind, TagRow};
 
 /// Ordinals that have left the buffer without being issued, and may go back to the store.
 pub type Unissued = Option<Range<u64>>;
@@ -159,16 +159,17 @@ impl TagState {
         Some(self.use_periods(now)?.periods_at(clock.wall()))
     }
 
-    /// The periods that take this tag's requests now, if it is formatted.
+    /// The periods that take a request with this time, if the tag is formatted.
     pub fn periods_to_draw(
         &mut self,
+        at: Option<DocumentTime>,
         clock: &Clock,
         now: Uptime,
-    ) -> Result<Option<CurrentPeriods>, Disagreement> {
+    ) -> Result<Option<CurrentPeriods>, SegmentError> {
         let Some(cache) = self.use_periods(now) else {
             return Ok(None);
         };
-        Ok(Some(cache.periods_at(cache.tag().present(clock)?)))
+        Ok(Some(cache.periods_for(at, clock)?))
     }
 
     fn use_periods(&mut self, now: Uptime) -> Option<&mut PeriodCache> {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::Segments;
 use super::state::{Role, TagState};
 use super::step::{self, Uptime};
-use crate::model::Tag;
+use crate::model::{DocumentTime, Tag};
 
 /// One tag on this node. For a formatted tag, its current period.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -41,8 +41,13 @@ impl Segments {
 
     /// `None` if the tag is not in memory.
     pub fn status(&self, tag: &Tag) -> Option<TagStatus> {
+        self.status_at(tag, None)
+    }
+
+    /// As [`Self::status`], for the period of `at`, if it is given.
+    pub fn status_at(&self, tag: &Tag, at: Option<DocumentTime>) -> Option<TagStatus> {
         let (site, now) = (self.settings.site, self.uptime());
-        self.with_counter(tag.as_bytes(), |state| {
+        self.with_counter(tag.as_bytes(), at, |state| {
             let options = &state.row()?.options;
             let ahead = step::size(
                 state.usage().recent(now),

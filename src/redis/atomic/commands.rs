@@ -118,6 +118,11 @@ fn assign_all(cx: &mut Context<'_, '_>, pairs: &[(&[u8], u64)]) -> Result<(), Er
 }
 
 pub fn raise(cx: &mut Context<'_, '_>, words: &[&[u8]]) -> Answer {
+    if words.len() > 3 {
+        return Err(Error::request(
+            "IDGEN.RAISE takes no AT in a script or after WATCH, which work on plain tags only",
+        ));
+    }
     cx.tx.raise(cx.tag(words[1])?, set::floor(words[2])?)?;
     Ok(Value::OK)
 }

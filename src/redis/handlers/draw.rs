@@ -3,6 +3,7 @@
 //! A request for one ID is answered together with the identical requests that follow it.
 
 use super::ids::array;
+use super::seg_options::SegOptions;
 use crate::issue::{DrawRequest, Fill, IdWriter, Ids, MaybeReady, UuidVersion, Written};
 use crate::model::Tag;
 use crate::redis::call::{Call, Handled};
@@ -55,6 +56,7 @@ fn add_one(call: &mut Call<'_>, tag: &[u8]) -> Handled {
         count: call.take_repeats(),
         fill: Fill::Partial,
         takes_text: false,
+        at: None,
     };
     one_each(call, tag, request)
 }
@@ -71,6 +73,7 @@ fn draw_block(call: &mut Call<'_>, tag: &[u8], increment: i64) -> Result<MaybeRe
             Fill::Consecutive
         },
         takes_text: false,
+        at: None,
     };
     draw(call, tag, request)
 }
@@ -90,20 +93,24 @@ fn read(call: &mut Call<'_>, tag: &[u8], show: fn(Value) -> Value) -> Handled {
 }
 
 pub fn seg(call: &mut Call<'_>) -> Handled {
-    let Some(count) = call.optional_count(2)? else {
+    let SegOptions { count, at } = SegOptions::parse(call)?;
+    let tag = call.word(1);
+    let Some(count) = count else {
         let request = DrawRequest {
             count: call.take_repeats(),
             fill: Fill::Partial,
             takes_text: true,
+            at,
         };
-        return one_each(call, call.word(1), request);
+        return one_each(call, tag, request);
     };
     let request = DrawRequest {
         count,
         fill: Fill::All,
         takes_text: true,
+        at,
     };
-    let ids = draw(call, call.word(1), request)?;
+    let ids = draw(call, tag, request)?;
     call.stream_when_ready(ids, batch)
 }
 
@@ -153,6 +160,7 @@ pub fn uuid(call: &mut Call<'_>) -> Handled {
 fn one_each(call: &mut Call<'_>, tag: &[u8], request: DrawRequest) -> Handled {
     prefetcher::look_ahead(call);
     if call.is_next()
+        && request.at.is_none()
         && let Some(ids) = call.issuer().try_draw(tag, request.count)
     {
         call.answer_only(ids.count);

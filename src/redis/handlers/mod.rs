@@ -15,6 +15,7 @@ pub mod keys;
 pub mod options;
 pub mod scan;
 pub mod script;
+mod seg_options;
 pub mod server;
 pub mod set;
 pub mod transaction;

@@ -6,6 +6,7 @@ use crate::issue::{Applied, Change, Presence};
 use crate::model::Tag;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
+use crate::redis::keywords::Keywords;
 use crate::redis::words::{integer, shown, upper};
 use crate::resp::Value;
 
@@ -144,7 +145,8 @@ pub fn pairs<'a>(command: &[u8], arguments: &[&'a [u8]]) -> Result<Vec<(&'a [u8]
 
 pub fn raise(call: &mut Call<'_>) -> Handled {
     let floor = floor(call.word(2))?;
-    change(call, Change::Raise { floor }, |_| Value::OK)
+    let at = Keywords::parse(call, 3, &["AT"], &[])?.at()?;
+    change(call, Change::Raise { floor, at }, |_| Value::OK)
 }
 
 /// `EXPIRE` and its relatives, which answer that no expiry was set.

@@ -19,7 +19,7 @@ pub static COMMANDS: &[Command] = &[
         .atomic(atomic::incrby)
         .doc(Ids, "tag n", "The last of n consecutive IDs, all of them the caller's. With 0 it reads."),
     command("idgen.seg", -2, draw::seg).does(Issue, Keys::First).overlaps(Draws).fast()
-        .doc(Ids, "tag [count]",
+        .doc(Ids, "tag [count] [AT time]",
             "The tag's next ID, or an array of them. Works with every kind of tag."),
     command("hincrby", 4, hashes::hincrby).does(Issue, Keys::First).overlaps(Draws).fast()
         .atomic(atomic_hashes::hincrby)
@@ -134,17 +134,19 @@ pub static COMMANDS: &[Command] = &[
 
     command("idgen.create", -2, options::create).does(Change, Keys::First)
         .doc(Options,
-            "tag [START n] [STEP n] [MAX n] [STRICT] [SCRAMBLE digits] [FORMAT pattern] [TZ zone]",
+            "tag [START n] [STEP n] [MAX n] [STRICT] [SCRAMBLE digits] [FORMAT pattern] [TZ zone] \
+             [YEARSTART MM-dd]",
             "Creates a tag. Repeating it with the same options changes nothing."),
     command("idgen.alter", -3, options::alter).does(Change, Keys::First)
         .doc(Options, "tag [STEP n] [MAX n] [STRICT|BUFFERED]",
             "Changes a tag's options, and answers once every live node uses them."),
-    command("idgen.raise", 3, set::raise).does(Change, Keys::First).atomic(atomic::raise)
-        .doc(Options, "tag n",
+    command("idgen.raise", -3, set::raise).does(Change, Keys::First).atomic(atomic::raise)
+        .doc(Options, "tag n [AT time]",
             "Makes every later ID higher than n, and is OK if that was so already. Creates the \
              tag."),
-    command("idgen.info", 2, options::info).does(Read, Keys::First)
-        .doc(Options, "tag", "A tag's options, its max_id, and what this node holds of it."),
+    command("idgen.info", -2, options::info).does(Read, Keys::First)
+        .doc(Options, "tag [AT time]",
+            "A tag's options, its max_id, and what this node holds of it."),
 
     command("ping", -1, connection::ping).atomic(atomic::ping)
         .doc(Connection, "[message]", "PONG, or the message."),

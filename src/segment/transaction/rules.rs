@@ -112,7 +112,9 @@ impl Rows {
         self.check_deployment()?;
         let slot = self.find(tag);
         let Some(value) = self.value_in(slot)? else {
-            return self.change(tag, &Change::Raise { floor }).map(drop);
+            return self
+                .change(tag, &Change::Raise { floor, at: None })
+                .map(drop);
         };
         self.check_writable(slot)?;
         if floor > value {

@@ -31,6 +31,7 @@ impl Process {
             count,
             fill: Fill::All,
             takes_text: true,
+            at: None,
         };
         self.draw(name, request, Queueing::Any).await
     }
@@ -41,6 +42,7 @@ impl Process {
             count: 1,
             fill: Fill::Partial,
             takes_text: false,
+            at: None,
         };
         Ok(self.draw(name, request, Queueing::Any).await?[0])
     }
@@ -51,6 +53,7 @@ impl Process {
             count,
             fill: Fill::Consecutive,
             takes_text: false,
+            at: None,
         };
         self.draw(name, request, Queueing::Any).await
     }
@@ -158,7 +161,7 @@ impl Process {
 
     /// `IDGEN.RAISE name floor`.
     pub async fn raise(&self, name: &str, floor: u64) -> Result<bool, String> {
-        self.change(name, Change::Raise { floor }).await
+        self.change(name, Change::Raise { floor, at: None }).await
     }
 
     /// `GET name`, and then `SET` to one more, as some clients increment.
@@ -171,8 +174,8 @@ impl Process {
 
     pub async fn change(&self, name: &str, change: Change) -> Result<bool, String> {
         let rules = match change {
-            Change::Create(ref options) => vec![Rule::Floor(options.start - 1)],
-            Change::Set { floor, .. } | Change::Raise { floor } => vec![Rule::Floor(floor)],
+            Change::Create(ref options, _) => vec![Rule::Floor(options.start - 1)],
+            Change::Set { floor, .. } | Change::Raise { floor, .. } => vec![Rule::Floor(floor)],
             Change::Alter { max, strict, .. } => max
                 .map(Rule::Max)
                 .into_iter()

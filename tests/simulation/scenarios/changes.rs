@@ -315,7 +315,7 @@ fn a_raise_of_a_formatted_tag_holds_for_its_current_period_on_every_node() {
         let raise = |floor| {
             raiser
                 .node()
-                .change(tag("invoice"), Change::Raise { floor })
+                .change(tag("invoice"), Change::Raise { floor, at: None })
         };
         for floor in [812, 900] {
             raise(floor).await.unwrap();

@@ -1,7 +1,7 @@
 //! Whether a node may create a tag or a period, and where it begins.
 
 use idgen::model::{Format, Options, Scramble, TagKind};
-use idgen::segment::{Change, Presence};
+use idgen::segment::{Change, Presence, Step};
 use idgen::store::{Import, Imports};
 use tokio::time::sleep;
 
@@ -36,9 +36,9 @@ fn nothing_that_an_unfinished_import_would_take_is_created() {
         for _ in 0..2 {
             assert_fails(node.incr("old:a").await, refusal);
             assert_fails(node.set("old:b", 5).await, refusal);
-            let create = Change::Create(Options::default());
+            let create = Change::Create(Options::default(), Step::Given);
             assert_fails(node.change("old:c", create).await, refusal);
-            let raise = Change::Raise { floor: 5 };
+            let raise = Change::Raise { floor: 5, at: None };
             assert_fails(node.change("old:d", raise).await, refusal);
             sleep(secs(5)).await;
         }
@@ -79,9 +79,12 @@ fn a_new_tag_begins_above_both_an_imports_gap_and_the_margin() {
         end_scan(cluster);
         cluster.store.lock().data().meta.margin = 7000;
 
-        let create = Change::Create(Options::default());
+        let create = Change::Create(Options::default(), Step::Given);
         node.change("old:created", create).await.unwrap();
-        let raise = Change::Raise { floor: 20 };
+        let raise = Change::Raise {
+            floor: 20,
+            at: None,
+        };
         node.change("old:raised", raise).await.unwrap();
         for (name, first) in [
             ("old:drawn", 7501),
@@ -121,7 +124,9 @@ fn an_ended_margin_holds_for_the_periods_that_may_have_begun_before() {
             form: TagKind::Formatted(format.into()),
             ..Options::default()
         };
-        node.change("dated", Change::Create(dated)).await.unwrap();
+        node.change("dated", Change::Create(dated, Step::Given))
+            .await
+            .unwrap();
         node.change("recurring", hourly(10)).await.unwrap();
         sleep(secs(60)).await;
         cluster.store.lock().data().meta.margin = 7000;
@@ -142,10 +147,13 @@ fn a_scrambled_tag_that_a_restore_forgot_gets_its_key_again() {
     simulate(Setup::default(), async |cluster| {
         let create = async |name, key| {
             let form = TagKind::Scrambled(Scramble::new(6, [key; 16]).unwrap().into());
-            let change = Change::Create(Options {
-                form,
-                ..Options::default()
-            });
+            let change = Change::Create(
+                Options {
+                    form,
+                    ..Options::default()
+                },
+                Step::Given,
+            );
             let node = cluster.start(0).await;
             node.change(name, change).await.unwrap();
             node.stop().await;

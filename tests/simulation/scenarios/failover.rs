@@ -2,7 +2,7 @@
 
 use futures_util::future::join;
 use idgen::model::{Options, Scramble, TagKind};
-use idgen::segment::Change;
+use idgen::segment::{Change, Step};
 use tokio::time::sleep;
 
 use super::{assert_fails, hourly, record, record_key, timed, tiny};
@@ -24,10 +24,13 @@ fn forgotten_leases_floors_options_and_keys_are_written_back() {
             holder
                 .change(
                     "code",
-                    Change::Create(Options {
-                        form,
-                        ..Options::default()
-                    }),
+                    Change::Create(
+                        Options {
+                            form,
+                            ..Options::default()
+                        },
+                        Step::Given,
+                    ),
                 )
                 .await
                 .unwrap();

@@ -18,7 +18,7 @@ mod workers;
 use std::time::Duration;
 
 use idgen::model::{Format, Options, TagKind};
-use idgen::segment::Change;
+use idgen::segment::{Change, Step};
 use idgen::snowflake::record::WorkerRecord;
 use tokio::time::Instant;
 
@@ -46,11 +46,14 @@ fn tiny(setup: Setup, workers: &str) -> Setup {
 
 fn hourly(step: u32) -> Change {
     let form = TagKind::Formatted(Format::new("F-{HH}-{n}", "UTC").unwrap().into());
-    Change::Create(Options {
-        step,
-        form,
-        ..Options::default()
-    })
+    Change::Create(
+        Options {
+            step,
+            form,
+            ..Options::default()
+        },
+        Step::Given,
+    )
 }
 
 /// The time in a snowflake, in Unix milliseconds.

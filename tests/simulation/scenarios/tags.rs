@@ -2,7 +2,7 @@
 
 use futures_util::future::{join, join_all};
 use idgen::model::{Options, Site, TagRow};
-use idgen::segment::{Change, DrawRequest, Fill, Queueing};
+use idgen::segment::{Change, DrawRequest, Fill, Queueing, Step};
 use tokio::time::sleep;
 
 use super::{assert_fails, hourly, timed};
@@ -99,6 +99,7 @@ fn a_small_request_passes_a_waiting_one_only_if_its_queueing_allows() {
                     count: 1,
                     fill: Fill::Partial,
                     takes_text: false,
+                    at: None,
                 },
             );
             node.incr("order").await.unwrap();
@@ -239,10 +240,13 @@ fn a_tag_made_on_one_node_is_usable_at_once_on_another() {
         maker
             .change(
                 "order",
-                Change::Create(Options {
-                    start: 7,
-                    ..Options::default()
-                }),
+                Change::Create(
+                    Options {
+                        start: 7,
+                        ..Options::default()
+                    },
+                    Step::Given,
+                ),
             )
             .await
             .unwrap();
@@ -335,15 +339,19 @@ fn sites_that_share_nothing_never_collide() {
 #[test]
 fn a_period_begins_above_its_tags_start_and_the_margin_of_a_restore() {
     simulate(Setup::default(), async |cluster| {
-        let (node, Change::Create(hourly)) = (cluster.start(0).await, hourly(10)) else {
+        let (node, Change::Create(hourly, Step::Given)) = (cluster.start(0).await, hourly(10))
+        else {
             unreachable!()
         };
         node.change(
             "invoice",
-            Change::Create(Options {
-                start: 100,
-                ..hourly
-            }),
+            Change::Create(
+                Options {
+                    start: 100,
+                    ..hourly
+                },
+                Step::Given,
+            ),
         )
         .await
         .unwrap();
@@ -372,12 +380,16 @@ fn a_counter_lowered_by_hand_goes_on_above_what_the_node_holds() {
 #[test]
 fn a_period_keeps_its_tags_options_when_its_own_row_is_read() {
     simulate(Setup::default(), async |cluster| {
-        let (node, Change::Create(hourly)) = (cluster.start(0).await, hourly(10)) else {
+        let (node, Change::Create(hourly, Step::Given)) = (cluster.start(0).await, hourly(10))
+        else {
             unreachable!()
         };
-        node.change("invoice", Change::Create(Options { max: 3, ..hourly }))
-            .await
-            .unwrap();
+        node.change(
+            "invoice",
+            Change::Create(Options { max: 3, ..hourly }, Step::Given),
+        )
+        .await
+        .unwrap();
         assert_eq!(node.take("invoice", 3).await, Ok(vec![1, 2, 3]));
         assert_fails(node.take("invoice", 1).await, "exhausted");
     });

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use idgen::model::{Format, Options, Scramble, TagKind};
-use idgen::segment::{Change, DrawRequest, Fill, Presence, Queueing};
+use idgen::segment::{Change, DrawRequest, Fill, Presence, Queueing, Step};
 use rand::RngExt;
 use rand::rngs::SmallRng;
 use tokio::time::sleep;
@@ -118,9 +118,13 @@ fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request
             )
         }
         (8 | 9, "plain" | "altered" | "strict" | "capped") => Request::ReadAddSet(name),
-        (10, "plain" | "altered" | "strict") => {
-            Request::Change(name, Change::Raise { floor: near })
-        }
+        (10, "plain" | "altered" | "strict") => Request::Change(
+            name,
+            Change::Raise {
+                floor: near,
+                at: None,
+            },
+        ),
         (7, "altered" | "formatted") => {
             let max = pick(
                 rng,
@@ -143,6 +147,7 @@ fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request
                 count: pick(rng, &[1, 1, 2, 7, 30]),
                 fill,
                 takes_text: rng.random_ratio(9, 10),
+                at: None,
             };
             Request::Draw(
                 name,
@@ -159,9 +164,12 @@ fn create(name: &str, rng: &mut SmallRng) -> Change {
         "scrambled" => TagKind::Scrambled(Scramble::new(6, rng.random()).unwrap().into()),
         _ => TagKind::Formatted(Format::new("F-{HH}-{n:4}", "UTC").unwrap().into()),
     };
-    Change::Create(Options {
-        step: 10,
-        form,
-        ..Options::default()
-    })
+    Change::Create(
+        Options {
+            step: 10,
+            form,
+            ..Options::default()
+        },
+        Step::Given,
+    )
 }

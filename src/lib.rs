@@ -5,6 +5,7 @@
 //! and its tests, and is not a stable API.
 
 pub mod access;
+pub mod api;
 pub mod cli;
 pub mod clock;
 mod config;

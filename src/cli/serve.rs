@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::Context;
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
@@ -11,6 +12,7 @@ use tracing::{info, warn};
 use super::backend;
 use super::signals::{Request, Signals};
 use crate::access::Passwords;
+use crate::api;
 use crate::clock::Clock;
 use crate::config::{Config, PasswordSource};
 use crate::failover;
@@ -33,6 +35,11 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
         .iter()
         .map(|address| bind(address, "--listen"))
         .collect::<Result<Vec<_>, _>>()?;
+    let api = config
+        .api
+        .as_ref()
+        .map(|address| bind(address, "--api"))
+        .transpose()?;
     let http = match &config.http {
         Some(address) => Some((bind(address, "--http")?, Metrics::install()?)),
         None => None,
@@ -74,6 +81,18 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
         .into_iter()
         .map(|bound| listen(bound, "--listen"))
         .collect::<Result<_, _>>()?;
+    let mut servers = JoinSet::new();
+    if let Some(bound) = api {
+        let (address, listener) = listen(bound, "--api")?;
+        let service = api::Service {
+            issuer: issuer.clone(),
+            passwords: passwords.clone(),
+            connections: connections.clone(),
+            tls: tls.clone(),
+        };
+        servers.spawn(api::serve(listener, service, stop_server.clone()));
+        info!(%address, "serving the API");
+    }
     let draining = CancellationToken::new();
     if let Some((bound, metrics)) = http {
         let (address, listener) = listen(bound, "--http")?;
@@ -98,7 +117,7 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
     for address in &addresses {
         info!(%address, "listening");
     }
-    let server = tokio::spawn(redis::serve(
+    servers.spawn(redis::serve(
         listeners,
         tls.clone(),
         service,
@@ -119,7 +138,7 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
     let stop = async {
         tokio::time::sleep(config.shutdown_delay).await;
         stop_server.cancel();
-        server.await?;
+        servers.join_all().await;
         stop_node.cancel();
         driver.await
     };

@@ -58,6 +58,9 @@ pub struct Flags {
         help_heading = "Access"
     )]
     pub listen: Vec<Address>,
+    /// Where to serve IDs over HTTP, with Leaf's and Tinyid's routes too [default: nowhere]
+    #[arg(long, value_name = "ADDRESS", help_heading = "Access")]
+    pub api: Option<Address>,
     /// Where to serve /healthz, /readyz, /metrics and the status page [default: nowhere]
     #[arg(long, value_name = "ADDRESS", help_heading = "Access")]
     pub http: Option<Address>,

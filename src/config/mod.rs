@@ -34,6 +34,7 @@ pub struct Config {
     pub redis: redis::Settings,
     pub max_connections: usize,
     pub listen: Vec<Address>,
+    pub api: Option<Address>,
     pub http: Option<Address>,
     pub passwords: PasswordSource,
     no_password: bool,
@@ -130,6 +131,7 @@ impl Config {
                 shown: shown(matches),
             },
             listen: flags.listen,
+            api: flags.api,
             http: flags.http,
             passwords: PasswordSource {
                 given: flags.password,
@@ -163,6 +165,7 @@ impl Config {
         let Some(address) = self
             .listen
             .iter()
+            .chain(&self.api)
             .chain(&self.http)
             .find(|address| !address.is_local())
         else {

@@ -8,11 +8,10 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::AppState;
+use crate::net::Credentials;
 
-const CHALLENGE: &str = r#"Basic realm="idgen", charset="UTF-8""#;
 const NEEDS_PASSWORD: &str = "this needs the node's password, with any user name\n";
 const NEEDS_ADDRESS: &str = "this node has no password, so it shows its page only to localhost \
                              or an IP address; use one of those, or set a password\n";
@@ -20,26 +19,15 @@ const NEEDS_ADDRESS: &str = "this node has no password, so it shows its page onl
 pub async fn guard(State(app): State<Arc<AppState>>, request: Request, next: Next) -> Response {
     let passwords = &app.config.passwords;
     if passwords.required() {
-        if !password(request.headers()).is_some_and(|attempt| passwords.accept(&attempt)) {
-            let challenge = [(header::WWW_AUTHENTICATE, CHALLENGE)];
+        let given = Credentials::of(request.headers());
+        if !given.is_some_and(|given| passwords.accept(&given.password)) {
+            let challenge = [(header::WWW_AUTHENTICATE, Credentials::CHALLENGE)];
             return (StatusCode::UNAUTHORIZED, challenge, NEEDS_PASSWORD).into_response();
         }
     } else if !host(request.headers()).is_some_and(|host| cannot_be_rebound(host.host())) {
         return (StatusCode::FORBIDDEN, NEEDS_ADDRESS).into_response();
     }
     next.run(request).await
-}
-
-/// The password of HTTP's Basic scheme.
-fn password(headers: &HeaderMap) -> Option<Vec<u8>> {
-    let authorization = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
-    let (scheme, encoded) = authorization.split_once(' ')?;
-    if !scheme.eq_ignore_ascii_case("basic") {
-        return None;
-    }
-    let user_and_password = BASE64_STANDARD.decode(encoded.trim()).ok()?;
-    let colon = memchr::memchr(b':', &user_and_password)?;
-    Some(user_and_password[colon + 1..].into())
 }
 
 fn host(headers: &HeaderMap) -> Option<Authority> {

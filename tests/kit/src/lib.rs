@@ -1,5 +1,6 @@
 //! What the tests and benchmarks share: the real binary, a raw client, and real peers.
 
+mod api;
 mod authority;
 mod client;
 mod clock;
@@ -19,6 +20,7 @@ use std::fmt::{Debug, Display};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use api::ApiClient;
 pub use authority::{Authority, Identity};
 pub use client::{Client, Request};
 pub use clock::FakeClock;

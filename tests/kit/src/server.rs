@@ -64,7 +64,13 @@ impl Server {
     /// Where `--http 127.0.0.1:0` ended up.
     #[track_caller]
     pub fn http_address(&self) -> SocketAddr {
-        let line = self.wait_for_log("serving HTTP");
+        self.logged_address("serving HTTP")
+    }
+
+    /// The address in the first line of the log that contains `text`.
+    #[track_caller]
+    pub fn logged_address(&self, text: &str) -> SocketAddr {
+        let line = self.wait_for_log(text);
         line.split_whitespace()
             .find_map(|word| word.strip_prefix("address="))
             .unwrap()

@@ -1,0 +1,34 @@
+//! The routes of Meituan's Leaf, whose answer is one bare number.
+
+use super::problem::Problem;
+use super::request::Call;
+use super::response::{ListFormat, Response};
+use crate::issue::{DrawRequest, Fill, Queueing};
+
+/// The snowflakes of another layout would be lower than those that Leaf has issued, and would in
+/// time repeat them.
+const LAYOUT: &[u8] = b"leaf";
+
+pub async fn segment(call: &mut Call<'_>) -> Result<Response, Problem> {
+    let key = &call.variable;
+    let request = DrawRequest {
+        count: 1,
+        fill: Fill::All,
+        takes_text: false,
+    };
+    let mut id = call.issuer.draw(key, request, Queueing::Any)?.await?;
+    Ok(ListFormat::PLAIN.respond(move |out| id.write_slice(out)))
+}
+
+/// The key means nothing here, as in Leaf.
+pub async fn snowflake(call: &mut Call<'_>) -> Result<Response, Problem> {
+    if call.issuer.layout(Some(LAYOUT))?.workers().is_none() {
+        return Err(Problem::request(
+            "this route needs worker IDs that no Leaf server has; add [layouts.leaf] with \
+             preset = \"leaf\" and workers = \"512-1023\" to idgen's configuration",
+        ));
+    }
+    let generator = call.issuer.generator(Some(LAYOUT))?.clone();
+    let mut id = call.issuer.snowflakes(&generator, 1)?.await?;
+    Ok(ListFormat::PLAIN.respond(move |out| id.write_slice(out)))
+}

@@ -15,6 +15,7 @@ pub async fn segment(call: &mut Call<'_>) -> Result<Response, Problem> {
         count: 1,
         fill: Fill::All,
         takes_text: false,
+        at: None,
     };
     let mut id = call.issuer.draw(key, request, Queueing::Any)?.await?;
     Ok(ListFormat::PLAIN.respond(move |out| id.write_slice(out)))

@@ -53,11 +53,11 @@ pub static ROUTES: [Route; 12] = {
     [
         route(GET_OR_POST, "/api/segment/get/{key}", Leaf, LeafSegment),
         route(GET_OR_POST, "/api/snowflake/get/{key}", Leaf, LeafSnowflake),
-        route(POST, "/v1/tags/{tag}/ids", V1(&["count"]), TagIds),
+        route(POST, "/v1/tags/{tag}/ids", V1(&["count", "at"]), TagIds),
         route(POST, "/v1/snowflakes", V1(&["layout", "count"]), Snowflakes),
         route(POST, "/v1/uuids", V1(&["version", "count"]), Uuids),
         route(GET, "/v1/decode/{id}", V1(&["layout", "tag"]), Decode),
-        route(GET, "/v1/tags/{tag}", V1(&[]), TagInfo),
+        route(GET, "/v1/tags/{tag}", V1(&["at"]), TagInfo),
         route(GET, "/v1/openapi.json", V1(&[]), OpenApi),
         route(GET_OR_POST, "/tinyid/id/nextId", Tinyid, TinyidIds(Json)),
         route(GET_OR_POST, "/tinyid/id/nextIdSimple", Tinyid, TinyidIds(Simple)),

@@ -36,6 +36,7 @@ pub async fn ids(call: &mut Call<'_>, form: Form) -> Result<Response, Problem> {
         count: call.parameters.count("batchSize")?,
         fill: Fill::All,
         takes_text: false,
+        at: None,
     };
     let draw = call.issuer.draw(tag.as_bytes(), request, Queueing::Any)?;
     let mut ids = draw.await?;
@@ -58,6 +59,7 @@ pub async fn segment(call: &mut Call<'_>, form: Form) -> Result<Response, Proble
         count: step,
         fill: Fill::Consecutive,
         takes_text: false,
+        at: None,
     };
     let draw = call
         .issuer

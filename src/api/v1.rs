@@ -5,7 +5,7 @@ use super::problem::Problem;
 use super::request::Call;
 use super::response::{self, Items, JSON, ListFormat, Response};
 use crate::issue::{DrawRequest, Fill, Queueing, UuidVersion};
-use crate::model::Tag;
+use crate::model::{DocumentTime, Tag};
 
 /// IDs are always strings, because JavaScript would round a large number.
 const IDS: ListFormat = ListFormat {
@@ -20,6 +20,7 @@ pub async fn tag_ids(call: &mut Call<'_>) -> Result<Response, Problem> {
         count: call.parameters.count("count")?,
         fill: Fill::All,
         takes_text: true,
+        at: document_time(call)?,
     };
     let draw = call.issuer.draw(&call.variable, request, Queueing::Any)?;
     let mut ids = draw.await?;
@@ -67,10 +68,19 @@ pub async fn decode(call: &Call<'_>) -> Result<Response, Problem> {
 }
 
 pub async fn tag_info(call: &Call<'_>) -> Result<Response, Problem> {
-    let info = call.issuer.tag_info(Tag::parse(&call.variable)?).await?;
+    let tag = Tag::parse(&call.variable)?;
+    let info = match document_time(call)? {
+        Some(time) => call.issuer.period_info(tag, time).await?,
+        None => call.issuer.tag_info(tag).await?,
+    };
     Ok(response::describing(&info))
 }
 
 pub fn open_api() -> Response {
     response::whole(JSON, include_str!("openapi.json"))
+}
+
+fn document_time(call: &Call<'_>) -> Result<Option<DocumentTime>, Problem> {
+    let text = call.parameters.bytes("at");
+    Ok(text.map(DocumentTime::parse).transpose()?)
 }

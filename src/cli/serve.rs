@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::Context;
+use futures_util::future::OptionFuture;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -14,13 +15,14 @@ use super::signals::{Request, Signals};
 use crate::access::Passwords;
 use crate::api;
 use crate::clock::Clock;
-use crate::config::{Config, PasswordSource};
+use crate::config::{Cluster, Config, PasswordSource};
 use crate::failover;
 use crate::http::{self, Metrics};
 use crate::issue::Issuer;
 use crate::net::{Address, Bound, ConnectionLimit, Listener, Tls};
+use crate::node::slots::{Endpoint, Slots};
 use crate::node::{Driver, Node, NodeError, Parts};
-use crate::redis::{self, Service};
+use crate::redis::{self, ClusterPort, Service};
 
 /// Descriptors that clients may not use up, so that the store and HTTP always have theirs.
 const RESERVED_DESCRIPTORS: u64 = 64;
@@ -40,6 +42,12 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
         .as_ref()
         .map(|address| bind(address, "--api"))
         .transpose()?;
+    let (cluster, advertised) = config
+        .cluster
+        .as_ref()
+        .map(bind_cluster)
+        .transpose()?
+        .unzip();
     let http = match &config.http {
         Some(address) => Some((bind(address, "--http")?, Metrics::install()?)),
         None => None,
@@ -59,6 +67,7 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
         rng: rand::make_rng(),
         host: gethostname::gethostname().to_string_lossy().into_owned(),
         address: bound[0].address()?.to_string(),
+        advertised,
     });
     let (node, driver) = match until_stopped(start, &mut signals).await? {
         Some(started) => started,
@@ -69,6 +78,7 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
     let version = env!("CARGO_PKG_VERSION");
     info!(version, store = %config.store.url, node = %node.token(), "started");
 
+    let slots = node.slots.clone();
     let issuer = Issuer::new(node, config.issuing);
     let connections = ConnectionLimit::new(fit_descriptors(config.max_connections)?);
     let service = Service::new(
@@ -114,11 +124,18 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
         tokio::spawn(http::serve(listener, http_config));
         info!(%address, "serving HTTP");
     }
+    let mut cluster_port = None;
+    if let Some((bound, slots)) = cluster.zip(slots.clone()) {
+        let (address, listener) = listen(bound, "--cluster")?;
+        cluster_port = Some(ClusterPort { listener, slots });
+        info!(%address, "serving cluster clients");
+    }
     for address in &addresses {
         info!(%address, "listening");
     }
     servers.spawn(redis::serve(
         listeners,
+        cluster_port,
         tls.clone(),
         service,
         stop_server.clone(),
@@ -136,7 +153,8 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
     draining.cancel();
     info!("stopping");
     let stop = async {
-        tokio::time::sleep(config.shutdown_delay).await;
+        let leave_cluster = OptionFuture::from(slots.as_deref().map(Slots::leave));
+        tokio::join!(tokio::time::sleep(config.shutdown_delay), leave_cluster);
         stop_server.cancel();
         servers.join_all().await;
         stop_node.cancel();
@@ -176,6 +194,13 @@ fn bind(address: &Address, flag: &str) -> anyhow::Result<Bound> {
     address
         .bind()
         .map_err(|error| anyhow::anyhow!("{} ({error})", cannot_listen(address, flag)))
+}
+
+/// Also returns the address to advertise, which may have a port that the system chose.
+fn bind_cluster(cluster: &Cluster) -> anyhow::Result<(Bound, Endpoint)> {
+    let bound = bind(&cluster.listen, "--cluster")?;
+    let advertised = cluster.advertised(bound.address()?)?;
+    Ok((bound, advertised))
 }
 
 fn listen(bound: Bound, flag: &str) -> anyhow::Result<(Address, Listener)> {

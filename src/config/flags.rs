@@ -11,6 +11,7 @@ use jiff::SignedDuration;
 use crate::failover::Replication;
 use crate::model::Site;
 use crate::net::Address;
+use crate::node::slots::Endpoint;
 use crate::snowflake::OnRollback;
 use crate::store::Table;
 use crate::store::sql::Hazard;
@@ -61,6 +62,12 @@ pub struct Flags {
     /// Where to serve IDs over HTTP, with Leaf's and Tinyid's routes too [default: nowhere]
     #[arg(long, value_name = "ADDRESS", help_heading = "Access")]
     pub api: Option<Address>,
+    /// Where to serve cluster clients, which need no balancer [default: nowhere]
+    #[arg(long, value_name = "HOST:PORT", help_heading = "Access")]
+    pub cluster: Option<Address>,
+    /// The address by which clients reach this node's cluster port [default: that of --cluster]
+    #[arg(long, value_name = "HOST:PORT", help_heading = "Access")]
+    pub advertise: Option<Endpoint>,
     /// Where to serve /healthz, /readyz, /metrics and the status page [default: nowhere]
     #[arg(long, value_name = "ADDRESS", help_heading = "Access")]
     pub http: Option<Address>,

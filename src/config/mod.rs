@@ -1,6 +1,7 @@
 //! From flags, `IDGEN_*` variables and a TOML file, in that order of precedence, to the settings
 //! that each module defines.
 
+mod cluster;
 mod file;
 mod flags;
 mod passwords;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::{ArgMatches, FromArgMatches};
+pub use cluster::Cluster;
 pub use file::File;
 pub use flags::{Flags, LogFormat, LogLevel, STORE_HEADING};
 pub use passwords::PasswordSource;
@@ -35,6 +37,7 @@ pub struct Config {
     pub max_connections: usize,
     pub listen: Vec<Address>,
     pub api: Option<Address>,
+    pub cluster: Option<Cluster>,
     pub http: Option<Address>,
     pub passwords: PasswordSource,
     no_password: bool,
@@ -132,6 +135,7 @@ impl Config {
             },
             listen: flags.listen,
             api: flags.api,
+            cluster: Cluster::new(flags.cluster, flags.advertise)?,
             http: flags.http,
             passwords: PasswordSource {
                 given: flags.password,
@@ -166,6 +170,7 @@ impl Config {
             .listen
             .iter()
             .chain(&self.api)
+            .chain(self.cluster.as_ref().map(|cluster| &cluster.listen))
             .chain(&self.http)
             .find(|address| !address.is_local())
         else {

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
+use tokio::sync::Notify;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use super::heartbeat::Heartbeat;
+use super::slots::{self, Endpoint, Slots};
 use super::{Deployment, Node, Settings, Uuids, identity, report};
 use crate::clock::{Clock, Monotonic};
 use crate::failover::{self, CommitError, CommitGuard, Failover, Standing};
@@ -25,10 +27,13 @@ pub struct Parts {
     pub rng: StdRng,
     pub host: String,
     pub address: String,
+    /// Where clients reach the cluster port, if there is one.
+    pub advertised: Option<Endpoint>,
 }
 
 /// A node's background work. Dropping it, or its future, is a crash.
 pub struct Driver {
+    node: Arc<Node>,
     leaser: Leaser,
     heartbeat: Heartbeat,
     crash: CrashGuard,
@@ -53,6 +58,7 @@ impl Node {
             mut rng,
             host,
             address,
+            advertised,
         } = parts;
         settings.validate()?;
         let (site, table) = (settings.segments.site, settings.segments.table);
@@ -72,6 +78,7 @@ impl Node {
             snowflakes,
             uuids: Uuids::new(clock.clone()),
             clock,
+            slots: advertised.map(|address| Arc::new(Slots::new(address))),
             store: deployment.store.clone(),
             coordinator,
             failover,
@@ -79,6 +86,7 @@ impl Node {
             rules_digest,
             host,
             address,
+            beat_wanted: Notify::new(),
             peers: Mutex::default(),
             confirmed: Mutex::default(),
         });
@@ -100,6 +108,7 @@ impl Node {
         polled.map_err(StoreError::from)?;
         let crash = CrashGuard(Some(node.clone()));
         let driver = Driver {
+            node: node.clone(),
             leaser,
             heartbeat,
             crash,
@@ -162,6 +171,7 @@ impl Driver {
     /// It ends early, with an error, if the node must not issue another ID.
     pub async fn run(self, stop: CancellationToken) -> Result<(), NodeError> {
         let Self {
+            node,
             mut leaser,
             mut heartbeat,
             mut crash,
@@ -174,7 +184,8 @@ impl Driver {
             Ok(given_back)
         };
         let beat = async {
-            heartbeat.run(&leaser_done).await;
+            let keep_slots = stop.run_until_cancelled(slots::keep(&node));
+            tokio::join!(biased; heartbeat.run(&leaser_done), keep_slots);
             Ok::<(), CommitError>(())
         };
         let (given_back, ()) = tokio::try_join!(biased; lease, beat).map_err(StoreError::from)?;

@@ -128,6 +128,7 @@ impl Heartbeat {
         tokio::select! {
             biased;
             () = self.node.snowflakes.renewal_wanted() => {}
+            () = self.node.beat_wanted.notified() => {}
             _ = self.status.changed() => {}
             () = sleep_until(due) => {}
         }
@@ -142,6 +143,9 @@ impl Heartbeat {
         if let Err(error) = &outcome {
             self.node.snowflakes.health().failed(started, error);
             self.advise(|advice| advice.silent_nodes.clear());
+            if let Some(slots) = &self.node.slots {
+                slots.note_failure(started);
+            }
             if status.standing != Standing::Unchecked {
                 self.reporter.report_to_store(status.progress).await;
             }
@@ -167,6 +171,10 @@ impl Heartbeat {
             .report(&snapshot, self.checked.clone())
             .await?;
         self.record_hash_use(&mut snapshot).await?;
+        if let Some(slots) = &self.node.slots {
+            let own = snapshot.get::<Report>(&report::key(self.node.token))?;
+            slots.note_listing(own.and_then(|own| own.cluster), &peers);
+        }
         *self.node.peers.lock() = peers;
         if permit.is_some() {
             self.node.snowflakes.health().succeeded();

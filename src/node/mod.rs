@@ -10,6 +10,7 @@ pub mod identity;
 pub mod report;
 mod reporter;
 mod settings;
+pub mod slots;
 mod transaction;
 mod uuids;
 
@@ -21,6 +22,8 @@ use identity::VerifiedCoordinator;
 use parking_lot::Mutex;
 use report::{Peer, Report, Unconfirmed};
 pub use settings::Settings;
+use slots::Slots;
+use tokio::sync::Notify;
 pub use uuids::{UuidVersion, Uuids};
 
 use crate::clock::Clock;
@@ -39,6 +42,8 @@ pub struct Node {
     pub snowflakes: Snowflakes,
     pub uuids: Uuids,
     pub clock: Clock,
+    /// Set if the node has a cluster port.
+    pub slots: Option<Arc<Slots>>,
     store: Arc<dyn Store>,
     coordinator: VerifiedCoordinator,
     failover: Arc<Failover>,
@@ -48,6 +53,8 @@ pub struct Node {
     rules_digest: String,
     host: String,
     address: String,
+    /// Makes the next heartbeat come at once.
+    beat_wanted: Notify,
     /// As of the last heartbeat.
     peers: Mutex<Vec<Peer>>,
     /// What every live node is known to follow.
@@ -163,6 +170,7 @@ impl Node {
             progress,
             format: FORMAT_VERSION,
             tag_rules: Some(self.rules_digest.clone()),
+            cluster: self.slots.as_ref().and_then(|slots| slots.member()),
         }
     }
 }

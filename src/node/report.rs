@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
 use super::identity::VerifiedCoordinator;
+use super::slots::Member;
 use crate::clock::{Monotonic, Now, UnixMs};
 use crate::failover::Progress;
 use crate::model::{Token, WorkerId};
@@ -39,6 +40,9 @@ pub struct Report {
     /// A digest of the node's `auto_create` and `[[tags]]` rules, if it reports one.
     #[serde(default)]
     pub tag_rules: Option<String>,
+    /// Its part in the map of slots, if it has a cluster port.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Member>,
 }
 
 impl Report {

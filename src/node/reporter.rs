@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Node;
 use super::report::{self, Peer, Report};
+use super::{Node, slots};
 use crate::clock::{Monotonic, Now};
 use crate::failover::Progress;
 use crate::store::{Snapshot, StoreError};
@@ -56,6 +56,10 @@ impl Reporter {
     ) -> Result<(), StoreError> {
         let (key, now) = (report::key(self.node.token), self.node.clock.now());
         let report = self.node.report(progress);
+        let interval = match report.cluster {
+            Some(_) => slots::REPORT_INTERVAL,
+            None => report::INTERVAL,
+        };
         let is_current = match (snapshot.get::<Report>(&key)?, self.reported_at) {
             (Some(stored), Some(at)) => {
                 let then = Now {
@@ -66,7 +70,7 @@ impl Reporter {
                     clock: report.clock,
                     ..stored
                 };
-                now.monotonic - at < report::INTERVAL
+                now.monotonic - at < interval
                     && now.ahead_of(then).abs() < CLOCK_STEP_MS
                     && retimed == report
             }

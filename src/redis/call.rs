@@ -206,6 +206,17 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Answers nothing, and leaves the request in the input until `wait` has ended.
+    #[cold]
+    pub fn run_again_after(&mut self, wait: impl Future<Output = ()> + Send + 'static) -> Handled {
+        self.requests = 0;
+        self.hold_later_commands();
+        self.stream_later(async move {
+            wait.await;
+            Ok(|_: &mut Replies| Written::All)
+        })
+    }
+
     /// Answers every request that the call stands for with the error.
     #[cold]
     pub fn fail(&mut self, error: Error) {

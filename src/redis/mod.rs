@@ -7,6 +7,7 @@
 mod atomic;
 mod call;
 mod clients;
+mod cluster;
 mod connection;
 mod error;
 mod handlers;
@@ -26,7 +27,7 @@ use std::sync::atomic::AtomicU64;
 use clients::Clients;
 pub use connection::{Action, Connection};
 use handlers::scan::Cursors;
-pub use server::serve;
+pub use server::{ClusterPort, serve};
 pub use session::{Pause, Session};
 use unknown::UnknownCommands;
 

@@ -7,7 +7,6 @@ use std::task::{Context, Poll};
 
 use bytes::{Buf, BytesMut};
 
-use super::Service;
 use super::call::{Call, Handled};
 use super::clients::Order;
 use super::error::Error;
@@ -17,7 +16,9 @@ use super::prefetcher::Prefetcher;
 use super::state::State;
 use super::table::{self, Command, Overlap};
 use super::words::upper;
+use super::{Service, cluster};
 use crate::issue::{Cause, Written};
+use crate::node::slots::Slots;
 use crate::resp::{Limits, Parser, Replies};
 
 /// Keeps a turn short when commands are many and their replies small.
@@ -81,12 +82,19 @@ impl Session {
                 to_execute: None,
                 closing: false,
                 prefetcher: Prefetcher::default(),
+                slots: None,
             },
             pending: VecDeque::new(),
             overlap: Overlap::None,
             executing: BytesMut::new(),
             commands_run: 0,
         })
+    }
+
+    /// Makes this a session of the cluster port.
+    pub fn routed_by(mut self, slots: Arc<Slots>) -> Self {
+        self.state.slots = Some(slots);
+        self
     }
 
     /// Runs commands from the front of `input`, and moves it past them.
@@ -214,7 +222,17 @@ impl Session {
             self.overlap = overlap;
             let (state, pending) = (&mut self.state, &mut self.pending);
             let mut call = Call::new(request, source, &self.service, state, out, pending);
-            if let Err(error) = dispatch(command, &mut call) {
+            // A transaction's commands were routed together, by its `EXEC`.
+            let handled = if call.state.slots.is_some()
+                && self.executing.is_empty()
+                && let Ok(command) = command
+                && let Some(diverted) = cluster::divert(command, &mut call)
+            {
+                diverted
+            } else {
+                dispatch(command, &mut call)
+            };
+            if let Err(error) = handled {
                 call.fail(error);
             }
             if call.holds_later_commands() {

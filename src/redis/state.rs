@@ -9,6 +9,7 @@ use super::clients::Client;
 use super::handlers::watch::Watches;
 use super::prefetcher::Prefetcher;
 use crate::issue::Issuer;
+use crate::node::slots::{Slot, SlotMap, Slots};
 
 /// What one connection's commands leave for those that follow.
 pub struct State {
@@ -24,6 +25,8 @@ pub struct State {
     /// No more commands run, and the connection closes after the last reply.
     pub closing: bool,
     pub prefetcher: Prefetcher,
+    /// Set on the cluster port.
+    pub slots: Option<Arc<Slots>>,
 }
 
 /// The commands that have been queued since `MULTI`.
@@ -34,4 +37,21 @@ pub struct Transaction {
     pub commands: usize,
     /// A command could not be queued, so none will run.
     pub aborted: bool,
+    /// On the cluster port, the slot of the commands' keys.
+    pub slot: Option<Slot>,
+}
+
+impl State {
+    /// The map in use, if this connection is to the cluster port.
+    pub fn slot_map(&self) -> Option<Arc<SlotMap>> {
+        Some(self.slots.as_ref()?.current().map)
+    }
+
+    /// The port's mode, as Redis names it.
+    pub fn mode(&self) -> &'static str {
+        match self.slots {
+            Some(_) => "cluster",
+            None => "standalone",
+        }
+    }
 }

@@ -10,6 +10,7 @@ mod create;
 mod draw;
 pub mod edit;
 mod error;
+mod handover;
 mod known_row;
 mod leaser;
 mod period;

@@ -23,7 +23,7 @@ impl Segments {
     pub fn current_in_memory(&self, name: &[u8]) -> Option<String> {
         self.with_counter(name, None, |state| {
             let (row, last) = (state.row()?, state.last(self.settings.site)?);
-            if row.options.strict {
+            if row.options.strict || state.is_handed_over() {
                 None
             } else if last > row.floor {
                 Some(state.render().text(last))

@@ -68,6 +68,10 @@ enum Lease {
     Pending,
     /// The store refused the last one, so only a waiting request is worth another.
     Rejected,
+    /// Pending, but it may be older than IDs that another node has issued since.
+    Outdated,
+    /// The tag has moved between nodes, and is leased again only for a waiting request.
+    HandedOver,
 }
 
 impl TagState {
@@ -136,7 +140,12 @@ impl TagState {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.lease() != Lease::Pending && !self.has_waiters()
+        !matches!(self.lease(), Lease::Pending | Lease::Outdated) && !self.has_waiters()
+    }
+
+    /// Whether the last ID issued here may no longer be the tag's latest.
+    pub fn is_handed_over(&self) -> bool {
+        matches!(self.lease(), Lease::Outdated | Lease::HandedOver)
     }
 
     #[inline]
@@ -218,6 +227,9 @@ impl TagState {
 
     /// Leases from now on as if `count` more IDs had been issued.
     pub fn expect(&mut self, count: u64, now: Uptime) {
+        if self.lease() == Lease::HandedOver {
+            self.rare().lease = Lease::None;
+        }
         self.usage.record(now, count);
     }
 
@@ -238,8 +250,8 @@ impl TagState {
     #[inline]
     pub fn is_lease_due(&self, site: Site, now: Uptime) -> bool {
         match self.lease() {
-            Lease::Pending => false,
-            Lease::Rejected => self.has_waiters(),
+            Lease::Pending | Lease::Outdated => false,
+            Lease::Rejected | Lease::HandedOver => self.has_waiters(),
             Lease::None => self.has_waiters() || self.runs_low(site, now),
         }
     }
@@ -281,6 +293,10 @@ impl TagState {
         site: Site,
         now: Uptime,
     ) -> Unissued {
+        if self.lease() == Lease::Outdated {
+            self.rare().lease = Lease::HandedOver;
+            return (!leased.is_empty()).then_some(leased);
+        }
         self.rare().lease = Lease::None;
         self.buffer.add(leased);
         let above_max = self.trim(site);
@@ -456,6 +472,15 @@ impl TagState {
         let highest = self.buffer.pop();
         self.buffer.clear();
         highest
+    }
+
+    /// Empties the buffer, and keeps out a lease that is on its way.
+    pub fn hand_over(&mut self) -> Unissued {
+        self.rare().lease = match self.lease() {
+            Lease::Pending | Lease::Outdated => Lease::Outdated,
+            Lease::None | Lease::Rejected | Lease::HandedOver => Lease::HandedOver,
+        };
+        self.surrender()
     }
 
     /// What to write back if the store has forgotten this tag.

@@ -113,7 +113,7 @@ impl Step {
         let command = table::find(request)?;
         match command.in_transaction {
             InTransaction::Handler(handler) => {
-                let keys = command.keys_in(request).map(Tag::parse);
+                let keys = command.keys_in(request.from(0)).map(Tag::parse);
                 Ok(Self::Command {
                     handler,
                     words: request.from(0).map(Box::from).collect(),

@@ -1,7 +1,8 @@
 //! `COMMAND`, and the `HELP` of every command that has subcommands.
 
 use crate::redis::call::{Call, Handled};
-use crate::redis::table::{self, COMMANDS, Command};
+use crate::redis::error::Error;
+use crate::redis::table::{self, COMMANDS, Command, InTransaction};
 use crate::resp::Value;
 
 pub fn count(call: &mut Call<'_>) -> Handled {
@@ -20,6 +21,27 @@ pub fn docs(call: &mut Call<'_>) -> Handled {
     call.reply(Value::map(
         commands.map(|command| (command.name, command.docs())),
     ))
+}
+
+/// The errors are Redis's, word for word, since clients look for them.
+pub fn getkeys(call: &mut Call<'_>) -> Handled {
+    let words = call.request.from(2);
+    let command = table::named(call.word(2));
+    let command = command.ok_or_else(|| Error::request("Invalid command specified"))?;
+    if !command.takes(words.len()) {
+        let message = "Invalid number of arguments specified for command";
+        return Err(Error::request(message));
+    }
+    let keys: Vec<_> = command.keys_in(words).collect();
+    if keys.is_empty() && !matches!(command.in_transaction, InTransaction::Script) {
+        return Err(Error::request("The command has no key arguments"));
+    }
+    let out = call.out();
+    out.array(keys.len());
+    for key in keys {
+        out.bulk(key);
+    }
+    Ok(())
 }
 
 pub fn help(call: &mut Call<'_>) -> Handled {

@@ -92,7 +92,7 @@ pub fn hello(call: &mut Call<'_>) -> Handled {
         ("version", REDIS_VERSION.into()),
         ("proto", (protocol as i64).into()),
         ("id", call.state.client.id.into()),
-        ("mode", "standalone".into()),
+        ("mode", call.state.mode().into()),
         ("role", "master".into()),
         ("modules", Value::Array(Vec::new())),
     ]))

@@ -1,4 +1,6 @@
 //! `SCAN`, `KEYS` and `DBSIZE`, over the store's tags.
+//!
+//! A cluster client adds up the answers of all nodes, so there each lists only its own slots.
 
 use std::collections::VecDeque;
 
@@ -7,6 +9,7 @@ use parking_lot::Mutex;
 use super::ids::array;
 use crate::issue::Written;
 use crate::model::{Glob, Tag};
+use crate::node::slots::SlotMap;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
 use crate::redis::words::{integer, shown, upper};
@@ -30,11 +33,12 @@ pub fn scan(call: &mut Call<'_>) -> Handled {
             _ => return Err(Error::syntax()),
         }
     }
-    let service = call.service.clone();
+    let (service, map) = (call.service.clone(), call.state.slot_map());
     call.reply_later(|issuer| async move {
-        let page = issuer
+        let mut page = issuer
             .scan(&service.cursors.position(cursor), count, &pattern)
             .await?;
+        keep_own(&mut page.tags, map.as_deref());
         let next = match page.more_after {
             Some(last) => service.cursors.advance(cursor, page.rows as u64, last),
             None => 0,
@@ -47,9 +51,11 @@ pub fn scan(call: &mut Call<'_>) -> Handled {
 
 pub fn keys(call: &mut Call<'_>) -> Handled {
     let pattern = Glob::new(call.word(1));
-    let issuer = call.issuer().clone();
+    let (issuer, map) = (call.issuer().clone(), call.state.slot_map());
     call.stream_later(async move {
-        let mut tags = issuer.tags_matching(&pattern).await?.into_iter();
+        let mut tags = issuer.tags_matching(&pattern).await?;
+        keep_own(&mut tags, map.as_deref());
+        let mut tags = tags.into_iter();
         Ok(array(tags.len() as u64, move |out: &mut Replies| {
             while !out.is_full() {
                 let Some(tag) = tags.next() else {
@@ -63,7 +69,28 @@ pub fn keys(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn dbsize(call: &mut Call<'_>) -> Handled {
-    call.reply_later(|issuer| async move { Ok(issuer.count_tags().await?) })
+    let Some(map) = call.state.slot_map() else {
+        return call.reply_later(|issuer| async move { Ok(issuer.count_tags().await?) });
+    };
+    // The store knows nothing of slots, so every name must be read.
+    call.reply_later(|issuer| async move {
+        let (mut count, mut from, all) = (0, Position::Offset(0), Glob::new(b"*"));
+        loop {
+            let mut page = issuer.scan(&from, usize::MAX, &all).await?;
+            keep_own(&mut page.tags, Some(&map));
+            count += page.tags.len() as u64;
+            match page.more_after {
+                Some(last) => from = Position::After(last),
+                None => return Ok(count),
+            }
+        }
+    })
+}
+
+fn keep_own(tags: &mut Vec<Tag>, map: Option<&SlotMap>) {
+    if let Some(map) = map {
+        tags.retain(|tag| map.is_own(tag.as_bytes()));
+    }
 }
 
 /// The tags at which this node's latest cursors ended.

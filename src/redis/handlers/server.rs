@@ -7,7 +7,7 @@ use crate::clock::UnixMs;
 use crate::model::Glob;
 use crate::redis::Service;
 use crate::redis::call::{Call, Handled};
-use crate::redis::error::Error;
+use crate::redis::state::State;
 use crate::redis::words::upper;
 use crate::resp::Value;
 use crate::store::Health;
@@ -21,7 +21,7 @@ pub fn info(call: &mut Call<'_>) -> Handled {
     let means_all = |name: &String| ["ALL", "DEFAULT", "EVERYTHING"].contains(&name.as_str());
     let all = asked.is_empty() || asked.iter().any(means_all);
     let mut text = String::new();
-    for (heading, fields) in sections(call.service) {
+    for (heading, fields) in sections(call.service, call.state) {
         if !all && !asked.contains(&heading.to_ascii_uppercase()) {
             continue;
         }
@@ -38,12 +38,13 @@ pub fn info(call: &mut Call<'_>) -> Handled {
 }
 
 /// Each section's heading, and its `name:value` fields with spaces between them.
-fn sections(service: &Service) -> [(&'static str, String); 9] {
+fn sections(service: &Service, state: &State) -> [(&'static str, String); 9] {
     let node = service.issuer.node();
     let tags = node.segments.tags_in_memory();
     let server = format!(
-        "redis_version:{REDIS_VERSION} redis_mode:standalone idgen_version:{} process_id:{} \
+        "redis_version:{REDIS_VERSION} redis_mode:{} idgen_version:{} process_id:{} \
          run_id:{} uptime_in_seconds:{}",
+        state.mode(),
         env!("CARGO_PKG_VERSION"),
         std::process::id(),
         node.token(),
@@ -69,6 +70,7 @@ fn sections(service: &Service) -> [(&'static str, String); 9] {
         up_or_down(node.snowflakes.health()),
         node.nodes().len()
     );
+    let cluster = format!("cluster_enabled:{}", u8::from(state.slots.is_some()));
     [
         ("Server", server),
         ("Clients", clients),
@@ -76,7 +78,7 @@ fn sections(service: &Service) -> [(&'static str, String); 9] {
         ("Persistence", "loading:0".into()),
         ("Stats", stats),
         ("Replication", "role:master connected_slaves:0".into()),
-        ("Cluster", "cluster_enabled:0".into()),
+        ("Cluster", cluster),
         ("Idgen", idgen),
         ("Keyspace", format!("db0:keys={tags},expires=0,avg_ttl=0")),
     ]
@@ -133,8 +135,4 @@ pub fn role(call: &mut Call<'_>) -> Handled {
         replication_offset,
         replicas,
     ]))
-}
-
-pub fn cluster(_: &mut Call<'_>) -> Handled {
-    Err(Error::request("This instance has cluster support disabled"))
 }

@@ -5,6 +5,7 @@ use super::Group::{self, *};
 use super::Overlap::{self, Draws};
 use super::{Command, Handler, InTransaction, Keys};
 use crate::redis::atomic::{Handler as AtomicHandler, commands as atomic, hashes as atomic_hashes};
+use crate::redis::cluster::describe as cluster;
 use crate::redis::handlers::{
     client, command, connection, decode, deployment, draw, expiring, hashes, keys, options, scan,
     script, server, set, transaction, watch,
@@ -197,8 +198,6 @@ pub static COMMANDS: &[Command] = &[
         .doc(Server, "", "The node's clock, in seconds and microseconds."),
     command("role", 1, server::role)
         .doc(Server, "", "Always master."),
-    command("cluster", -2, server::cluster)
-        .doc(Server, "subcommand ...", "Answers an error: this is not Redis Cluster."),
     command("config", -2, command::help)
         .doc(Server, "", "Reads settings.").with(&[
         command("config|get", -3, server::config_get)
@@ -213,8 +212,31 @@ pub static COMMANDS: &[Command] = &[
             .doc(Server, "[name ...]", "Commands' arities and flags."),
         command("command|docs", -2, command::docs)
             .doc(Server, "[name ...]", "Commands' syntax, from which redis-cli makes its hints."),
+        command("command|getkeys", -3, command::getkeys)
+            .doc(Server, "command [arg ...]", "The keys of that request."),
         help(Server, "command|help"),
     ]),
+
+    command("cluster", -2, command::help)
+        .doc(Cluster, "", "Describes the cluster.").with(&[
+        command("cluster|slots", 2, cluster::slots)
+            .doc(Cluster, "", "Each range of slots, with its node."),
+        command("cluster|shards", 2, cluster::shards)
+            .doc(Cluster, "", "Each node, with its ranges of slots."),
+        command("cluster|nodes", 2, cluster::nodes)
+            .doc(Cluster, "", "The same, as one line of text for each node."),
+        command("cluster|info", 2, cluster::info)
+            .doc(Cluster, "", "How many nodes and slots there are. The state is always ok."),
+        command("cluster|myid", 2, cluster::myid)
+            .doc(Cluster, "", "This node's name in the cluster, which comes from its address."),
+        command("cluster|keyslot", 3, cluster::keyslot)
+            .doc(Cluster, "key", "The key's slot."),
+        help(Cluster, "cluster|help"),
+    ]),
+    command("readonly", 1, cluster::read_mode).fast()
+        .doc(Cluster, "", "Is accepted, with no effect: every node is a master."),
+    command("readwrite", 1, cluster::read_mode).fast()
+        .doc(Cluster, "", "Is accepted, with no effect."),
 
     refused("del", -2, Keys::All, "tag ..."),
     refused("unlink", -2, Keys::All, "tag ..."),

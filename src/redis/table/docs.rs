@@ -17,6 +17,7 @@ impl Command {
             Group::Scripts => "scripting",
             Group::Connection => "connection",
             Group::Server => "server",
+            Group::Cluster => "cluster",
         };
         let mut docs = vec![
             ("summary", self.summary.into()),
@@ -113,6 +114,7 @@ mod tests {
             (Group::Scripts, "Scripts"),
             (Group::Connection, "Connection"),
             (Group::Server, "Server"),
+            (Group::Cluster, "Only on the cluster port"),
             (Group::Refused, "Refused"),
         ];
         let mut page = String::new();

@@ -11,7 +11,7 @@ use super::atomic;
 use super::call::{Call, Handled};
 use super::error::Error;
 use super::words::{QUOTED_BYTES, shown};
-use crate::resp::Request;
+use crate::resp::{self, Request};
 
 type Handler = fn(&mut Call<'_>) -> Handled;
 
@@ -97,6 +97,7 @@ enum Group {
     Scripts,
     Connection,
     Server,
+    Cluster,
 }
 
 impl Command {
@@ -104,15 +105,36 @@ impl Command {
         matches!(self.access, Access::Issue | Access::Change)
     }
 
-    /// The words of a request that are keys by their position alone.
-    pub fn keys_in<'a>(&self, request: Request<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let (count, step) = match self.keys {
-            Keys::None | Keys::Counted | Keys::AfterKeyword(_) => (0, 1),
-            Keys::First => (1, 1),
-            Keys::All => (usize::MAX, 1),
-            Keys::Alternate => (usize::MAX, 2),
+    /// The key of a command that always has exactly one.
+    #[inline]
+    pub fn only_key<'a>(&self, request: Request<'a>) -> Option<&'a [u8]> {
+        match self.keys {
+            Keys::First => request.get(1),
+            _ => None,
+        }
+    }
+
+    /// The words of a request that are keys.
+    pub fn keys_in<'a>(
+        &self,
+        words: impl Iterator<Item = &'a [u8]> + Clone,
+    ) -> impl Iterator<Item = &'a [u8]> {
+        let (first, count, step) = match self.keys {
+            Keys::None => (0, 0, 1),
+            Keys::First => (1, 1, 1),
+            Keys::All => (1, usize::MAX, 1),
+            Keys::Alternate => (1, usize::MAX, 2),
+            Keys::Counted => {
+                let count = words.clone().nth(2).and_then(resp::integer);
+                (3, count.map_or(0, |count| count.max(0) as usize), 1)
+            }
+            Keys::AfterKeyword(keyword) => {
+                let is_keyword = |word: &[u8]| word.eq_ignore_ascii_case(keyword.as_bytes());
+                let found = words.clone().skip(2).position(is_keyword);
+                found.map_or((0, 0, 1), |index| (index + 3, 1, 1))
+            }
         };
-        request.from(1).step_by(step).take(count)
+        words.skip(first).step_by(step).take(count)
     }
 
     pub fn takes(&self, words: usize) -> bool {

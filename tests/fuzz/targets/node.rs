@@ -38,6 +38,7 @@ async fn start() -> Arc<Service> {
         rng: rand::make_rng(),
         host: "host".into(),
         address: "address".into(),
+        advertised: None,
     };
     let (node, driver) = Node::start(parts).await.unwrap();
     tokio::spawn(driver.run(Default::default()));

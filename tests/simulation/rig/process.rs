@@ -72,6 +72,7 @@ impl Process {
             rng: StdRng::seed_from_u64(self.cluster.fresh_seed()),
             host: format!("host{}", machine.index),
             address: "10.0.0.1:6379".into(),
+            advertised: None,
         };
         let (node, driver) = Node::start(parts).await?;
         self.started.get_or_init(|| Ok(node));

@@ -1,0 +1,104 @@
+//! Where one node sends the clients of each block.
+
+use std::ops::RangeInclusive;
+
+use super::member::{Hold, Members};
+use super::{Block, Endpoint, Slot};
+
+/// The cluster as one node shows it to clients. Every slot has a node.
+#[derive(Debug, PartialEq)]
+pub struct SlotMap {
+    /// The node itself is first.
+    nodes: Vec<Endpoint>,
+    /// One for each block.
+    places: Vec<Place>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Place {
+    node: usize,
+    /// Otherwise a request waits here.
+    takes_requests: bool,
+}
+
+/// What to do with a request for a slot.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route<'a> {
+    Serve,
+    /// The slot is on its way from one node to another.
+    Wait,
+    Redirect(&'a Endpoint),
+}
+
+impl SlotMap {
+    pub(super) fn of(members: &Members<'_>) -> Self {
+        let nodes = members.all().iter().map(|member| member.address.clone());
+        Self {
+            nodes: nodes.collect(),
+            places: Block::all().map(|block| place(members, block)).collect(),
+        }
+    }
+
+    pub fn route(&self, block: Block) -> Route<'_> {
+        let place = self.places[block.index()];
+        if !place.takes_requests {
+            Route::Wait
+        } else if place.node == 0 {
+            Route::Serve
+        } else {
+            Route::Redirect(&self.nodes[place.node])
+        }
+    }
+
+    pub fn own_address(&self) -> &Endpoint {
+        &self.nodes[0]
+    }
+
+    /// Whether the map shows the key on this node.
+    pub fn is_own(&self, key: &[u8]) -> bool {
+        self.places[Slot::of(key).block().index()].node == 0
+    }
+
+    /// The longest runs of slots that one node has, in order.
+    pub fn ranges(&self) -> Vec<(RangeInclusive<u16>, &Endpoint)> {
+        let node = |block: &Block| &self.nodes[self.places[block.index()].node];
+        let blocks: Vec<_> = Block::all().collect();
+        let runs = blocks.chunk_by(|a, b| node(a) == node(b));
+        runs.map(|run| {
+            let (first, last) = (run[0], run[run.len() - 1]);
+            (first.first_slot().0..=last.last_slot().0, node(&first))
+        })
+        .collect()
+    }
+
+    /// This node, and then the others that have slots, each with its runs of slots.
+    pub fn shards(&self) -> Vec<(&Endpoint, Vec<RangeInclusive<u16>>)> {
+        let ranges = self.ranges();
+        let ranges_of = |node| {
+            let own = ranges.iter().filter(|(_, holder)| *holder == node);
+            own.map(|(slots, _)| slots.clone()).collect::<Vec<_>>()
+        };
+        let shards = self.nodes.iter().map(|node| (node, ranges_of(node)));
+        shards
+            .filter(|(node, ranges)| *node == self.own_address() || !ranges.is_empty())
+            .collect()
+    }
+}
+
+/// A client is sent only to a node that holds the block, and so will not send it back.
+fn place(members: &Members<'_>, block: Block) -> Place {
+    let (all, owner) = (members.all(), members.owner(block));
+    let own_hold = all[0].hold(block);
+    if own_hold != Hold::None {
+        return Place {
+            node: 0,
+            takes_requests: own_hold == Hold::Served,
+        };
+    }
+    let holders = (1..all.len()).filter(|&index| all[index].hold(block) != Hold::None);
+    let holder = holders.max_by_key(|&index| (index == owner, all[index].hold(block)));
+    Place {
+        node: holder.unwrap_or(owner),
+        takes_requests: holder.is_some(),
+    }
+}

@@ -11,10 +11,12 @@ mod raise;
 mod serve;
 mod signals;
 
+use std::backtrace::Backtrace;
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Arg, Args, FromArgMatches, Parser, Subcommand};
+use logging::WhenBlocked;
 
 use crate::config::{Config, Flags, STORE_HEADING};
 
@@ -56,10 +58,21 @@ enum Action {
 }
 
 pub fn main() -> ExitCode {
-    run().unwrap_or_else(|error| {
-        eprintln!("idgen: {}", format!("{error:#}").replace(['\r', '\n'], " "));
-        ExitCode::FAILURE
-    })
+    // A broken invariant must stop the whole node, not one task: a crash only skips IDs.
+    std::panic::set_hook(Box::new(|panic| {
+        logging::last_words(&format!("idgen {panic}\n{}", Backtrace::capture()));
+        std::process::abort();
+    }));
+    match run() {
+        Ok(code) => {
+            logging::flush();
+            code
+        }
+        Err(error) => {
+            logging::last_words(&format!("idgen: {error:#}").replace(['\r', '\n'], " "));
+            ExitCode::FAILURE
+        }
+    }
 }
 
 fn command() -> clap::Command {
@@ -101,7 +114,11 @@ fn run() -> anyhow::Result<ExitCode> {
     exit_if_asked_for_help();
     let (config, matches) = Config::load(command())?;
     let cli = Cli::from_arg_matches(&matches)?;
-    logging::install(config.log_level, config.log_format);
+    let when_blocked = match cli.action {
+        None => WhenBlocked::QueueOrDrop,
+        Some(_) => WhenBlocked::Wait,
+    };
+    logging::install(config.log_level, config.log_format, when_blocked)?;
     let runtime = runtime(config.threads)?;
     match cli.action {
         None => runtime.block_on(serve::run(config, cli.init))?,

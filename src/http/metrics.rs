@@ -10,6 +10,7 @@ const ISSUED: &str = "idgen_ids_issued_total";
 const ERRORS: &str = "idgen_errors_total";
 const WAITS: &str = "idgen_waits_total";
 const REPAIRS: &str = "idgen_store_repairs_total";
+const DROPPED_LOGS: &str = "idgen_log_lines_dropped_total";
 const LEASES: &str = "idgen_lease_seconds";
 
 const BUCKET_SECONDS: [f64; 12] = [
@@ -35,12 +36,16 @@ impl Metrics {
             REPAIRS,
             "Times that the store was found to have forgotten commits."
         );
+        describe_counter!(
+            DROPPED_LOGS,
+            "Log lines that were dropped, because standard error was not read."
+        );
         describe_histogram!(
             LEASES,
             "How long the store took to commit a batch of leases."
         );
         // A series that first appears at 1 shows no increase, so each starts at 0.
-        for name in [WAITS, REPAIRS] {
+        for name in [WAITS, REPAIRS, DROPPED_LOGS] {
             counter!(name).absolute(0);
         }
         let _ = histogram!(LEASES);

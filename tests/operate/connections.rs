@@ -1,10 +1,11 @@
 //! HTTP clients that are many, slow or silent.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
 use crate::support::{Client, assert_has, eventually};
-use crate::web::idgen;
+use crate::web::{Response, idgen};
 
 const MAX_CONNECTIONS: usize = 32;
 
@@ -29,6 +30,26 @@ fn silent_clients_neither_pile_up_nor_shut_out_a_health_check() {
         open()
     );
     eventually("the rest time out", || open() == 0);
+}
+
+#[test]
+fn a_health_check_is_answered_behind_a_thousand_silent_or_stalled_clients() {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    let server = idgen().start();
+    for first_bytes in ["", "GET /hea"] {
+        let stall = |_| {
+            let mut socket = Client::socket(server.http_address()).unwrap();
+            // The node may have closed it already.
+            let _ = socket.write_all(first_bytes.as_bytes());
+            socket
+        };
+        let _stalled: Vec<_> = (0..1000).map(stall).collect();
+        let probe = Client::socket(server.http_address()).unwrap();
+        // Half a second for every 32 of them would be three times as long.
+        let patience = Duration::from_secs(5);
+        probe.set_read_timeout(Some(patience)).unwrap();
+        Response::over(probe, "/healthz", &[]).ok();
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::model::{Run, Runs};
 use crate::segment::{Drawn, PendingDraw};
-use crate::snowflake::Generator;
+use crate::snowflake::{Generator, RequestSize};
 
 impl Issuer {
     /// The usual case of [`Self::draw`], and much the quickest: up to `wanted` IDs that a plain
@@ -101,7 +101,8 @@ impl Issuer {
         }
         let generator = generator.clone();
         Ok(self.pending(|mut issuer| async move {
-            runs.extend(generator.take(missing).await?);
+            let size = RequestSize::of(count, generator.layout());
+            runs.extend(generator.take(missing, size).await?);
             issuer.count_issued(IdKind::Snowflake, missing);
             Ok(Ids::of_layout(runs, generator.layout()))
         }))

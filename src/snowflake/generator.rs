@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 use tokio::time::{sleep_until, timeout};
 use tracing::warn;
 
-use super::sequencer::{Blocked, Sequencer, TickRange};
+use super::sequencer::{Blocked, RequestSize, Sequencer, TickRange};
 use super::{OnRollback, Shared, SnowflakeError};
 use crate::clock::{Monotonic, Now, UnixMs};
 use crate::model::{Layout, Run, Runs, WorkerId};
@@ -19,8 +19,9 @@ pub struct Generator {
     layout: Arc<Layout>,
     shared: Arc<Shared>,
     state: Mutex<State>,
-    /// Requests that must wait do so in order.
-    queue: tokio::sync::Mutex<()>,
+    /// Requests that must wait do so in order, but a small one never waits behind a large one.
+    small_queue: tokio::sync::Mutex<()>,
+    large_queue: tokio::sync::Mutex<()>,
     /// Fires when the tick range or the obstacle may have changed.
     renewed: Notify,
 }
@@ -60,7 +61,8 @@ impl Generator {
             layout,
             shared,
             state: Mutex::new(state),
-            queue: tokio::sync::Mutex::new(()),
+            small_queue: tokio::sync::Mutex::new(()),
+            large_queue: tokio::sync::Mutex::new(()),
             renewed: Notify::new(),
         }
     }
@@ -96,21 +98,26 @@ impl Generator {
 
     /// Up to `wanted` IDs, if there are any at this instant.
     pub fn try_take(&self, wanted: u64) -> Result<Option<Run>, SnowflakeError> {
-        Ok(match self.attempt(wanted)? {
+        let size = RequestSize::of(wanted, &self.layout);
+        Ok(match self.attempt(wanted, size)? {
             Attempt::Issued(run) => Some(run),
             Attempt::WaitUntil(_) | Attempt::WaitForCeiling => None,
         })
     }
 
-    /// Exactly `wanted` IDs, within the deadline.
-    pub async fn take(&self, wanted: u64) -> Result<Runs, SnowflakeError> {
+    /// Exactly `wanted` IDs within the deadline, for a request that may have some already.
+    pub async fn take(&self, wanted: u64, size: RequestSize) -> Result<Runs, SnowflakeError> {
+        let queue = match size {
+            RequestSize::Small => &self.small_queue,
+            RequestSize::Large => &self.large_queue,
+        };
         let mut needs_ceiling = false;
         let gather = async {
-            let _first_in_queue = self.queue.lock().await;
+            let _first_in_queue = queue.lock().await;
             let (mut runs, mut left) = (Runs::new(), wanted);
             while left > 0 {
                 let renewed = self.renewed.notified();
-                let attempt = self.attempt(left)?;
+                let attempt = self.attempt(left, size)?;
                 needs_ceiling = matches!(attempt, Attempt::WaitForCeiling);
                 match attempt {
                     Attempt::Issued(run) => {
@@ -136,12 +143,12 @@ impl Generator {
         Err(health.record_timeout().into())
     }
 
-    fn attempt(&self, wanted: u64) -> Result<Attempt, SnowflakeError> {
+    fn attempt(&self, wanted: u64, size: RequestSize) -> Result<Attempt, SnowflakeError> {
         let mut state = self.state.lock();
         // Read under the lock, so that no thread brings an older time than the one before it.
         let now = self.shared.clock.now();
         self.shared.clock.check(now)?;
-        let blocked = match state.sequencer.take(now, wanted) {
+        let blocked = match state.sequencer.take(now, wanted, size) {
             Ok(run) => return Ok(Attempt::Issued(run)),
             Err(blocked) => blocked,
         };

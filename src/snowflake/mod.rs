@@ -20,6 +20,7 @@ pub use claims::WorkerClaims;
 pub use default_layout::copy_defaults;
 pub use error::SnowflakeError;
 pub use generator::Generator;
+pub use sequencer::RequestSize;
 use tokio::sync::Notify;
 
 use crate::clock::Clock;

@@ -4,6 +4,9 @@
 //! 2. Ticks only rise, under any worker ID, and within a tick so does the sequence.
 //!
 //! The first makes IDs unique, and the second keeps them in order.
+//!
+//! Large requests can use up every tick as soon as it begins. So once a small request has had to
+//! wait, they leave the end of each tick for small ones.
 
 use std::time::Duration;
 
@@ -19,6 +22,34 @@ const TOLERATED_STEP_BACK: Duration = Duration::from_secs(10);
 /// How old a tick may be and still be used by a burst. Timers are coarser than a millisecond, so
 /// without this the ticks that pass during a wait would be lost.
 const CATCH_UP: Duration = Duration::from_millis(8);
+
+/// The part of a tick that large requests leave is one in this many.
+const PARTS_OF_A_TICK: u64 = 16;
+
+/// They leave it for this long after the latest small request.
+const RESERVE_LASTS: Duration = Duration::from_secs(10);
+
+/// Whether a request fits in the part of a tick that is kept for small ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RequestSize {
+    Small,
+    Large,
+}
+
+impl RequestSize {
+    pub fn of(count: u64, layout: &Layout) -> Self {
+        if count <= reserve(layout).max(1) {
+            Self::Small
+        } else {
+            Self::Large
+        }
+    }
+}
+
+/// How many IDs of a tick are kept for small requests. It is never the whole tick.
+fn reserve(layout: &Layout) -> u64 {
+    (layout.ids_per_tick() - 1).div_ceil(PARTS_OF_A_TICK)
+}
 
 /// The ticks that are this node's alone under one worker ID, as the coordinator has recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +83,8 @@ pub struct Sequencer {
     opened: Option<Monotonic>,
     /// The tick before was used up, so this one is worth finishing even once it is over.
     in_burst: bool,
+    /// Until then, large requests leave the reserve.
+    reserved_until: Option<Monotonic>,
     rng: SmallRng,
 }
 
@@ -66,6 +99,7 @@ impl Sequencer {
             next: full,
             opened: None,
             in_burst: false,
+            reserved_until: None,
             rng,
         }
     }
@@ -109,8 +143,22 @@ impl Sequencer {
     }
 
     /// Up to `wanted` neighbouring IDs, or why there are none yet.
-    pub fn take(&mut self, now: Now, wanted: u64) -> Result<Run, Blocked> {
-        let tick = self.choose_tick(now)?;
+    pub fn take(&mut self, now: Now, wanted: u64, size: RequestSize) -> Result<Run, Blocked> {
+        let is_reserved = self.reserved_until.is_some_and(|end| now.monotonic < end);
+        let mut end = self.layout.ids_per_tick();
+        if is_reserved && size == RequestSize::Large {
+            end -= reserve(&self.layout);
+        }
+        let taken = self.take_below(end, now, wanted);
+        if size == RequestSize::Small && (is_reserved || matches!(taken, Err(Blocked::Until(_)))) {
+            self.reserved_until = Some(now.monotonic + RESERVE_LASTS);
+        }
+        taken
+    }
+
+    /// Uses only the sequence values below `end`, at which a tick counts as full.
+    fn take_below(&mut self, end: u64, now: Now, wanted: u64) -> Result<Run, Blocked> {
+        let tick = self.choose_tick(now, end)?;
         if tick > self.layout.last_tick() {
             return Err(Blocked::Expired);
         }
@@ -123,9 +171,9 @@ impl Sequencer {
             "a tick at or below the floor belongs to the previous owner"
         );
         if tick != self.tick {
-            self.open(tick, now, wanted);
+            self.open(tick, now, wanted, end);
         }
-        let count = wanted.min(self.layout.ids_per_tick() - self.next);
+        let count = wanted.min(end - self.next);
         let first = self.layout.compose(tick, range.worker, self.next);
         self.next += count;
         Ok(Run {
@@ -135,15 +183,15 @@ impl Sequencer {
         })
     }
 
-    fn choose_tick(&self, now: Now) -> Result<Tick, Blocked> {
+    fn choose_tick(&self, now: Now, end: u64) -> Result<Tick, Blocked> {
         if let Some(gap) = self.behind(now.wall) {
             return Err(Blocked::ClockBehind(gap));
         }
         let (present, following) = (self.layout.tick_at(now.wall), Tick(self.tick.0 + 1));
-        let full = self.next == self.layout.ids_per_tick();
+        let full = self.next >= end;
         if present > self.tick {
             let unfinished = !full && self.in_burst;
-            let burst = if self.filled_by_burst() {
+            let burst = if self.filled_by_burst(end) {
                 Some(following)
             } else {
                 unfinished.then_some(self.tick)
@@ -172,20 +220,20 @@ impl Sequencer {
     }
 
     /// A lone ID that happened to be a tick's last is no burst.
-    fn filled_by_burst(&self) -> bool {
-        self.next == self.layout.ids_per_tick() && self.next - self.first > 1
+    fn filled_by_burst(&self, end: u64) -> bool {
+        self.next >= end && self.next - self.first > 1
     }
 
     /// Starts at a random sequence value, so that `id % n` is even when ticks see few IDs each.
-    fn open(&mut self, tick: Tick, now: Now, wanted: u64) {
-        let (full, used) = (self.layout.ids_per_tick(), (self.next - self.first).max(1));
-        self.in_burst = self.filled_by_burst();
+    fn open(&mut self, tick: Tick, now: Now, wanted: u64, end: u64) {
+        let used = (self.next - self.first).max(1);
+        self.in_burst = self.filled_by_burst(end);
         let latest_start = if self.in_burst {
             0
         } else if self.layout.starts_anywhere() {
-            full.saturating_sub(used.max(wanted))
+            end.saturating_sub(used.max(wanted))
         } else {
-            (full - used) / 2
+            end.saturating_sub(used) / 2
         };
         self.first = self.rng.random_range(0..=latest_start);
         self.next = self.first;

@@ -8,7 +8,9 @@ mod alerts;
 #[cfg(feature = "services")]
 mod browser;
 mod connections;
+mod fairness;
 mod health;
+mod logs;
 mod metrics;
 #[cfg(feature = "services")]
 mod page;

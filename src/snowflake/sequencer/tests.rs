@@ -46,7 +46,8 @@ impl Rig {
     }
 
     fn take(&mut self, wanted: u64) -> Result<Run, Blocked> {
-        self.sequencer.take(self.now, wanted)
+        let size = RequestSize::of(wanted, &self.layout);
+        self.sequencer.take(self.now, wanted, size)
     }
 
     fn tick(&mut self) -> Result<i64, Blocked> {
@@ -259,4 +260,27 @@ fn ids_increase_whatever_the_clock_and_the_grants_do() {
         }
         assert!(last > 0);
     }
+}
+
+#[test]
+fn large_requests_leave_room_for_small_ones_only_while_those_need_it() {
+    let mut rig = Rig::new("preset = 'js'");
+    let second = Duration::from_secs(1);
+    let whole_tick = |rig: &mut Rig| {
+        rig.pass(second);
+        rig.drain()
+    };
+    rig.drain();
+    assert_eq!(whole_tick(&mut rig), 65_536);
+    assert!(matches!(rig.take(1), Err(Blocked::Until(_))));
+
+    for _ in 0..20 {
+        assert_eq!(whole_tick(&mut rig), 65_536 - 4096);
+        let (one, rest) = (rig.take(1).unwrap(), rig.take(4096).unwrap());
+        assert_eq!((rest.first, rest.count), (one.first + 1, 4095));
+    }
+    for _ in 0..RESERVE_LASTS.as_secs() {
+        whole_tick(&mut rig);
+    }
+    assert_eq!(whole_tick(&mut rig), 65_536);
 }

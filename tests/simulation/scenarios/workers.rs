@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::future::{join, join_all};
 use idgen::failover::ClaimPermit;
 use idgen::model::Site;
+use idgen::snowflake::RequestSize;
 use idgen::snowflake::record::WorkerRecord;
 use idgen::snowflake::{Settings, WorkerClaims};
 use idgen::store::{Coordinator, Snapshot, StoreError};
@@ -306,7 +307,7 @@ fn in_doubt_only_a_worker_id_that_nobody_can_have_taken_is_kept() {
             let [standard, js] = snowflakes.generators() else {
                 panic!("two layouts are built in");
             };
-            assert_eq!(standard.take(1).await.is_ok(), kept);
+            assert_eq!(standard.take(1, RequestSize::Small).await.is_ok(), kept);
 
             // The first request makes the layout want a worker ID.
             snowflakes.health().succeeded();
@@ -314,7 +315,7 @@ fn in_doubt_only_a_worker_id_that_nobody_can_have_taken_is_kept() {
             let mut snapshot = Snapshot::list(&coordinator, "").await.unwrap();
             claims.renew(&mut snapshot, permit).await.unwrap();
             for waits in [secs(3), secs(0)] {
-                let (refusal, took) = timed(js.take(1)).await;
+                let (refusal, took) = timed(js.take(1, RequestSize::Small)).await;
                 let passing = StoreError::Unavailable("the store is in doubt".into());
                 assert_eq!((refusal.unwrap_err(), took), (passing.into(), waits));
             }

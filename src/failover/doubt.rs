@@ -61,6 +61,8 @@ impl Doubt {
             vouched: BTreeSet::new(),
             witnessed: false,
             uncovered: None,
+            unanswered: BTreeSet::new(),
+            relied_on: BTreeSet::new(),
         }
     }
 
@@ -74,15 +76,23 @@ impl Doubt {
 
     /// Whether the nodes that have vouched cover every commit that can have been lost.
     pub(super) fn is_covered(&self) -> bool {
-        self.uncovered.is_none() && self.witnessed && self.awaited.is_subset(&self.vouched)
+        self.uncovered.is_none() && self.witnessed && self.silent_nodes().is_empty()
+    }
+
+    /// The nodes that have yet to vouch, or to write back a commit that a peer has relied on.
+    pub fn silent_nodes(&self) -> BTreeSet<Token> {
+        let mut silent = &self.awaited - &self.vouched;
+        let relied_on = self.unanswered.intersection(&self.relied_on);
+        silent.extend(relied_on.map(|(node, _)| node));
+        silent
     }
 
     /// The cause, what stands in the way, and the remedy.
     pub(super) fn error(&self) -> StoreError {
-        let silent = self.awaited.difference(&self.vouched);
-        let obstacle = match (&self.uncovered, silent.clone().next()) {
+        let silent = self.silent_nodes();
+        let obstacle = match (&self.uncovered, silent.first()) {
             (Some(why), _) => why.clone(),
-            (None, Some(node)) if !self.vouched.is_empty() => match silent.count() {
+            (None, Some(node)) if !self.vouched.is_empty() => match silent.len() {
                 1 => format!("node {node} has not vouched for it"),
                 count => format!("{count} nodes, such as {node}, have not vouched for it"),
             },

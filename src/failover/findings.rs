@@ -59,7 +59,7 @@ impl Findings {
     /// Takes on what stood in the way of an earlier doubt, whose record may be lost as well.
     pub fn inherit(&mut self, earlier: Option<&Doubt>) {
         let Some(doubt) = earlier else { return };
-        self.nodes.extend(doubt.awaited.difference(&doubt.vouched));
+        self.nodes.extend(doubt.silent_nodes());
         if let Some(why) = &doubt.uncovered {
             self.add_uncovered(why.clone());
         }

@@ -9,7 +9,7 @@
 //!    departure. So if a removal has survived, every earlier commit of that node has too.
 //! 3. The store is in doubt once its origin differs from the recorded one, or a node finds that
 //!    something it has seen is missing. A store in doubt grants no lease and no new worker ID.
-//! 4. A node vouches only after it has written back every bound that it holds.
+//! 4. A node vouches only after it has written back every bound and key that it holds.
 //! 5. The doubt ends when every node that the store or any other node knew has vouched, one of
 //!    them has run across the change, and none has lost knowledge of a lost commit. Otherwise
 //!    only the operator can end it: with `idgen raise`, or by promising synchronous replication.
@@ -22,6 +22,7 @@ mod findings;
 mod guard;
 mod shared;
 mod silence;
+mod unanswered;
 mod wait;
 mod witness;
 

@@ -2,6 +2,7 @@
 
 use super::doubt::{self, adopt, origin_change};
 use super::findings::Findings;
+use super::unanswered::Unanswered;
 use super::{Advice, Standing};
 use crate::model::{Revision, Token};
 use crate::store::{Doubt, StoreError, TxState};
@@ -43,6 +44,7 @@ pub struct Witness {
     /// No revision is used twice, so a store that has gone back is given this one again.
     highest_revision: Revision,
     findings: Findings,
+    unanswered: Unanswered,
     has_registered: bool,
     /// The store in doubt had no row for this node, so the node did not see all that was lost.
     joined_late: bool,
@@ -64,6 +66,7 @@ impl Witness {
             last: first.clone(),
             highest_revision: first.meta.revision,
             findings: Findings::default(),
+            unanswered: Unanswered::default(),
             has_registered: false,
             joined_late: false,
             needs_repair: false,
@@ -107,7 +110,40 @@ impl Witness {
 
     /// Notes that the node has dropped a tag from memory, and so cannot write it back.
     pub fn forget_tags(&mut self) {
-        self.must_survive = self.must_survive.max(self.acknowledged);
+        self.forget_commit(self.acknowledged);
+    }
+
+    /// Notes that the node can no longer write back its commit with this number.
+    pub fn forget_commit(&mut self, commit_number: u64) {
+        self.must_survive = self.must_survive.max(commit_number);
+    }
+
+    /// Notes that the store has refused part of a repair, which only an operator can make up for.
+    pub fn cannot_repair(&mut self, why: String) {
+        if doubt::check(&self.last).is_err() {
+            self.findings.add_uncovered(why);
+        }
+    }
+
+    /// Notes that the latest commit sent had keys, and no answer.
+    pub fn keys_unanswered(&mut self) {
+        self.unanswered.begin(self.attempted);
+    }
+
+    /// Returns the number of that commit once, when it is known to have been applied.
+    pub fn take_proven_commit(&mut self) -> Option<u64> {
+        self.unanswered.take_proven()
+    }
+
+    /// Notes that keys are answered from `tx`, which has every node's row. Those answers rest on
+    /// the peers' commits, even on those that no poll has seen.
+    pub fn keys_answered(&mut self, tx: &TxState) {
+        self.unanswered.answered(tx);
+        for (&peer, &number) in &tx.peers {
+            let seen = self.last.peers.entry(peer).or_default();
+            *seen = number.max(*seen);
+        }
+        self.last.meta.trust.departures = tx.meta.trust.departures.clone();
     }
 
     /// Notes a revision that was read outside a poll.
@@ -141,6 +177,9 @@ impl Witness {
 
     /// Gives the transaction a commit number that has never been used.
     pub fn number(&mut self, tx: &mut TxState) {
+        if self.unanswered.prove(tx.commit_number) {
+            self.acknowledged = tx.commit_number;
+        }
         self.attempted += 1;
         tx.commit_number = self.attempted;
     }
@@ -166,6 +205,10 @@ impl Witness {
         self.has_registered |= survived > 0;
         if self.has_registered {
             self.compare(tx, survived);
+        }
+        self.unanswered.prove(survived);
+        if let Some(doubt) = &tx.meta.trust.doubt {
+            self.needs_repair |= self.unanswered.prove_by(doubt, self.node);
         }
         let round = |tx: &TxState| tx.meta.trust.doubt.as_ref().map(|doubt| doubt.round);
         if tx.server != self.last.server
@@ -285,6 +328,7 @@ impl Witness {
             return Some(doubt);
         }
         doubt.vouched.insert(self.node);
+        self.unanswered.vouch(&mut doubt, self.node);
         doubt.witnessed |= !self.joined_late;
         if doubt.is_covered() || self.is_synchronous_failover(&doubt, tx, advice) {
             return None;

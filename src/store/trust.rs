@@ -54,6 +54,12 @@ pub struct Doubt {
     pub witnessed: bool,
     /// Why no vouching can be enough, if that is so.
     pub uncovered: Option<String>,
+    /// The commits of keys that their nodes have not written back, for want of an answer.
+    #[serde(default)]
+    pub unanswered: BTreeSet<(Token, u64)>,
+    /// The commits that the nodes saw when they last answered keys.
+    #[serde(default)]
+    pub relied_on: BTreeSet<(Token, u64)>,
 }
 
 /// The nodes that have stopped or been retired.

@@ -183,7 +183,7 @@ fn known_loss(meta: &StoreMeta) -> Option<String> {
     let why = match &doubt.uncovered {
         Some(why) => why.clone(),
         None => {
-            let silent = doubt.awaited.difference(&doubt.vouched).next()?;
+            let silent = doubt.silent_nodes().pop_first()?;
             format!("node {silent} has not written back what it holds")
         }
     };

@@ -27,7 +27,7 @@ pub use table::Table;
 pub use trust::{Departures, Doubt, Trust};
 
 use crate::clock::UnixMs;
-use crate::model::{Revision, Tag, TagRow, Token};
+use crate::model::{Key, KeyRow, Revision, Tag, TagRow, Token};
 
 /// The highest format of a store that this idgen reads. See [`StoreMeta::format`].
 pub const FORMAT_VERSION: u64 = 2;
@@ -90,6 +90,8 @@ impl ServerId {
 pub struct Scope<'a> {
     /// Sorted, without repeats.
     pub tags: &'a [Tag],
+    /// Keys of gapless tags, sorted, without repeats. They have no locks but those of their tags.
+    pub keys: &'a [(Tag, Key)],
     /// The node whose commit number is read, and may be written.
     pub node: Option<Token>,
     /// Whether every node's commit number is read.
@@ -114,6 +116,9 @@ pub struct TxState {
     pub commit_number: u64,
     /// One for each tag of the scope. An edit may create a row, and never removes one.
     pub rows: Vec<Option<TagRow>>,
+    /// One for each key of the scope. An edit may create a row, and never changes one. If another
+    /// key has the new row's number, the transaction is rejected.
+    pub keys: Vec<Option<KeyRow>>,
 }
 
 /// What a transaction does to the state that it has read.
@@ -144,7 +149,7 @@ pub trait Store: Send + Sync {
     /// In one transaction: locks the scope's tags in order, reads their state, runs `edit` on it
     /// and writes whatever that changed. Returns the edited state once the commit is durable.
     ///
-    /// The meta is read after the tags are locked. `edit` runs again on a fresh state if the
+    /// All else is read after the tags are locked. `edit` runs again on a fresh state if the
     /// transaction lost a race and surely rolled back; it never does after an unknown outcome.
     async fn transact(&self, scope: Scope<'_>, edit: Edit<'_>) -> Result<TxState, StoreError>;
 
@@ -168,6 +173,16 @@ pub trait Store: Send + Sync {
     ///
     /// Where `max_id` is itself the damage, it stays too: no node can know what it should be.
     async fn raise_damaged(&self, tag: &Tag, max_id: u64) -> Result<(), StoreError>;
+
+    /// Up to `limit` keys of one period of a tag whose numbers are above `after`, in their order.
+    /// It is rejected, with the remedy, if the store cannot hold keys.
+    async fn keys(
+        &self,
+        tag: &Tag,
+        period: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(Key, KeyRow)>, StoreError>;
 
     /// The number of tags, without periods.
     async fn count(&self) -> Result<u64, StoreError>;

@@ -11,6 +11,7 @@ mod etcd;
 mod etcd_members;
 #[cfg(feature = "services")]
 mod galera;
+mod keys;
 mod meta;
 #[cfg(feature = "services")]
 mod mysql;
@@ -68,6 +69,10 @@ macro_rules! sql_contract {
         tests!($database, damage:
             a_lost_table_is_not_made_anew
             an_interrupted_init_can_be_finished
+        );
+        tests!($database, keys:
+            keys_are_kept_byte_for_byte_and_no_two_share_a_number
+            only_keys_need_their_table
         );
         tests!($database, origin: every_process_reads_the_same_origin);
         tests!($database, meta:

@@ -151,10 +151,10 @@ pub async fn serving_needs_only_rights_on_rows(database: &Database) {
         store
             .transact(
                 Scope {
-                    all_nodes: false,
                     tags: &tags,
                     node,
                     lock_meta: true,
+                    ..Scope::default()
                 },
                 &mut edit,
             )

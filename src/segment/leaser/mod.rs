@@ -195,8 +195,7 @@ impl Leaser {
             let scope = Scope {
                 tags: &tags,
                 lock_meta: batch.has_changes(),
-                node: None,
-                all_nodes: false,
+                ..Scope::default()
             };
             match self
                 .guard

@@ -11,6 +11,7 @@ mod failure;
 mod file;
 pub mod foreign;
 mod hazard;
+mod keys;
 mod listing;
 mod load;
 mod locks;

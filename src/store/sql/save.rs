@@ -4,9 +4,10 @@ use super::connection::Param::{self, Int, Text};
 use super::dialect::{CHUNK, Dialect, list};
 use super::durable::Durable;
 use super::failure::Failure;
+use super::keys::{self, NewKey};
 use super::load::Loaded;
 use super::rows::{Counter, CounterTable, bigint};
-use crate::model::{TagRow, Token};
+use crate::model::{Key, KeyRow, Tag, TagRow, Token};
 use crate::store::StoreMeta;
 
 /// What a transaction has to write. Each list is in tag order.
@@ -15,6 +16,7 @@ pub struct Changes<'a> {
     created: Vec<[Param<'a>; 3]>,
     updated: Vec<Update<'a>>,
     tag_metas: Vec<(&'a str, i64, i64, String)>,
+    keys: Vec<NewKey<'a>>,
     meta_entry: Option<String>,
     removed_peers: Vec<String>,
     /// Statements on locked rows that hold no user's text, and so can travel with the `COMMIT`.
@@ -67,6 +69,20 @@ impl<'a> Changes<'a> {
         Ok(changes)
     }
 
+    pub fn add_keys(
+        &mut self,
+        keys: &'a [(Tag, Key)],
+        stored: &[Option<KeyRow>],
+        edited: &'a [Option<KeyRow>],
+    ) {
+        for ((key, stored), edited) in keys.iter().zip(stored).zip(edited) {
+            match (stored, edited) {
+                (None, Some(row)) => self.keys.push((key, row)),
+                _ => assert_eq!(stored, edited, "an edit never changes a key's row"),
+            }
+        }
+    }
+
     pub fn set_meta(&mut self, old: &StoreMeta, new: &StoreMeta) -> Result<(), Failure> {
         let (revision, margin) = (bigint(new.revision.0)?, bigint(new.margin)?);
         let (format, sealed) = (new.format(), u8::from(new.sealed));
@@ -106,6 +122,7 @@ impl<'a> Changes<'a> {
         if self.created.is_empty()
             && self.updated.is_empty()
             && self.tag_metas.is_empty()
+            && self.keys.is_empty()
             && self.removed_peers.is_empty()
             && self.last.is_empty()
         {
@@ -144,6 +161,7 @@ impl<'a> Changes<'a> {
                 .collect();
             transaction.execute(&sql, &params).await?;
         }
+        keys::insert(transaction, &self.keys).await?;
         for sql in &self.removed_peers {
             hit_all(transaction.execute(sql, &[]).await?, 1)?;
         }

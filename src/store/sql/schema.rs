@@ -5,8 +5,11 @@ use super::Dialect;
 /// What idgen keeps beside the counters, in the order of creation.
 pub const OWN_TABLES: [&str; 4] = ["idgen_tag", "idgen_node", "idgen_entry", "idgen_meta"];
 
+/// The table that only gapless tags need.
+pub const KEY_TABLE: &str = "idgen_key";
+
 impl Dialect {
-    /// Creates `IdGen` or one of [`OWN_TABLES`]. Their text compares byte for byte.
+    /// Creates `IdGen`, [`KEY_TABLE`] or one of [`OWN_TABLES`]. Their text compares byte for byte.
     pub fn create(self, table: &str) -> String {
         let name = |bytes: usize| match self {
             Self::Sqlite => "TEXT".into(),
@@ -44,6 +47,15 @@ impl Dialect {
             "idgen_meta" => format!(
                 "id INTEGER PRIMARY KEY CHECK (id = 1), format {big} NOT NULL, \
                  revision {big} NOT NULL, margin {big} NOT NULL, sealed {big} NOT NULL"
+            ),
+            // No index begins with the tag. PostgreSQL would search by that alone for as long as
+            // its statistics take the tag for a rare one, and read all its keys in every commit.
+            KEY_TABLE => format!(
+                "period {} NOT NULL, tag {tag} NOT NULL, number {big} NOT NULL, \
+                 document_key {key_type} NOT NULL, id {} NOT NULL, \
+                 PRIMARY KEY (period, tag, number), UNIQUE (document_key, tag)",
+                name(128),
+                name(255)
             ),
             _ => unreachable!("{table} is not idgen's to create"),
         };

@@ -9,6 +9,8 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::Duration;
 
+use tracing::warn;
+
 use self::existing::ExistingSchema;
 use super::connection::Connection;
 use super::connection::Param::Text;
@@ -17,7 +19,7 @@ use super::file::History;
 use super::locks::StuckRows;
 use super::pool::{Lane, Pool, Transaction};
 use super::rows::CounterTable;
-use super::schema::OWN_TABLES;
+use super::schema::{KEY_TABLE, OWN_TABLES};
 use super::url::Location;
 use super::{Dialect, Hazard, Settings, SqlStore, StoreUrl, origin, warning};
 use crate::store::Table;
@@ -32,6 +34,14 @@ pub async fn create(settings: &Settings) -> Result<(), Failure> {
     }
     let pool = Pool::new(&settings.url);
     retry(|| create_tables(&pool, settings)).await?;
+    match retry(|| create_key_table(&pool, settings)).await {
+        Err(Failure::Rejected(cause)) => warn!(
+            ?cause,
+            "the table {KEY_TABLE} cannot be created; if you want gapless tags, run `idgen init` \
+             as a user that may create tables"
+        ),
+        outcome => outcome?,
+    }
     if settings.url.dialect() == Dialect::MySql {
         origin::create_marker(&pool).await?;
     }
@@ -77,6 +87,22 @@ async fn create_tables(pool: &Pool, settings: &Settings) -> Result<(), Failure> 
          VALUES (1, 1, 0, 0, 0) {keep};"
     );
     transaction.commit(&meta).await
+}
+
+/// An older store lacks this table, and must go on serving under a user that may not create it.
+async fn create_key_table(pool: &Pool, settings: &Settings) -> Result<(), Failure> {
+    let dialect = settings.url.dialect();
+    let mut transaction = pool.begin(Lane::WriteTags).await?;
+    if let Some(lock) = dialect.lock_schema() {
+        transaction.fetch(lock, &[]).await?;
+    }
+    let schema = ExistingSchema::read(&mut transaction, settings).await?;
+    if schema.find(KEY_TABLE)?.is_some() {
+        return transaction.release().await;
+    }
+    transaction.execute(&dialect.create(KEY_TABLE), &[]).await?;
+    web_roles::revoke(&mut transaction, settings).await?;
+    transaction.commit("").await
 }
 
 pub async fn open(settings: &Settings) -> Result<SqlStore, Failure> {
@@ -133,7 +159,8 @@ fn check_hazards(
     let hazard = Hazard::of_table(settings.url.dialect());
     for table in &schema.tables {
         let name = &table.name;
-        let is_used = tables(settings).any(|used| used.eq_ignore_ascii_case(name));
+        let mut used = tables(settings).chain([KEY_TABLE]);
+        let is_used = used.any(|used| used.eq_ignore_ascii_case(name));
         if is_used && !table.is_durable && !settings.allow_unsafe.contains(&hazard) {
             return Err(Failure::Setup(hazard.refusal(&format!("the table {name}"))));
         }

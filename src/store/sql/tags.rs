@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::SqlStore;
 use super::connection::Param::{Int, Text};
 use super::dialect::Access;
 use super::failure::{ATTEMPTS, Failure};
 use super::load::{self, Loaded, collation_clash};
 use super::pool::Lane;
 use super::save::Changes;
-use crate::model::{Revision, Tag, TagRow};
+use super::{SqlStore, keys};
+use crate::model::{Key, KeyRow, Revision, Tag, TagRow};
 use crate::store::{ChangedTag, Edit, Position, RowOrDamage, Scope, Store, StoreError, TxState};
 
 #[async_trait]
@@ -96,6 +96,16 @@ impl Store for SqlStore {
         Ok(durable.commit("", None).await?)
     }
 
+    async fn keys(
+        &self,
+        tag: &Tag,
+        period: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(Key, KeyRow)>, StoreError> {
+        Ok(self.list_keys(tag, period, after, limit).await?)
+    }
+
     async fn count(&self) -> Result<u64, StoreError> {
         let sql = self
             .dialect()
@@ -134,12 +144,15 @@ impl SqlStore {
         }
         let mut tx = loaded.load_state(transaction, scope.node).await?;
         tx.peers = peers;
+        tx.keys = keys::load(transaction, scope.keys).await?;
+        let stored_keys = tx.keys.clone();
         tx.origin = durable.origin();
         let (meta, commit_number, peers) = (tx.meta.clone(), tx.commit_number, tx.peers.clone());
 
         edit(&mut tx);
 
         let mut changes = Changes::of_tags(&self.counters, &loaded, &tx.rows)?;
+        changes.add_keys(scope.keys, &stored_keys, &tx.keys);
         if tx.meta != meta {
             assert!(
                 scope.lock_meta,

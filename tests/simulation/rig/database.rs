@@ -1,10 +1,10 @@
 //! A database server in memory: rows, locks, writes on their way, and a replica that may lag.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use idgen::failover::PAUSE;
-use idgen::model::{Tag, TagRow, Token};
+use idgen::model::{Key, KeyRow, Tag, TagRow, Token};
 use idgen::snowflake::record::WorkerRecord;
 use idgen::store::{
     Entry, IDENTITY_KEY, Listing, Origin, Scope, ServerId, StoreMeta, SwapGuard, TxState,
@@ -23,6 +23,7 @@ pub struct Data {
     pub meta: StoreMeta,
     pub commits: BTreeMap<Token, u64>,
     pub rows: BTreeMap<Tag, TagRow>,
+    pub keys: BTreeMap<(Tag, Key), KeyRow>,
     /// Each value with its expiry.
     pub entries: BTreeMap<String, (String, Option<Instant>)>,
 }
@@ -31,6 +32,7 @@ pub enum Write {
     /// Holds its locks until it is applied.
     Commit {
         tags: Vec<Tag>,
+        keys: Vec<(Tag, Key)>,
         node: Option<Token>,
         locks_meta: bool,
         /// The other nodes whose rows it deletes.
@@ -153,7 +155,21 @@ impl Database {
                 .iter()
                 .map(|tag| data.rows.get(tag).cloned())
                 .collect(),
+            keys: (scope.keys.iter())
+                .map(|key| data.keys.get(key).cloned())
+                .collect(),
         }
+    }
+
+    /// Whether a key that `edited` has numbered takes the number of a stored one.
+    pub fn reuses_a_number(&mut self, keys: &[(Tag, Key)], edited: &TxState) -> bool {
+        let stored = &self.data().keys;
+        let rows = keys.iter().zip(&edited.keys);
+        let new: BTreeSet<_> = rows
+            .filter(|(key, _)| !stored.contains_key(key))
+            .filter_map(|((tag, _), row)| Some((tag, &row.as_ref()?.id)))
+            .collect();
+        !new.is_empty() && (stored.iter()).any(|((tag, _), row)| new.contains(&(tag, &row.id)))
     }
 
     pub fn list(&mut self, prefix: &str) -> Listing {
@@ -284,6 +300,7 @@ impl Database {
         match write {
             Write::Commit {
                 tags,
+                keys,
                 node,
                 locks_meta,
                 retired,
@@ -302,6 +319,9 @@ impl Database {
                         .zip(edited.rows)
                         .filter_map(|(tag, row)| Some((tag, row?))),
                 );
+                let keys = keys.into_iter().zip(edited.keys);
+                let numbered = keys.filter_map(|(key, row)| Some((key, row?)));
+                self.data.keys.extend(numbered);
                 self.data
                     .commits
                     .extend(node.map(|node| (node, edited.commit_number)));

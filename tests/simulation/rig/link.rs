@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use idgen::model::{Revision, Tag, TagRow, Token};
+use idgen::model::{Key, KeyRow, Revision, Tag, TagRow, Token};
 use idgen::store::{
     ChangedTag, Coordinator, Edit, Listing, Position, RowOrDamage, Scope, Store, StoreError,
     SwapGuard, TIMEOUT, TxState,
@@ -187,6 +187,9 @@ impl Link {
                 scope.lock_meta || edited.meta == read.meta,
                 "the header was not locked"
             );
+            if self.database.lock().reuses_a_number(scope.keys, &edited) {
+                return Err(StoreError::Rejected("a number has two keys".into()));
+            }
             let mut retired: Vec<_> = read.peers.keys().copied().collect();
             retired.retain(|peer| !edited.peers.contains_key(peer));
             if let Some(until) = self.locked_until_any(&retired) {
@@ -201,6 +204,7 @@ impl Link {
             let (tags, node, locks_meta) = (scope.tags.to_vec(), scope.node, scope.lock_meta);
             let commit = Write::Commit {
                 tags,
+                keys: scope.keys.to_vec(),
                 node,
                 locks_meta,
                 retired,
@@ -336,12 +340,28 @@ impl Store for Link {
         row.max_id = row.max_id.max(max_id);
         let commit = Write::Commit {
             tags,
+            keys: Vec::new(),
             node: None,
             locks_meta: false,
             retired: Vec::new(),
             edited: Box::new(edited),
         };
         self.write(commit, self.next_fault(), back).await.map(drop)
+    }
+
+    async fn keys(
+        &self,
+        tag: &Tag,
+        period: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<(Key, KeyRow)>, StoreError> {
+        let mut all = self.ask(|database| database.data().keys.clone()).await?;
+        all.retain(|(owner, _), row| owner == tag && row.period == period && row.number > after);
+        let mut keys: Vec<_> = all.into_iter().map(|((_, key), row)| (key, row)).collect();
+        keys.sort_by_key(|(_, row)| row.number);
+        keys.truncate(limit);
+        Ok(keys)
     }
 
     async fn count(&self) -> Result<u64, StoreError> {

@@ -30,6 +30,7 @@ pub fn groups() -> Vec<(&'static str, Vec<Scenario>)> {
         ("Headline", headline()),
         ("Kinds of ID", kinds()),
         ("Pipelines", pipelines()),
+        ("HTTP API", http_api()),
         ("Scale", scale()),
         ("Latency", latency()),
         ("Stores", stores()),
@@ -109,6 +110,17 @@ fn pipelines() -> Vec<Scenario> {
         brief("INCR, SNOW, UUID and SEG mixed", kinds.clone()),
         brief("INCR, SNOW, UUID and SEG mixed, in MULTI and RESP3", kinds.multi().resp3()),
         brief("IDGEN.DECODE in RESP3", Load::of("IDGEN.DECODE 13227157{n}4096", Kind(b'%')).over(1000).resp3()),
+    ]
+}
+
+#[rustfmt::skip]
+fn http_api() -> Vec<Scenario> {
+    let leaf = || Load::http("GET /api/segment/get/order", 1);
+    let against_bare = |name, load| row(name, load).with(Api).versus("bare hyper", Program::BareHttp, Plain, leaf());
+    vec![
+        against_bare("Leaf's route, 50 x 1", leaf()).times(0.85),
+        against_bare("one ID as JSON, 50 x 1", Load::http("POST /v1/tags/order/ids", 1)),
+        row("1,000 IDs as JSON, 50 x 1", Load::http("POST /v1/tags/order/ids?count=1000", 1000)).with(Api).goal(Rate, AtLeast(30_000_000.0)),
     ]
 }
 

@@ -41,6 +41,9 @@ fn main() -> Result<()> {
     if let Some(address) = options.echo {
         return server::echo::serve(address);
     }
+    if let Some(address) = options.bare_http {
+        return server::bare_http::serve(address);
+    }
     let mut groups = catalog::groups();
     for (group, scenarios) in &mut groups {
         scenarios.retain(|scenario| options.selects(&format!("{group}: {}", scenario.name)));

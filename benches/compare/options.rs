@@ -47,6 +47,9 @@ pub struct Options {
     /// Be the echo server, on this address.
     #[arg(long, hide = true)]
     pub echo: Option<std::net::SocketAddr>,
+    /// Be the bare HTTP server, on this address.
+    #[arg(long, hide = true)]
+    pub bare_http: Option<std::net::SocketAddr>,
 }
 
 impl Options {

@@ -58,7 +58,9 @@ impl<'a> Driver<'a> {
     pub fn add(&mut self, endpoint: &Endpoint, load: &Load, script: &'a Script) -> Result<()> {
         for at in 0..load.connections {
             let mut link = Link::open(endpoint)?;
-            link.call(if load.resp3 { "HELLO 3" } else { "PING" })?;
+            if !load.is_http() {
+                link.call(if load.resp3 { "HELLO 3" } else { "PING" })?;
+            }
             link.socket.set_nonblocking(true)?;
             let key = EventData::new_u64(self.connections.len() as u64);
             epoll::add(&self.epoll, &link.socket, key, EventFlags::IN)?;

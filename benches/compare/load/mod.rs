@@ -24,6 +24,8 @@ pub enum Reply {
     Exactly(&'static str),
     /// The request itself.
     Echo,
+    /// An HTTP response with so many rising numbers. The command is then a method and a path.
+    Http(usize),
 }
 
 /// The commands to send, and over how many connections and how deep a pipeline.
@@ -57,6 +59,15 @@ impl Load {
             multi: false,
             per_second: None,
         }
+    }
+
+    /// One request at a time on each of 50 connections.
+    pub fn http(request: &'static str, ids: usize) -> Self {
+        Self::of(request, Reply::Http(ids)).at(50, 1)
+    }
+
+    pub fn is_http(&self) -> bool {
+        matches!(self.commands[0].1, Reply::Http(_))
     }
 
     pub fn then(mut self, command: &'static str, reply: Reply) -> Self {

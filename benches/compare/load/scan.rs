@@ -12,6 +12,8 @@ pub enum Token {
     /// A value that starts with this byte and has no error in it.
     Kind(u8),
     Exactly(Box<[u8]>),
+    /// An HTTP response of status 200, with this series and so many of its numbers, all rising.
+    Http(usize, usize),
 }
 
 /// The last IDs that one connection was given.
@@ -81,6 +83,12 @@ impl Scanner {
                 reply.clone_into(last);
                 Ok(reply.len())
             }
+            Token::Http(series, count) => {
+                let (head, body) = http_response(input)?;
+                let found = count_rising(body, &mut self.integers[*series])?;
+                require(found == *count, Stop::Wrong)?;
+                Ok(head.len() + body.len())
+            }
             Token::Kind(kind) => value_of_kind(*kind, input),
             Token::Exactly(bytes) if input.starts_with(bytes) => Ok(bytes.len()),
             Token::Exactly(bytes) if bytes.starts_with(input) => Err(Stop::Partial),
@@ -144,6 +152,32 @@ fn value(input: &[u8]) -> Result<usize, Stop> {
         }
     }
     Ok(at)
+}
+
+/// The head and the body of the response that starts `input`.
+fn http_response(input: &[u8]) -> Result<(&[u8], &[u8]), Stop> {
+    const LENGTH: &[u8] = b"content-length: ";
+    let head_length = input.windows(4).position(|bytes| bytes == b"\r\n\r\n");
+    let (head, rest) = input.split_at(head_length.ok_or(Stop::Partial)? + 4);
+    require(head.starts_with(b"HTTP/1.1 200 "), Stop::Wrong)?;
+    let mut lines = head.split(|&byte| byte == b'\n');
+    let length = lines.find_map(|line| line.strip_prefix(LENGTH));
+    let length = number(length.ok_or(Stop::Wrong)?.trim_ascii())?;
+    Ok((head, rest.get(..length).ok_or(Stop::Partial)?))
+}
+
+/// How many numbers the text has. Each must be above the one before.
+fn count_rising(text: &[u8], last: &mut u128) -> Result<usize, Stop> {
+    let (mut found, mut id) = (0, 0_u64);
+    for &byte in text.iter().chain(b" ") {
+        if byte.is_ascii_digit() {
+            id = id * 10 + u64::from(byte - b'0');
+        } else if id > 0 {
+            require(u128::from(id) > *last, Stop::NotRising)?;
+            (*last, found, id) = (id.into(), found + 1, 0);
+        }
+    }
+    Ok(found)
 }
 
 fn number(digits: &[u8]) -> Result<usize, Stop> {

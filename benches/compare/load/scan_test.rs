@@ -17,11 +17,18 @@ fn integers(ids: impl Iterator<Item = u64>) -> String {
     ids.map(|id| format!(":{id}\r\n")).collect()
 }
 
+fn http(status: &str, body: &str) -> String {
+    let length = body.len();
+    format!("HTTP/1.1 {status}\r\ncontent-length: {length}\r\n\r\n{body}")
+}
+
 #[test]
 fn counts_right_replies_wherever_a_read_ends() {
     let widths =
         integers((1..13).flat_map(|digits| 10_u64.pow(digits) - 4..10_u64.pow(digits) + 4));
+    let responses = http("200 OK", "8,9") + &http("200 OK", r#"{"ids":["10","11"]}"#);
     let cases = [
+        (Token::Http(0, 2), responses.as_str(), 2),
         (Token::Rising(0), widths.as_str(), 96),
         (
             Token::RisingText(0),
@@ -59,6 +66,9 @@ fn refuses_a_wrong_reply_wherever_a_read_ends() {
         "-ERR\r\n",
     ];
     let others = [
+        (Token::Http(0, 1), &*http("200 OK", "7").repeat(2)),
+        (Token::Http(0, 3), &http("200 OK", "7,8")),
+        (Token::Http(0, 1), &http("503 Service Unavailable", "503")),
         (Token::RisingText(0), "$2\r\n10\r\n$2\r\n10\r\n"),
         (Token::RisingText(0), "$2\r\n10\r\n$1\r\n9\r\n"),
         (Token::Kind(b'$'), "$-1\r\n"),

@@ -68,6 +68,13 @@ impl Script {
         }
         for (key, (command, reply)) in keys.iter().zip(load.commands.iter().cycle()) {
             let command = command.replace("{n}", &format!("{key:06}"));
+            if let Reply::Http(ids) = *reply {
+                let request = format!("{command} HTTP/1.1\r\nHost: localhost\r\n\r\n");
+                batch.request.extend(request.bytes());
+                batch.expect(self.token(reply, &command), 1);
+                batch.ids += ids as u64;
+                continue;
+            }
             batch.request.extend(command.encode());
             let (reply, count) = match *reply {
                 Reply::Array(count, element) => {
@@ -90,6 +97,7 @@ impl Script {
         match *reply {
             Reply::Id => Token::Rising(series(&mut self.integer_series, word(1))),
             Reply::TextId => Token::RisingText(series(&mut self.text_series, word(0))),
+            Reply::Http(ids) => Token::Http(series(&mut self.integer_series, word(1)), ids),
             Reply::Kind(kind) => Token::Kind(kind),
             Reply::Exactly(text) => exactly(text),
             Reply::Echo => Token::Exactly(command.encode().into()),

@@ -1,5 +1,6 @@
 //! Starts the server of one side on the server's core, in a folder of its own.
 
+pub mod bare_http;
 mod database;
 pub mod echo;
 
@@ -27,6 +28,7 @@ pub enum Program {
     Redis,
     Valkey,
     Echo,
+    BareHttp,
 }
 
 /// How a server is configured and prepared.
@@ -42,6 +44,8 @@ pub enum Setup {
     /// The same, on a database server that shares its core.
     On(Store, &'static str),
     Http,
+    /// The load goes to `--api`, and the tag `order` exists.
+    Api,
     /// idgen also runs on the load's core.
     TwoThreads,
 }
@@ -90,13 +94,17 @@ impl<'a> Server<'a> {
             http_port,
             folder,
         };
-        let server = Self {
+        let mut server = Self {
             process: launch.spawn(&["--init"])?,
             endpoint,
             launch,
         };
         if let Setup::Prepared(command) | Setup::On(_, command) = setup {
             server.link()?.call(command)?;
+        }
+        if setup == Setup::Api {
+            server.link()?.call("IDGEN.CREATE order")?;
+            server.endpoint.address = server.http_address();
         }
         Ok(server)
     }
@@ -152,7 +160,16 @@ impl Launch<'_> {
             Program::Idgen => (&options.idgen, self.idgen_flags(), "listening"),
             Program::Redis => (&options.redis, self.peer_flags(), "Ready to accept"),
             Program::Valkey => (&options.valkey, self.peer_flags(), "Ready to accept"),
-            Program::Echo => (&std::env::current_exe()?, self.echo_flags(), "listening"),
+            Program::Echo => (
+                &std::env::current_exe()?,
+                self.own_flags("--echo"),
+                "listening",
+            ),
+            Program::BareHttp => (
+                &std::env::current_exe()?,
+                self.own_flags("--bare-http"),
+                "listening",
+            ),
         };
         let mut command = Command::new(path::absolute(program)?);
         clear_settings(&mut command);
@@ -179,6 +196,7 @@ impl Launch<'_> {
         let more = match self.setup {
             Setup::Tls => " --tls-cert cert.pem --tls-key key.pem".into(),
             Setup::Http => format!(" --http {}", self.http_port.address()),
+            Setup::Api => format!(" --api {}", self.http_port.address()),
             _ => String::new(),
         };
         format!("--listen {} --store {store}{more}", self.port.address())
@@ -198,7 +216,8 @@ impl Launch<'_> {
         format!("--bind 127.0.0.1 {more} --save ")
     }
 
-    fn echo_flags(&self) -> String {
-        format!("--bench --echo {}", self.port.address())
+    /// For a server that the benchmark's own program plays.
+    fn own_flags(&self, flag: &str) -> String {
+        format!("--bench {flag} {}", self.port.address())
     }
 }

@@ -11,6 +11,14 @@ const LAYOUT: &[u8] = b"leaf";
 
 pub async fn segment(call: &mut Call<'_>) -> Result<Response, Problem> {
     let key = &call.variable;
+    // Leaf reads `order.item` as `order`, and on a later Spring it does not. A wrong guess would
+    // give the caller IDs that it has had before.
+    if key.contains(&b'.') && !call.path.ends_with('/') {
+        return Err(Problem::request(
+            "Leaf ignores a key's last dot and what follows it; leave that part out, or end the \
+             path with a slash to mean the whole key",
+        ));
+    }
     let request = DrawRequest {
         count: 1,
         fill: Fill::All,

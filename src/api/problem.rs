@@ -63,8 +63,8 @@ impl Problem {
         Self::passing(Cause::Limit, detail)
     }
 
-    pub fn cause(&self) -> Cause {
-        self.0.cause
+    pub fn status(&self) -> StatusCode {
+        self.0.status
     }
 
     pub fn detail(&self) -> &str {

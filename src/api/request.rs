@@ -23,6 +23,7 @@ use crate::net::Credentials;
 /// What a handler is given.
 pub struct Call<'a> {
     pub issuer: Issuer,
+    pub path: &'a str,
     /// What the path has in place of its route's name in braces, decoded.
     pub variable: Cow<'a, [u8]>,
     pub parameters: Parameters<'a>,
@@ -88,6 +89,7 @@ fn check<'a>(
     };
     Ok(Call {
         issuer: authenticate(credentials, service)?,
+        path: head.uri.path(),
         variable: percent_decode_str(variable).into(),
         parameters,
     })

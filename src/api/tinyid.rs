@@ -1,14 +1,15 @@
 //! The routes of Didi's Tinyid. Its Java client takes whole segments, and issues their IDs itself.
 
+use hyper::StatusCode;
 use serde_json::Value;
 
 use super::problem::Problem;
 use super::request::Call;
 use super::response::{self, Items, JSON, ListFormat, Response, TEXT};
-use crate::issue::{Cause, DrawRequest, Fill, Id, Queueing};
+use crate::issue::{DrawRequest, Fill, Id, Queueing};
 use crate::model::Tag;
 
-/// The values of `code` for a refused token, and for any other error.
+/// The values of `code` for a token that gives no access to the tag, and for any other error.
 const TOKEN_ERROR: u8 = 5;
 const SYSTEM_ERROR: u8 = 6;
 
@@ -84,8 +85,8 @@ pub async fn segment(call: &mut Call<'_>, form: Form) -> Result<Response, Proble
 
 /// Adds the members in which Tinyid's callers look for an error.
 pub fn extend(problem: Problem) -> Problem {
-    let code = match problem.cause() {
-        Cause::Auth => TOKEN_ERROR,
+    let code = match problem.status() {
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND => TOKEN_ERROR,
         _ => SYSTEM_ERROR,
     };
     let message = problem.detail().to_owned();

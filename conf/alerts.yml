@@ -52,7 +52,7 @@ groups:
 
       # This leaves out the errors that clients cause themselves.
       - alert: IdgenRefusingRequests
-        expr: rate(idgen_errors_total{cause!~"request|auth|protocol|limit"}[2m]) > 0
+        expr: rate(idgen_errors_total{cause!~"request|auth|permission|protocol|limit"}[2m]) > 0
         for: 3m
         labels: { severity: critical }
         annotations:

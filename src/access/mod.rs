@@ -1,5 +1,12 @@
-//! Who may use the node, whatever the protocol.
+//! Who may use the node, and what each of them may do, whatever the protocol.
+//!
+//! A protocol turns a name and a password into a [`Login`], with [`Users`]. It then serves the
+//! caller with an issuer that acts as that login's [`User`].
 
-mod passwords;
+mod pattern;
+mod user;
+mod users;
 
-pub use passwords::Passwords;
+pub use pattern::TagPattern;
+pub use user::{Actor, Denied, Right, User};
+pub use users::{Account, Accounts, Login, Users};

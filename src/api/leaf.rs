@@ -24,6 +24,7 @@ pub async fn segment(call: &mut Call<'_>) -> Result<Response, Problem> {
         fill: Fill::All,
         takes_text: false,
         at: None,
+        creates: true,
     };
     let mut id = call.issuer.draw(key, request, Queueing::Any)?.await?;
     Ok(ListFormat::PLAIN.respond(move |out| id.write_slice(out)))

@@ -21,14 +21,14 @@ use std::sync::Arc;
 pub use routes::{ROUTES, Route};
 use tokio_util::sync::CancellationToken;
 
-use crate::access::Passwords;
+use crate::access::Users;
 use crate::issue::Issuer;
 use crate::net::{ConnectionLimit, Connections, Listener, Tls};
 
 /// What all connections share.
 pub struct Service {
     pub issuer: Issuer,
-    pub passwords: Arc<Passwords>,
+    pub users: Arc<Users>,
     pub connections: ConnectionLimit,
     pub tls: Option<Arc<Tls>>,
 }

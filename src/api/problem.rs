@@ -130,7 +130,7 @@ impl From<issue::Error> for Problem {
         let status = match error.cause() {
             _ if error.remedy() == Some(Remedy::CreateTag) => StatusCode::NOT_FOUND,
             Cause::Request | Cause::Protocol | Cause::Limit => StatusCode::BAD_REQUEST,
-            Cause::Auth => StatusCode::FORBIDDEN,
+            Cause::Auth | Cause::Permission => StatusCode::FORBIDDEN,
             Cause::Exhausted => StatusCode::CONFLICT,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };

@@ -110,11 +110,14 @@ fn refuse_browsers(headers: &HeaderMap) -> Result<(), Problem> {
 }
 
 fn authenticate(credentials: Option<Credentials>, service: &Service) -> Result<Issuer, Problem> {
-    let password = credentials.map(|given| given.password).unwrap_or_default();
-    if service.passwords.required() && !service.passwords.accept(&password) {
+    let login = match credentials {
+        Some(given) => given.log_in(&service.users),
+        None => service.users.anonymous(),
+    };
+    let Some(login) = login else {
         return Err(Problem::unauthenticated("the password is missing or wrong"));
-    }
-    Ok(service.issuer.clone())
+    };
+    Ok(service.issuer.acting_as(login.user(), "HTTP API"))
 }
 
 fn no_such_route() -> Problem {

@@ -38,6 +38,7 @@ pub async fn ids(call: &mut Call<'_>, form: Form) -> Result<Response, Problem> {
         fill: Fill::All,
         takes_text: false,
         at: None,
+        creates: true,
     };
     let draw = call.issuer.draw(tag.as_bytes(), request, Queueing::Any)?;
     let mut ids = draw.await?;
@@ -61,6 +62,7 @@ pub async fn segment(call: &mut Call<'_>, form: Form) -> Result<Response, Proble
         fill: Fill::Consecutive,
         takes_text: false,
         at: None,
+        creates: true,
     };
     let draw = call
         .issuer

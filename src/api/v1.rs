@@ -21,6 +21,7 @@ pub async fn tag_ids(call: &mut Call<'_>) -> Result<Response, Problem> {
         fill: Fill::All,
         takes_text: true,
         at: document_time(call)?,
+        creates: true,
     };
     let draw = call.issuer.draw(&call.variable, request, Queueing::Any)?;
     let mut ids = draw.await?;

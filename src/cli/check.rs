@@ -12,7 +12,7 @@ use crate::store::sql::SqlStore;
 /// Writes nothing.
 pub async fn run(config: &Config) -> anyhow::Result<()> {
     config.check_exposure()?;
-    config.passwords.read()?;
+    config.accounts.read()?;
     config.tls.clone().map(Tls::load).transpose()?;
     let (claims, _) = WorkerClaims::new(
         config.node.snowflakes.clone(),

@@ -12,10 +12,10 @@ use tracing::{info, warn};
 
 use super::backend;
 use super::signals::{Request, Signals};
-use crate::access::Passwords;
+use crate::access::Users;
 use crate::api;
 use crate::clock::Clock;
-use crate::config::{Cluster, Config, PasswordSource};
+use crate::config::{AccountSource, Cluster, Config};
 use crate::failover;
 use crate::http::{self, Metrics};
 use crate::issue::Issuer;
@@ -27,10 +27,10 @@ use crate::redis::{self, ClusterPort, Service};
 /// Descriptors that clients may not use up, so that the store and HTTP always have theirs.
 const RESERVED_DESCRIPTORS: u64 = 64;
 
-pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
+pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
     config.check_exposure()?;
-    let passwords = Arc::new(Passwords::default());
-    passwords.replace(&config.passwords.read()?);
+    let users = Arc::new(Users::default());
+    users.replace(config.accounts.read()?);
     let tls = config.tls.clone().map(Tls::load).transpose()?.map(Arc::new);
     let bound = config
         .listen
@@ -83,7 +83,7 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
     let connections = ConnectionLimit::new(fit_descriptors(config.max_connections)?);
     let service = Service::new(
         issuer.clone(),
-        passwords.clone(),
+        users.clone(),
         connections.clone(),
         config.redis,
     );
@@ -96,7 +96,7 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
         let (address, listener) = listen(bound, "--api")?;
         let service = api::Service {
             issuer: issuer.clone(),
-            passwords: passwords.clone(),
+            users: users.clone(),
             connections: connections.clone(),
             tls: tls.clone(),
         };
@@ -109,7 +109,7 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
         let store = scheme(&config.store.url);
         let http_config = http::Config {
             issuer,
-            passwords: passwords.clone(),
+            users: users.clone(),
             connections,
             metrics,
             tls: tls.clone(),
@@ -144,7 +144,7 @@ pub async fn run(config: Config, init: bool) -> anyhow::Result<()> {
     loop {
         tokio::select! {
             request = signals.next() => match request {
-                Request::Reload => reload(&config.passwords, &passwords, tls.as_deref()),
+                Request::Reload => reload(&mut config.accounts, &users, tls.as_deref()),
                 Request::Stop => break,
             },
             ended = &mut driver => return Ok(ended??),
@@ -239,13 +239,14 @@ fn fit_descriptors(wanted: usize) -> anyhow::Result<usize> {
 }
 
 /// What cannot be read stays as it was.
-fn reload(source: &PasswordSource, passwords: &Passwords, tls: Option<&Tls>) {
+fn reload(source: &mut AccountSource, users: &Users, tls: Option<&Tls>) {
     let outcomes = [
-        source.read().map(|read| passwords.replace(&read)),
+        source.reread_users(),
+        source.read().map(|accounts| users.replace(accounts)),
         tls.map_or(Ok(()), Tls::reload),
     ];
     if outcomes.iter().all(Result::is_ok) {
-        info!("reloaded passwords and certificates");
+        info!("reloaded users, passwords and certificates");
     }
     for error in outcomes.into_iter().filter_map(Result::err) {
         warn!("could not reload, so what was in use stays: {error:#}");

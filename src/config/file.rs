@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use super::Flags;
+use super::users::UserSpec;
 use crate::model::{LayoutSpec, Site};
 use crate::segment::Rule;
 
@@ -19,6 +20,7 @@ pub struct File {
     pub defaults: BTreeMap<String, Vec<String>>,
     pub layouts: BTreeMap<String, LayoutSpec>,
     pub rules: Vec<Rule>,
+    pub users: BTreeMap<String, UserSpec>,
 }
 
 impl File {
@@ -58,6 +60,14 @@ impl File {
                     self.layouts.insert(name, spec);
                 }
             }
+            ("users", Value::Table(users)) => {
+                for (name, section) in users {
+                    let spec =
+                        UserSpec::parse(section).with_context(|| format!("user '{name}'"))?;
+                    self.users.insert(name, spec);
+                }
+            }
+            ("users", _) => bail!("each user is a section of its own, [users.NAME]"),
             ("site", site @ Value::Table(_)) => {
                 self.add(key, typed::<Site>(site)?.to_string().into())?
             }
@@ -108,12 +118,12 @@ fn word(value: &Value) -> anyhow::Result<String> {
         Value::Datetime(time) => Ok(time.to_string()),
         Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Ok(value.to_string()),
         Value::Array(_) | Value::Table(_) => {
-            bail!("the only sections are [layouts.NAME] and [[tags]]")
+            bail!("the only sections are [layouts.NAME], [users.NAME] and [[tags]]")
         }
     }
 }
 
-fn typed<T: DeserializeOwned>(value: Value) -> anyhow::Result<T> {
+pub(super) fn typed<T: DeserializeOwned>(value: Value) -> anyhow::Result<T> {
     value
         .try_into()
         .map_err(|error: toml::de::Error| anyhow!(error.to_string().trim().replace('\n', " ")))

@@ -116,6 +116,10 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value = "100000")]
     #[arg(value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]
     pub max_count: u32,
+    /// How far one SET or INCRBY may move a tag that exists; IDGEN.RAISE may go further
+    #[arg(long, value_name = "N", default_value = "1000000000000")]
+    #[arg(value_parser = value_parser!(u64).range(1..), help_heading = "Limits")]
+    pub max_jump: u64,
     /// The most clients at once
     #[arg(long, value_name = "N", default_value = "10000")]
     #[arg(value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]

@@ -5,6 +5,7 @@ mod cluster;
 mod file;
 mod flags;
 mod passwords;
+mod users;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,7 +15,8 @@ use clap::{ArgMatches, FromArgMatches};
 pub use cluster::Cluster;
 pub use file::File;
 pub use flags::{Flags, LogFormat, LogLevel, STORE_HEADING};
-pub use passwords::PasswordSource;
+use passwords::PasswordSource;
+pub use users::AccountSource;
 
 use crate::model::Catalog;
 use crate::net::{Address, TlsFiles};
@@ -39,7 +41,7 @@ pub struct Config {
     pub api: Option<Address>,
     pub cluster: Option<Cluster>,
     pub http: Option<Address>,
-    pub passwords: PasswordSource,
+    pub accounts: AccountSource,
     no_password: bool,
     pub tls: Option<TlsFiles>,
     /// 0 is one for each core.
@@ -79,6 +81,7 @@ impl Config {
         let segments = segment::Settings {
             auto_create: flags.auto_create,
             rules: file.rules,
+            max_jump: flags.max_jump,
             max_tags: flags.max_tags as usize,
             site: flags.site,
             table: flags.table,
@@ -137,9 +140,13 @@ impl Config {
             api: flags.api,
             cluster: Cluster::new(flags.cluster, flags.advertise)?,
             http: flags.http,
-            passwords: PasswordSource {
-                given: flags.password,
-                file: flags.password_file,
+            accounts: AccountSource {
+                shared: PasswordSource {
+                    given: flags.password,
+                    file: flags.password_file,
+                },
+                users: file.users,
+                config_file: flags.config,
             },
             no_password: flags.no_password,
             tls,
@@ -163,7 +170,7 @@ impl Config {
     /// not.
     pub fn check_exposure(&self) -> anyhow::Result<()> {
         ensure!(
-            !(self.no_password && self.passwords.is_set()),
+            !(self.no_password && self.accounts.is_set()),
             "--no-password contradicts the password that is set; drop one"
         );
         let Some(address) = self
@@ -182,7 +189,7 @@ impl Config {
              restart the counters; run `idgen init --store URL`, and pass the same --store here"
         );
         ensure!(
-            self.passwords.is_set() || self.no_password,
+            self.accounts.is_set() || self.no_password,
             "{address} is beyond loopback, so it needs a password; set IDGEN_PASSWORD or \
              --password-file, or pass --no-password"
         );

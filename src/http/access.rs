@@ -12,21 +12,29 @@ use axum::response::{IntoResponse, Response};
 use super::AppState;
 use crate::net::Credentials;
 
-const NEEDS_PASSWORD: &str = "this needs the node's password, with any user name\n";
+const NEEDS_PASSWORD: &str = "this needs a user's name and password, or the node's password with \
+                              any user name\n";
 const NEEDS_ADDRESS: &str = "this node has no password, so it shows its page only to localhost \
                              or an IP address; use one of those, or set a password\n";
 
-pub async fn guard(State(app): State<Arc<AppState>>, request: Request, next: Next) -> Response {
-    let passwords = &app.config.passwords;
-    if passwords.required() {
-        let given = Credentials::of(request.headers());
-        if !given.is_some_and(|given| passwords.accept(&given.password)) {
-            let challenge = [(header::WWW_AUTHENTICATE, Credentials::CHALLENGE)];
-            return (StatusCode::UNAUTHORIZED, challenge, NEEDS_PASSWORD).into_response();
+/// Gives the request an issuer that acts as its user.
+pub async fn guard(State(app): State<Arc<AppState>>, mut request: Request, next: Next) -> Response {
+    let users = &app.config.users;
+    let login = if let Some(login) = users.anonymous() {
+        if !host(request.headers()).is_some_and(|host| cannot_be_rebound(host.host())) {
+            return (StatusCode::FORBIDDEN, NEEDS_ADDRESS).into_response();
         }
-    } else if !host(request.headers()).is_some_and(|host| cannot_be_rebound(host.host())) {
-        return (StatusCode::FORBIDDEN, NEEDS_ADDRESS).into_response();
-    }
+        login
+    } else if let Some(login) =
+        Credentials::of(request.headers()).and_then(|given| given.log_in(users))
+    {
+        login
+    } else {
+        let challenge = [(header::WWW_AUTHENTICATE, Credentials::CHALLENGE)];
+        return (StatusCode::UNAUTHORIZED, challenge, NEEDS_PASSWORD).into_response();
+    };
+    let issuer = app.config.issuer.acting_as(login.user(), "status page");
+    request.extensions_mut().insert(issuer);
     next.run(request).await
 }
 

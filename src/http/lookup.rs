@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 
 use super::AppState;
 use super::status::TagView;
 use crate::clock::UnixMs;
-use crate::issue;
+use crate::issue::{self, Issuer};
 use crate::model::Tag;
 
 const MAX_MATCHES: usize = 20;
@@ -30,16 +30,12 @@ pub struct Matches {
 }
 
 pub async fn tags(
-    State(app): State<Arc<AppState>>,
+    Extension(issuer): Extension<Issuer>,
     Query(query): Query<TagsQuery>,
 ) -> Result<Json<Matches>, Refusal> {
     let prefix = Tag::parse(query.prefix.as_bytes()).map_err(Refusal::bad_request)?;
     // One more than is shown tells whether there are more.
-    let found = app
-        .config
-        .issuer
-        .tags_with_prefix(prefix, MAX_MATCHES + 1)
-        .await;
+    let found = issuer.tags_with_prefix(prefix, MAX_MATCHES + 1).await;
     let found = found.map_err(Refusal::search_failed)?;
     Ok(Json(Matches {
         more: found.len() > MAX_MATCHES,

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use traffic::{SAMPLE_INTERVAL, Traffic};
 
 pub use self::metrics::Metrics;
-use crate::access::Passwords;
+use crate::access::Users;
 use crate::clock::Monotonic;
 use crate::issue::Issuer;
 use crate::net::{ConnectionLimit, Listener, Tls};
@@ -28,7 +28,7 @@ use crate::net::{ConnectionLimit, Listener, Tls};
 /// What the HTTP server is made from.
 pub struct Config {
     pub issuer: Issuer,
-    pub passwords: Arc<Passwords>,
+    pub users: Arc<Users>,
     /// That of the clients who take IDs. This port only shows it, and has a limit of its own.
     pub connections: ConnectionLimit,
     pub metrics: Metrics,

@@ -6,10 +6,12 @@ use axum::extract::State;
 use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
-use axum::{Json, Router, middleware};
+use axum::{Extension, Json, Router, middleware};
 
 use super::status::Status;
 use super::{AppState, access, gauges, lookup};
+use crate::access::User;
+use crate::issue::Issuer;
 
 /// The page's own files are all that a browser may load or run, and no script can write markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -77,7 +79,9 @@ async fn ready(State(app): State<Arc<AppState>>) -> impl IntoResponse {
 }
 
 async fn metrics(State(app): State<Arc<AppState>>) -> impl IntoResponse {
-    gauges::update(&Status::of(&app).await);
+    // Metrics name no tag, and are of the whole node.
+    let issuer = app.config.issuer.acting_as(User::unrestricted(), "metrics");
+    gauges::update(&Status::of(&app, &issuer).await);
     let text = app.config.metrics.render(app.config.issuer.stats());
     (
         [(
@@ -88,6 +92,9 @@ async fn metrics(State(app): State<Arc<AppState>>) -> impl IntoResponse {
     )
 }
 
-async fn status(State(app): State<Arc<AppState>>) -> Json<Status> {
-    Json(Status::of(&app).await)
+async fn status(
+    State(app): State<Arc<AppState>>,
+    Extension(issuer): Extension<Issuer>,
+) -> Json<Status> {
+    Json(Status::of(&app, &issuer).await)
 }

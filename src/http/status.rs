@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::AppState;
 use super::traffic::Traffic;
 use crate::clock::UnixMs;
-use crate::issue::{LayoutInfo, NodeInfo, TagInfo};
+use crate::issue::{Issuer, LayoutInfo, NodeInfo, TagInfo};
 use crate::model::Tag;
 use crate::segment::{TagStatus, WINDOW_SECONDS};
 use crate::store::Health;
@@ -74,10 +74,10 @@ pub struct TagView {
 }
 
 impl Status {
-    pub(super) async fn of(app: &AppState) -> Self {
+    pub(super) async fn of(app: &AppState, issuer: &Issuer) -> Self {
         let tag_stats = app.tag_stats.recent().await;
         let config = &app.config;
-        let (issuer, node) = (&config.issuer, config.issuer.node());
+        let node = issuer.node();
         let layouts = issuer.layouts();
         let layout_runways = layouts.iter().filter_map(|layout| layout.runway_seconds);
         // The ranking may be some seconds old, but the figures are the present ones.

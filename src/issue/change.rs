@@ -55,6 +55,7 @@ impl Issuer {
     /// Stores a change, and is done once every live node follows it.
     #[inline]
     pub fn change(&self, tag: &[u8], change: Change) -> Result<MaybeReady<Applied>, Error> {
+        self.check_tag(tag)?;
         // Some clients send this before every draw, so it must cost no store call.
         if let Change::Set { only_if, .. } = change
             && only_if == Some(Presence::Absent)
@@ -64,7 +65,7 @@ impl Issuer {
         }
         let tag = Tag::parse(tag)?;
         Ok(self.pending(|issuer| async move {
-            if issuer.node().change(tag, change).await? {
+            if issuer.node().change(&issuer.actor, tag, change).await? {
                 Ok(Applied::Yes)
             } else {
                 Ok(Applied::No)

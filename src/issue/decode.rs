@@ -28,6 +28,7 @@ impl Issuer {
 
     /// The counter behind an ID of a scrambled tag.
     pub async fn unscramble(&self, tag: Tag, id: u64) -> Result<u64, Error> {
+        self.check_tag(tag.as_bytes())?;
         let segments = &self.node().segments;
         let row = match segments.row_in_memory(&tag) {
             Some(row) => Some(row),

@@ -8,8 +8,9 @@ use super::{
     Cause, DrawRequest, Error, Fill, IdKind, Ids, Issuer, MaybeReady, Queueing, Retry, UuidBatch,
     UuidVersion,
 };
-use crate::model::{Run, Runs};
-use crate::segment::{Drawn, PendingDraw};
+use crate::access::Right;
+use crate::model::{Run, Runs, Tag};
+use crate::segment::{Drawn, PendingDraw, SegmentError};
 use crate::snowflake::{Generator, RequestSize};
 
 impl Issuer {
@@ -17,12 +18,16 @@ impl Issuer {
     /// tag has in its buffer. A plain tag's counters are its IDs.
     #[inline]
     pub fn try_draw(&mut self, tag: &[u8], wanted: u64) -> Option<Run> {
+        if !(self.user().has(Right::Draw) && self.sees(tag)) {
+            return None;
+        }
         let ids = self.node().segments.try_take(tag, wanted)?;
         self.count_issued(IdKind::Segment, ids.count);
         Some(ids)
     }
 
-    /// IDs from a tag of any kind. A pending draw already has its place in the tag's queue.
+    /// IDs from a tag of any kind. A pending draw already has its place in the tag's queue,
+    /// unless it [is a jump](Self::is_jump).
     #[inline]
     pub fn draw(
         &mut self,
@@ -30,6 +35,7 @@ impl Issuer {
         request: DrawRequest,
         queueing: Queueing,
     ) -> Result<MaybeReady<Ids>, Error> {
+        self.check_draw(tag)?;
         match request.fill {
             Fill::Partial => check_count(request.count, u64::MAX)?,
             Fill::All => check_count(request.count, self.shared.settings.max_count)?,
@@ -38,22 +44,67 @@ impl Issuer {
                     "the increment must be at least 1: anything less could issue IDs twice",
                 ));
             }
+            Fill::Consecutive if self.is_jump(tag, request.count) => {
+                return Ok(self.draw_jump(Tag::parse(tag)?, request));
+            }
             // A block is two numbers, however many IDs it holds.
             Fill::Consecutive => {}
         }
+        self.draw_checked(tag, request, queueing)
+    }
+
+    /// Whether a block is larger than the tag's `max_jump`.
+    #[inline]
+    pub fn is_jump(&self, tag: &[u8], count: u64) -> bool {
+        self.node().segments.settings().is_jump(tag, count)
+    }
+
+    /// Only a new tag may begin with a jump, which is how some programs seed one.
+    #[cold]
+    fn draw_jump(&self, tag: Tag, request: DrawRequest) -> MaybeReady<Ids> {
+        self.pending(|mut issuer| async move {
+            let segments = &issuer.node().segments;
+            if segments.exists_in_memory(tag.as_bytes()) || segments.read_row(&tag).await?.is_some()
+            {
+                segments.settings().check_block(&tag, request.count)?;
+            }
+            issuer
+                .draw_checked(tag.as_bytes(), request, Queueing::Any)?
+                .await
+        })
+    }
+
+    #[inline]
+    fn draw_checked(
+        &mut self,
+        tag: &[u8],
+        asked: DrawRequest,
+        queueing: Queueing,
+    ) -> Result<MaybeReady<Ids>, Error> {
+        let request = DrawRequest {
+            creates: asked.creates && self.user().has(Right::Create),
+            ..asked
+        };
         match self.node().segments.draw(tag, request, queueing)? {
             Drawn::Now(counters) => {
                 self.count_issued(IdKind::Segment, counters.count());
                 Ok(MaybeReady::Ready(Ids::of_tag(counters)))
             }
-            Drawn::Later(pending) => Ok(self.wait_for_lease(pending)),
+            Drawn::Later(pending) => Ok(self.wait_for_lease(pending, asked)),
         }
     }
 
     #[cold]
-    fn wait_for_lease(&self, pending: PendingDraw) -> MaybeReady<Ids> {
+    fn wait_for_lease(&self, pending: PendingDraw, asked: DrawRequest) -> MaybeReady<Ids> {
         self.pending(|mut issuer| async move {
-            let ids = Ids::of_tag(issuer.node().segments.redeem(pending).await?);
+            let counters = issuer.node().segments.redeem(pending).await;
+            if asked.creates
+                && asked.at.is_none()
+                && matches!(counters, Err(SegmentError::Unknown(_)))
+            {
+                issuer.check_right(Right::Create)?;
+            }
+            let ids = Ids::of_tag(counters?);
             issuer.count_issued(IdKind::Segment, ids.count());
             Ok(ids)
         })
@@ -72,6 +123,7 @@ impl Issuer {
         generator: &Generator,
         wanted: u64,
     ) -> Result<Option<Ids>, Error> {
+        self.check_right(Right::Draw)?;
         let Some(run) = generator.try_take(wanted)? else {
             return Ok(None);
         };
@@ -85,6 +137,7 @@ impl Issuer {
         generator: &Arc<Generator>,
         count: u64,
     ) -> Result<MaybeReady<Ids>, Error> {
+        self.check_right(Right::Draw)?;
         check_count(
             count,
             generator.max_count().min(self.shared.settings.max_count),
@@ -111,18 +164,23 @@ impl Issuer {
     /// A batch of UUIDs for one request.
     pub fn uuids(&mut self, version: UuidVersion, count: u64) -> Result<UuidBatch, Error> {
         check_count(count, self.shared.settings.max_count)?;
-        Ok(self.one_uuid_each(version, count))
+        self.one_uuid_each(version, count)
     }
 
     /// One UUID for each of many requests, to which the limit on a batch does not apply.
     #[inline]
-    pub fn one_uuid_each(&mut self, version: UuidVersion, requests: u64) -> UuidBatch {
+    pub fn one_uuid_each(
+        &mut self,
+        version: UuidVersion,
+        requests: u64,
+    ) -> Result<UuidBatch, Error> {
+        self.check_right(Right::Draw)?;
         self.count_issued(IdKind::Uuid, requests);
-        UuidBatch {
+        Ok(UuidBatch {
             node: self.shared.node.clone(),
             version,
             left: requests,
-        }
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::fmt::{self, Display};
 
+use crate::access::Denied;
 use crate::model::Invalid;
 use crate::node::ChangeError;
 use crate::segment::SegmentError;
@@ -28,6 +29,8 @@ struct Details {
 pub enum Cause {
     Request,
     Auth,
+    /// The user is known, and may not do this.
+    Permission,
     Protocol,
     Limit,
     Exhausted,
@@ -56,14 +59,17 @@ pub enum Remedy {
     TakeBatch,
     /// Raise the tag above this number, without asking to own the number.
     RaiseAbove(u64),
+    /// Raise the tag, without asking to own the numbers that it passes.
+    Raise,
     /// Raise a formatted tag's current period.
     RaisePeriod,
 }
 
 impl Cause {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Request,
         Self::Auth,
+        Self::Permission,
         Self::Protocol,
         Self::Limit,
         Self::Exhausted,
@@ -80,6 +86,7 @@ impl Cause {
         match self {
             Self::Request => "request",
             Self::Auth => "auth",
+            Self::Permission => "permission",
             Self::Protocol => "protocol",
             Self::Limit => "limit",
             Self::Exhausted => "exhausted",
@@ -154,17 +161,25 @@ impl From<Invalid> for Error {
     }
 }
 
+impl From<Denied> for Error {
+    fn from(denied: Denied) -> Self {
+        Self::new(Cause::Permission, Retry::Never, denied)
+    }
+}
+
 impl From<SegmentError> for Error {
     fn from(error: SegmentError) -> Self {
         use SegmentError::*;
         match error {
             Invalid(_) | NoPeriods => Self::request(error),
+            Denied(denied) => denied.into(),
             Unknown(_) => Self::request(error).with_remedy(Remedy::CreateTag),
             IdsAreText => Self::request(error).with_remedy(Remedy::TakeText),
             NotConsecutive => Self::request(error).with_remedy(Remedy::TakeBatch),
-            Taken { number, .. } | OfAnotherSite { number, .. } => {
+            Taken { number, .. } | OfAnotherSite { number, .. } | Jump { number, .. } => {
                 Self::request(error).with_remedy(Remedy::RaiseAbove(number))
             }
+            BlockTooLarge { .. } => Self::request(error).with_remedy(Remedy::Raise),
             SetOnFormatted(_) => Self::request(error).with_remedy(Remedy::RaisePeriod),
             Exhausted(_) | Overflow => Self::new(Cause::Exhausted, Retry::Never, error),
             TransactionTimedOut => Self::new(Cause::Overload, Retry::Later, error),

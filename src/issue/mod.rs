@@ -4,6 +4,8 @@
 //! The limits, the kinds of error and the counting are all here, so a protocol only parses a
 //! request, calls an [`Issuer`], and writes the result. What comes back are finished IDs, never
 //! the counters behind them.
+//!
+//! An issuer acts as one user, and reaches only what that user may: see `permission`.
 
 mod change;
 mod decode;
@@ -12,6 +14,7 @@ mod describe;
 mod draw;
 mod error;
 mod ids;
+mod permission;
 mod read;
 mod stats;
 mod transaction;
@@ -29,6 +32,7 @@ pub use read::{TagInfo, TagPage};
 pub use stats::{IdKind, Stats};
 pub use transaction::{Results, Transaction};
 
+use crate::access::Actor;
 use crate::node::Node;
 pub use crate::node::UuidVersion;
 use crate::segment::Caller;
@@ -49,6 +53,7 @@ pub struct Settings {
 /// counts reach [`Stats`] at [`Self::publish_counts`], or when the handle is dropped.
 pub struct Issuer {
     shared: Arc<Shared>,
+    actor: Arc<Actor>,
     unpublished: [u64; IdKind::ALL.len()],
     /// Keeps this handle's transactions in order, once it has sent one.
     caller: Option<Caller>,
@@ -67,12 +72,14 @@ pub enum MaybeReady<T> {
 }
 
 impl Issuer {
+    /// A handle that has no tags and no rights. [`Self::acting_as`] makes those that have.
     pub fn new(node: Arc<Node>, settings: Settings) -> Self {
-        Self::sharing(Arc::new(Shared {
+        let shared = Shared {
             node,
             settings,
             stats: Arc::default(),
-        }))
+        };
+        Self::sharing(Arc::new(shared), Arc::default())
     }
 
     /// The node, for its clock and its health.
@@ -94,9 +101,10 @@ impl Issuer {
         }
     }
 
-    fn sharing(shared: Arc<Shared>) -> Self {
+    fn sharing(shared: Arc<Shared>, actor: Arc<Actor>) -> Self {
         Self {
             shared,
+            actor,
             unpublished: [0; IdKind::ALL.len()],
             caller: None,
         }
@@ -118,7 +126,7 @@ impl Issuer {
 
 impl Clone for Issuer {
     fn clone(&self) -> Self {
-        Self::sharing(self.shared.clone())
+        Self::sharing(self.shared.clone(), self.actor.clone())
     }
 }
 

@@ -43,6 +43,7 @@ impl Issuer {
     /// The last ID that this node issued, or else the store's bound; `None` for an unknown tag.
     #[inline]
     pub fn current(&self, tag: &[u8]) -> Result<MaybeReady<Option<String>>, Error> {
+        self.check_tag(tag)?;
         if let Some(value) = self.node().segments.current_in_memory(tag) {
             return Ok(MaybeReady::Ready(Some(value)));
         }
@@ -54,6 +55,9 @@ impl Issuer {
 
     /// [`Self::current`] for several tags, which share one store call.
     pub async fn current_of_each(&self, tags: &[Tag]) -> Result<Vec<Option<String>>, Error> {
+        for tag in tags {
+            self.check_tag(tag.as_bytes())?;
+        }
         Ok(self.node().segments.current(tags).await?)
     }
 
@@ -65,6 +69,7 @@ impl Issuer {
         let mut in_memory = 0;
         let mut others = Vec::new();
         for tag in tags {
+            self.check_tag(tag)?;
             if self.node().segments.exists_in_memory(tag) {
                 in_memory += 1;
             } else {
@@ -82,6 +87,7 @@ impl Issuer {
 
     /// Falls back on memory, since what the node holds matters most while the store is down.
     pub async fn tag_info(&self, tag: Tag) -> Result<TagInfo, Error> {
+        self.check_tag(tag.as_bytes())?;
         match self.node().segments.read_row(&tag).await {
             Ok(Some(row)) => Ok(self.describe_stored(tag, row)),
             Ok(None) => Err(SegmentError::Unknown(tag).into()),
@@ -91,6 +97,7 @@ impl Issuer {
 
     /// As [`Self::tag_info`], for the period of a formatted tag that a document's time is in.
     pub async fn period_info(&self, tag: Tag, at: DocumentTime) -> Result<TagInfo, Error> {
+        self.check_tag(tag.as_bytes())?;
         let segments = &self.node().segments;
         let mut rows = segments
             .read_rows_at(std::slice::from_ref(&tag), Some(at))
@@ -104,7 +111,9 @@ impl Issuer {
         })
     }
 
+    /// `None` also if the tag is not the user's.
     pub fn tag_info_in_memory(&self, tag: Tag) -> Option<TagInfo> {
+        self.check_tag(tag.as_bytes()).ok()?;
         let row = self.node().segments.row_in_memory(&tag)?;
         Some(TagInfo {
             max_id: None,
@@ -121,6 +130,7 @@ impl Issuer {
             .await?;
         tags.retain(|tag| tag.as_str().starts_with(prefix.as_str()));
         tags.insert(0, prefix);
+        tags.retain(|tag| self.sees(tag.as_bytes()));
         let rows = segments.read_rows(&tags).await?;
         let found = tags.into_iter().zip(rows);
         Ok(found
@@ -146,6 +156,7 @@ impl Issuer {
         }
         let rows = tags.len();
         tags.retain(|tag| !tag.is_period() && pattern.matches(tag.as_bytes()));
+        tags.retain(|tag| self.sees(tag.as_bytes()));
         Ok(TagPage {
             tags,
             rows,
@@ -166,8 +177,18 @@ impl Issuer {
         }
     }
 
+    /// How many of the store's tags are the user's.
     pub async fn count_tags(&self) -> Result<u64, Error> {
-        Ok(self.node().segments.count().await?)
+        if self.user().has_every_tag() {
+            return Ok(self.node().segments.count().await?);
+        }
+        Ok(self.tags_matching(&Glob::new(b"*")).await?.len() as u64)
+    }
+
+    /// `None` unless they are all the user's.
+    pub fn tags_in_memory(&self) -> Option<usize> {
+        let count = self.node().segments.tags_in_memory();
+        self.user().has_every_tag().then_some(count)
     }
 
     fn describe_stored(&self, tag: Tag, row: TagRow) -> TagInfo {

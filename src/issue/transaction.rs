@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Applied, Change, Error, IdKind, Issuer, MaybeReady, Mode, Plan, Presence, Rewrite};
+use crate::access::{Right, User};
 use crate::clock::UnixMs;
 use crate::model::Tag;
 use crate::segment::{Outcome, Rows};
@@ -29,25 +30,32 @@ impl Transaction<'_> {
     }
 
     pub fn presence(&mut self, tag: &Tag) -> Result<Presence, Error> {
-        Ok(self.0.presence(tag)?)
+        Ok(self.rows_for(tag)?.presence(tag)?)
     }
 
     /// The highest number that anybody can have been given; `None` for an unknown tag.
     pub fn value(&mut self, tag: &Tag) -> Result<Option<u64>, Error> {
-        Ok(self.0.value(tag)?)
+        Ok(self.rows_for(tag)?.value(tag)?)
     }
 
     /// As [`Self::value`]. A later transaction that finds the same value knows that no ID has been
     /// issued from the tag in between.
     pub fn watch(&mut self, tag: &Tag) -> Result<Option<u64>, Error> {
-        Ok(self.0.watch(tag)?)
+        // The tag becomes strict, which somebody who only reads must not cause.
+        if !self.user().has(Right::Change) {
+            self.user().require(Right::Draw)?;
+        }
+        Ok(self.rows_for(tag)?.watch(tag)?)
     }
 
     /// Takes `count` consecutive IDs, and returns the tag's new value. Taking none only reads.
     pub fn add(&mut self, tag: &Tag, count: i64) -> Result<u64, Error> {
         match u64::try_from(count) {
             Ok(0) => Ok(self.value(tag)?.unwrap_or(0)),
-            Ok(count) => Ok(self.0.add(tag, count)?),
+            Ok(count) => {
+                self.user().require(Right::Draw)?;
+                Ok(self.rows_for(tag)?.add(tag, count)?)
+            }
             Err(_) => Err(Error::request(
                 "the increment must not be negative: that could issue IDs twice",
             )),
@@ -62,14 +70,16 @@ impl Transaction<'_> {
         only_if: Option<Presence>,
         rewrite: Rewrite,
     ) -> Result<Applied, Error> {
-        Ok(match self.0.set(tag, number, only_if, rewrite)? {
-            Outcome::Skipped => Applied::No,
-            _ => Applied::Yes,
-        })
+        Ok(
+            match self.rows_for(tag)?.set(tag, number, only_if, rewrite)? {
+                Outcome::Skipped => Applied::No,
+                _ => Applied::Yes,
+            },
+        )
     }
 
     pub fn raise(&mut self, tag: &Tag, floor: u64) -> Result<(), Error> {
-        Ok(self.0.raise(tag, floor)?)
+        Ok(self.rows_for(tag)?.raise(tag, floor)?)
     }
 
     /// Runs several calls, and takes all of them back if `steps` fails.
@@ -84,6 +94,17 @@ impl Transaction<'_> {
         }
         result
     }
+
+    fn user(&self) -> &User {
+        &self.0.actor().user
+    }
+
+    /// The only way to a tag's row.
+    #[inline]
+    fn rows_for(&mut self, tag: &Tag) -> Result<&mut Rows, Error> {
+        self.user().require_tag(tag)?;
+        Ok(self.0)
+    }
 }
 
 impl Issuer {
@@ -94,7 +115,7 @@ impl Issuer {
     /// it, so it must be short. A run that returns an error changes nothing.
     pub fn transact<T, E, F>(
         &mut self,
-        plan: Plan,
+        mut plan: Plan,
         mut body: F,
     ) -> Result<impl Future<Output = Results<Result<T, E>>> + Send + use<T, E, F>, Error>
     where
@@ -102,9 +123,18 @@ impl Issuer {
         E: Send + 'static,
         F: FnMut(&mut Transaction<'_>) -> Result<T, E> + Send + 'static,
     {
-        let shared = self.shared.clone();
+        // Other users' rows are not even locked. A hash's key need not be one of the user's tags.
+        plan.tags.retain(|tag| self.sees(tag.as_bytes()));
+        // A read fixes the tag's floor, unless the transaction is one that stores nothing.
+        if !Right::ALL.iter().any(|right| self.user().has(*right)) {
+            plan.mode = Mode::Read;
+        }
+        let (shared, actor) = (self.shared.clone(), self.actor.clone());
         let caller = self.caller.get_or_insert_default();
-        let body = move |rows: &mut Rows| body(&mut Transaction(rows));
+        let body = move |rows: &mut Rows| {
+            rows.act_for(&actor);
+            body(&mut Transaction(rows))
+        };
         let pending = shared.node.segments.transact(caller, plan, body)?;
         Ok(async move {
             match shared.node.outcome_of(pending).await {
@@ -144,7 +174,7 @@ impl Issuer {
                     floor: *number,
                     only_if: None,
                 };
-                tx.0.change(tag, &set)?;
+                tx.rows_for(tag)?.change(tag, &set)?;
             }
             Ok(Applied::Yes)
         };

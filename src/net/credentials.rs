@@ -3,6 +3,8 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::header::{AUTHORIZATION, HeaderMap};
 
+use crate::access::{Login, Users};
+
 /// A password, with the name of its user if the client gave one.
 pub struct Credentials {
     pub user: Option<Vec<u8>>,
@@ -18,6 +20,14 @@ impl Credentials {
         Self {
             user: None,
             password: token.into(),
+        }
+    }
+
+    /// A password alone selects its user.
+    pub fn log_in(&self, users: &Users) -> Option<Login> {
+        match &self.user {
+            Some(name) => users.log_in(name, &self.password),
+            None => users.log_in_by_token(&self.password),
         }
     }
 

@@ -26,6 +26,7 @@ use slots::Slots;
 use tokio::sync::Notify;
 pub use uuids::{UuidVersion, Uuids};
 
+use crate::access::Actor;
 use crate::clock::Clock;
 use crate::failover::{Failover, Progress, Standing, StoreStatus};
 use crate::model::{Tag, Token};
@@ -82,9 +83,14 @@ impl Node {
 
     /// Stores a change, and waits until every live node follows it. Returns whether its condition
     /// held.
-    pub async fn change(&self, tag: Tag, change: Change) -> Result<bool, ChangeError> {
+    pub async fn change(
+        &self,
+        actor: &Arc<Actor>,
+        tag: Tag,
+        change: Change,
+    ) -> Result<bool, ChangeError> {
         let server = self.progress().server;
-        let outcome = self.segments.change(tag, change).await?;
+        let outcome = self.segments.change(actor, tag, change).await?;
         if let Outcome::Revised(revision) | Outcome::Refused(revision, _) = outcome {
             let change = Progress {
                 server,

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
+use crate::access::Denied;
 use crate::issue::{self, Cause, Remedy, Retry, Stats, Written};
 use crate::model::Invalid;
 use crate::resp::{ProtocolError, Replies};
@@ -99,9 +100,10 @@ impl Error {
 impl From<issue::Error> for Error {
     #[cold]
     fn from(error: issue::Error) -> Self {
-        let code = match error.retry() {
-            Retry::Never => "ERR",
-            Retry::Later => "TRYAGAIN",
+        let code = match (error.cause(), error.retry()) {
+            (Cause::Permission, _) => "NOPERM",
+            (_, Retry::Never) => "ERR",
+            (_, Retry::Later) => "TRYAGAIN",
         };
         let hint = match error.remedy() {
             None => "",
@@ -111,6 +113,7 @@ impl From<issue::Error> for Error {
             Some(Remedy::RaiseAbove(number)) => {
                 &format!("; to make later IDs higher than {number}, use IDGEN.RAISE")
             }
+            Some(Remedy::Raise) => "; to move it that far, use IDGEN.RAISE",
             Some(Remedy::RaisePeriod) => "; to raise its current period, use IDGEN.RAISE",
         };
         Self::new(error.cause(), code, format_args!("{error}{hint}"))
@@ -133,6 +136,12 @@ impl From<ScriptError> for Error {
             _ => Self::request(message),
         };
         error.with_code(code.to_owned())
+    }
+}
+
+impl From<Denied> for Error {
+    fn from(denied: Denied) -> Self {
+        issue::Error::from(denied).into()
     }
 }
 

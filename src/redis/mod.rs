@@ -31,7 +31,7 @@ pub use server::{ClusterPort, serve};
 pub use session::{Pause, Session};
 use unknown::UnknownCommands;
 
-use crate::access::Passwords;
+use crate::access::Users;
 use crate::issue::Issuer;
 use crate::net::ConnectionLimit;
 use crate::script::ScriptCache;
@@ -49,8 +49,9 @@ pub struct Settings {
 
 /// What all sessions share.
 pub struct Service {
+    /// It acts as nobody. Each session has a handle that acts as its user.
     issuer: Issuer,
-    passwords: Arc<Passwords>,
+    users: Arc<Users>,
     clients: Clients,
     shown_settings: Vec<(String, String)>,
     cursors: Cursors,
@@ -62,13 +63,13 @@ pub struct Service {
 impl Service {
     pub fn new(
         issuer: Issuer,
-        passwords: Arc<Passwords>,
+        users: Arc<Users>,
         connections: ConnectionLimit,
         settings: Settings,
     ) -> Arc<Self> {
         Arc::new(Self {
             issuer,
-            passwords,
+            users,
             clients: Clients::new(connections, &settings),
             shown_settings: settings.shown,
             cursors: Cursors::default(),

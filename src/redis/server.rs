@@ -36,7 +36,10 @@ pub async fn serve(
         })
     }));
     let accept = Connections::accept_until(&stop, listeners, serve);
-    let (ordinary, routed) = tokio::join!(accept, accept_routed);
+    let (ordinary, routed) = tokio::select! {
+        accepted = async { tokio::join!(accept, accept_routed) } => accepted,
+        never = service.clients.keep_closing_unauthenticated() => match never {},
+    };
     service.drain();
     let drain_routed = OptionFuture::from(routed.map(Connections::drain));
     tokio::join!(ordinary.drain(), drain_routed);

@@ -69,13 +69,14 @@ impl Session {
             Error::limit("max number of clients reached").write(&mut out, service.issuer.stats());
             return Err(out.bytes);
         };
-        Ok(Self {
+        let issuer = service.issuer.acting_as(Arc::default(), &client.address);
+        let mut session = Self {
             service: service.clone(),
             parser: Parser::default(),
             state: State {
                 client,
-                issuer: service.issuer.clone(),
-                authenticated: !service.passwords.required(),
+                issuer,
+                login: None,
                 transaction: None,
                 watches: None,
                 reply_budget: None,
@@ -88,7 +89,9 @@ impl Session {
             overlap: Overlap::None,
             executing: BytesMut::new(),
             commands_run: 0,
-        })
+        };
+        session.state.set_login(service.users.anonymous());
+        Ok(session)
     }
 
     /// Makes this a session of the cluster port.
@@ -99,6 +102,7 @@ impl Session {
 
     /// Runs commands from the front of `input`, and moves it past them.
     pub fn run(&mut self, input: &mut &[u8], out: &mut Replies, cx: &mut Context<'_>) -> Pause {
+        self.state.follow_reload(&self.service.users);
         let pause = self.run_until_pause(input, out, cx);
         if self.commands_run > 0 {
             let commands = std::mem::take(&mut self.commands_run);
@@ -194,7 +198,7 @@ impl Session {
         } else {
             &self.executing[..]
         };
-        let limits = if self.state.authenticated {
+        let limits = if self.state.login.is_some() {
             Limits::Authenticated
         } else {
             Limits::Unauthenticated
@@ -268,7 +272,7 @@ fn dispatch(command: Result<&Command, Error>, call: &mut Call<'_>) -> Handled {
         Ok(command) => command,
         Err(error) => return Err(reject(call, error)),
     };
-    if !call.state.authenticated && !command.before_auth {
+    if call.state.login.is_none() && !command.before_auth {
         return Err(Error::new(
             Cause::Auth,
             "NOAUTH",

@@ -8,6 +8,7 @@ use super::atomic::ReplyBudget;
 use super::clients::Client;
 use super::handlers::watch::Watches;
 use super::prefetcher::Prefetcher;
+use crate::access::{Login, Users};
 use crate::issue::Issuer;
 use crate::node::slots::{Slot, SlotMap, Slots};
 
@@ -15,7 +16,8 @@ use crate::node::slots::{Slot, SlotMap, Slots};
 pub struct State {
     pub client: Arc<Client>,
     pub issuer: Issuer,
-    pub authenticated: bool,
+    /// `None` until the connection has authenticated. Only [`Self::set_login`] changes it.
+    pub login: Option<Login>,
     pub transaction: Option<Transaction>,
     pub watches: Option<Watches>,
     /// Set by the first script.
@@ -27,6 +29,30 @@ pub struct State {
     pub prefetcher: Prefetcher,
     /// Set on the cluster port.
     pub slots: Option<Arc<Slots>>,
+}
+
+impl State {
+    /// Acts as the login's user from now on, or as nobody.
+    pub fn set_login(&mut self, login: Option<Login>) {
+        let user = login.as_ref().map(Login::user);
+        self.client.set_user(user.clone());
+        self.issuer.become_user(user.unwrap_or_default());
+        self.login = login;
+    }
+
+    /// Takes on what a reload has made of this connection's user.
+    #[inline]
+    pub fn follow_reload(&mut self, users: &Users) {
+        if let Some(login) = &self.login
+            && !users.is_current(login)
+        {
+            self.set_login(users.renew(login));
+            if self.login.is_none() {
+                // Otherwise the `AUTH` that could mend the connection would be queued.
+                self.transaction = None;
+            }
+        }
+    }
 }
 
 /// The commands that have been queued since `MULTI`.

@@ -113,12 +113,21 @@ impl Replies {
 
     /// Text for people, which RESP3 marks as such.
     pub fn text(&mut self, text: &str) {
-        if self.protocol == Protocol::Resp2 {
-            return self.bulk(text.as_bytes());
-        }
-        self.header(b'=', "txt:".len() + text.len());
-        self.bytes.extend_from_slice(b"txt:");
+        self.begin_text(text.len());
         self.line(text.as_bytes());
+    }
+
+    /// Begins a [`Self::text`] whose bytes the caller adds, before [`Self::end_text`].
+    pub fn begin_text(&mut self, length: usize) {
+        if self.protocol == Protocol::Resp2 {
+            return self.header(b'$', length);
+        }
+        self.header(b'=', "txt:".len() + length);
+        self.bytes.extend_from_slice(b"txt:");
+    }
+
+    pub fn end_text(&mut self) {
+        self.line(b"");
     }
 
     pub fn null(&mut self) {

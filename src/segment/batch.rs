@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::change::{self, Target};
 use super::edit::{self, LeaseRequest};
 use super::period::PeriodCounter;
+use super::record::{Record, Stored};
 use super::request::Answer;
 use super::state::{Role, TagState};
 use super::{Change, ChangeRequest, Outcome, SegmentError, Segments, Settings, create};
@@ -37,6 +38,7 @@ struct Work {
     /// What the latest run of the edit decided. It counts only if that run commits.
     edited: Option<TagRow>,
     answers: Vec<Answer<Outcome>>,
+    record: Record,
     leased: Range<u64>,
     /// Why the lease could not create the row, or may not use it.
     refusal: Option<SegmentError>,
@@ -139,6 +141,7 @@ impl Batch {
     /// Hands out what the latest run of the edit granted, which must have committed.
     pub fn apply_commit(self, segments: &Segments) {
         for (tag, mut work) in self.0 {
+            work.record.log(Stored::Yes);
             if let Some(refusal) = &work.refusal {
                 work.reject_lease(&tag, refusal, segments);
             } else if let Some(row) = work.edited.take() {
@@ -169,6 +172,7 @@ impl Batch {
             if work.answers.is_empty() {
                 inbox.changes.extend(work.changes.drain(..));
             } else {
+                std::mem::take(&mut work.record).log(Stored::Perhaps);
                 work.fail_changes(&error.clone().into());
             }
             work.lease_request.is_some()
@@ -218,6 +222,7 @@ impl Work {
             create::restore(tag, self.period.as_deref(), slot, remembered, meta);
         }
         (self.leased, self.refusal) = (0..0, None);
+        self.record.clear();
         if let Some(row) = slot
             && let Err(exported) = edit::check_not_exported(tag, &row.options, meta)
         {
@@ -233,7 +238,13 @@ impl Work {
             held: &self.held,
             settings,
         };
-        let apply = |request: &ChangeRequest| request.change.apply(&target, slot, meta);
+        let apply = |ChangeRequest { change, actor, .. }: &ChangeRequest| {
+            let before = slot.clone();
+            let answer = change.apply(&actor.user, &target, slot, meta);
+            self.record
+                .add(actor, tag, target.period, before, slot.as_ref());
+            answer
+        };
         self.answers = self.changes.iter().map(apply).collect();
 
         let Some(lease_request) = &self.lease_request else {
@@ -262,7 +273,10 @@ impl Work {
         settings: &Settings,
     ) -> Result<TagRow, SegmentError> {
         // A new tag would be plain, which is of no use to a draw that has a time.
-        let is_wanted = request.waiting.iter().any(|draw| draw.at.is_none());
+        let is_wanted = request
+            .waiting
+            .iter()
+            .any(|draw| draw.creates && draw.at.is_none());
         match &self.period {
             Some(period) => create::period(period, 0, meta),
             None if is_wanted && settings.auto_creates(tag) => {

@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::period::{FormattedTag, PeriodCounter};
 use super::request::Answer;
 use super::{SegmentError, Settings, create, edit};
+use crate::access::{Right, User};
 use crate::model::{
     DocumentTime, Invalid, Options, OptionsPatch, Revision, Tag, TagKind, TagRow, require,
 };
@@ -104,6 +105,7 @@ impl Change {
     /// Runs in a transaction that has locked the row and the meta.
     pub(super) fn apply(
         &self,
+        user: &User,
         target: &Target<'_>,
         slot: &mut Option<TagRow>,
         meta: &mut StoreMeta,
@@ -119,11 +121,31 @@ impl Change {
                 None => SegmentError::Unknown(target.tag.clone()),
             });
         }
+        if let Some(right) = self.right_needed(target, slot.as_ref())
+            && let Err(denied) = user.require(right)
+        {
+            return Answer::Failed(denied.into());
+        }
         let outcome = match slot {
             Some(row) => self.update(target, row, meta),
             None => self.insert(target, slot, meta),
         };
         outcome.into()
+    }
+
+    /// Rights go by effect. So any user may repeat what seeded a tag, which then has none.
+    fn right_needed(&self, target: &Target<'_>, row: Option<&TagRow>) -> Option<Right> {
+        let presence = row.map_or(Presence::Absent, |_| Presence::Present);
+        match (self, row) {
+            (Self::Set { only_if, .. }, _) if only_if.is_some_and(|wanted| wanted != presence) => {
+                None
+            }
+            (Self::Create(..), Some(_)) => None,
+            (Self::Raise { floor, .. }, Some(row)) if *floor <= row.floor => None,
+            (Self::Alter { .. }, _) | (_, Some(_)) => Some(Right::Change),
+            (_, None) if target.period.is_some() => Some(Right::Change),
+            (_, None) => Some(Right::Create),
+        }
     }
 
     fn insert(
@@ -205,6 +227,7 @@ impl Change {
             Self::Set { floor, .. } => {
                 check_settable(tag, &row.options.form)?;
                 check_within_max(tag, &row.options, floor)?;
+                settings.check_set(tag, row.max_id, floor)?;
                 let unclaimed = check_unclaimed(target, row, floor);
                 row.raise(floor);
                 if let Err(refusal) = unclaimed {

@@ -120,6 +120,7 @@ mod tests {
                 fill,
                 takes_text: false,
                 at: None,
+                creates: true,
             })
             .collect();
         LeaseRequest {

@@ -1,5 +1,6 @@
 //! Why a request about a tag failed.
 
+use crate::access::Denied;
 use crate::clock::Disagreement;
 use crate::model::{Invalid, Options, Site, Tag};
 use crate::store::StoreError;
@@ -9,6 +10,8 @@ use crate::store::StoreError;
 pub enum SegmentError {
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Denied(#[from] Denied),
     #[error("unknown tag '{0}'")]
     Unknown(Tag),
     #[error("this tag is formatted, and its IDs are text")]
@@ -23,6 +26,17 @@ pub enum SegmentError {
     Taken { tag: Tag, reached: u64, number: u64 },
     #[error("{number} is not an ID of site {site}, so another site may issue it")]
     OfAnotherSite { number: u64, site: Site },
+    #[error(
+        "{number} would move tag '{tag}' by more than its max_jump of {max_jump}, so nothing was \
+         changed"
+    )]
+    Jump {
+        tag: Tag,
+        number: u64,
+        max_jump: u64,
+    },
+    #[error("the increment is above the max_jump of {max_jump} for tag '{tag}'")]
+    BlockTooLarge { tag: Tag, max_jump: u64 },
     #[error("tag '{0}' is formatted, so it cannot be SET")]
     SetOnFormatted(Tag),
     #[error("this tag is exhausted: too few IDs are left up to its MAX of {0}")]

@@ -15,6 +15,7 @@ mod known_row;
 mod leaser;
 mod period;
 mod query;
+mod record;
 mod registry;
 mod request;
 mod settings;
@@ -49,6 +50,7 @@ pub use transaction::{
     Caller, Committed, MAX_TRANSACTION_TAGS, Mode, PendingTransaction, Plan, Rewrite, Rows,
 };
 
+use crate::access::Actor;
 use crate::clock::{Clock, Monotonic};
 use crate::model::Tag;
 use crate::store::{DEADLINE, Health, Store};
@@ -83,6 +85,7 @@ struct ChangeRequest {
     /// Set if the row is a period's.
     period: Option<Arc<PeriodCounter>>,
     change: Change,
+    actor: Arc<Actor>,
     answer: oneshot::Sender<Answer<Outcome>>,
 }
 
@@ -100,12 +103,22 @@ impl Segments {
         self.has_hash_fields.load(Ordering::Relaxed)
     }
 
+    #[inline]
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     pub fn health(&self) -> &Health {
         &self.health
     }
 
     /// Stores a change. When this returns, this node's buffer already follows it.
-    pub async fn change(&self, mut tag: Tag, change: Change) -> Result<Outcome, SegmentError> {
+    pub async fn change(
+        &self,
+        actor: &Arc<Actor>,
+        mut tag: Tag,
+        change: Change,
+    ) -> Result<Outcome, SegmentError> {
         self.health.check()?;
         let deadline = Monotonic::now() + DEADLINE;
         let mut period = None;
@@ -115,6 +128,7 @@ impl Segments {
                 tag,
                 period,
                 change: change.clone(),
+                actor: actor.clone(),
                 answer,
             });
             self.inbox_filled.notify_one();

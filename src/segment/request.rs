@@ -15,6 +15,8 @@ pub struct DrawRequest {
     pub takes_text: bool,
     /// The time that picks a formatted tag's period, in place of the clock's.
     pub at: Option<DocumentTime>,
+    /// Whether an unknown tag is created, where the settings allow that.
+    pub creates: bool,
 }
 
 /// Which sets of IDs a request will accept.

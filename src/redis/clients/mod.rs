@@ -1,22 +1,31 @@
 //! The open connections.
 
 mod input_budget;
+mod listings;
 mod orders;
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use input_budget::{Excess, HeldInput, InputBudget};
+use listings::Listings;
 pub use orders::Order;
 use orders::Orders;
 use parking_lot::Mutex;
 
 use super::Settings;
+use crate::access::User;
 use crate::clock::Monotonic;
 use crate::net::{ConnectionLimit, ConnectionSlot};
 use crate::resp::Protocol;
+
+/// How long a connection may hold its place under the limit without authenticating.
+const LOGIN_TIME: Duration = Duration::from_secs(10);
+const LOGIN_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Every open connection, and the limits that they share.
 pub struct Clients {
@@ -24,6 +33,7 @@ pub struct Clients {
     accepted: AtomicU64,
     pub limit: ConnectionLimit,
     pub input_budget: InputBudget,
+    pub listings: Listings,
 }
 
 /// What the rest of the server knows of one connection.
@@ -34,6 +44,12 @@ pub struct Client {
     pub labels: Mutex<Labels>,
     pub input: HeldInput,
     pub orders: Orders,
+    identity: Mutex<Identity>,
+}
+
+enum Identity {
+    User(Arc<User>),
+    UnknownSince(Monotonic),
 }
 
 /// What a client has said about itself.
@@ -46,6 +62,25 @@ pub struct Labels {
     pub protocol: Protocol,
 }
 
+impl Client {
+    /// `None` while it has not authenticated.
+    pub fn user(&self) -> Option<Arc<User>> {
+        match &*self.identity.lock() {
+            Identity::User(user) => Some(user.clone()),
+            Identity::UnknownSince(_) => None,
+        }
+    }
+
+    pub fn set_user(&self, user: Option<Arc<User>>) {
+        let mut identity = self.identity.lock();
+        match (user, &*identity) {
+            (Some(user), _) => *identity = Identity::User(user),
+            (None, Identity::User(_)) => *identity = Identity::UnknownSince(Monotonic::now()),
+            (None, Identity::UnknownSince(_)) => {}
+        }
+    }
+}
+
 impl Clients {
     pub fn new(limit: ConnectionLimit, settings: &Settings) -> Self {
         Self {
@@ -53,6 +88,7 @@ impl Clients {
             accepted: AtomicU64::new(0),
             limit,
             input_budget: InputBudget::new(settings),
+            listings: Listings::default(),
         }
     }
 
@@ -76,6 +112,7 @@ impl Clients {
             labels: Mutex::default(),
             input: HeldInput::default(),
             orders: Orders::default(),
+            identity: Mutex::new(Identity::UnknownSince(Monotonic::now())),
         });
         self.open.lock().insert(client.id, (client.clone(), slot));
         Some(client)
@@ -84,6 +121,24 @@ impl Clients {
     pub fn remove(&self, client: &Client) {
         self.account(client, 0);
         self.open.lock().remove(&client.id);
+    }
+
+    /// Closes the connections that have had their time to authenticate.
+    pub async fn keep_closing_unauthenticated(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(LOGIN_CHECK_INTERVAL).await;
+            self.close_unauthenticated(Monotonic::now());
+        }
+    }
+
+    fn close_unauthenticated(&self, now: Monotonic) {
+        for (client, _) in self.open.lock().values() {
+            if let Identity::UnknownSince(since) = *client.identity.lock()
+                && now >= since + LOGIN_TIME
+            {
+                client.orders.give(Order::Kill);
+            }
+        }
     }
 
     /// Notes how much input a client holds. Past a limit, it evicts that client or the largest.

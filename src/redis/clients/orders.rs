@@ -13,6 +13,8 @@ pub enum Order {
     Drain,
     /// Drop the input, of which there is too much, and close.
     Evict,
+    /// Close without a word.
+    Kill,
 }
 
 /// The orders that one connection has been given. None is ever taken back.
@@ -20,6 +22,7 @@ pub enum Order {
 pub struct Orders {
     drain: AtomicBool,
     evict: AtomicBool,
+    kill: AtomicBool,
     waker: AtomicWaker,
 }
 
@@ -28,6 +31,7 @@ impl Orders {
         match order {
             Order::Drain => self.drain.store(true, Release),
             Order::Evict => self.evict.store(true, Release),
+            Order::Kill => self.kill.store(true, Release),
         }
         self.waker.wake();
     }
@@ -35,7 +39,9 @@ impl Orders {
     /// The most urgent order so far. The task is woken when another is given.
     pub fn poll(&self, cx: &Context<'_>) -> Option<Order> {
         self.waker.register(cx.waker());
-        if self.evict.load(Acquire) {
+        if self.kill.load(Acquire) {
+            Some(Order::Kill)
+        } else if self.evict.load(Acquire) {
             Some(Order::Evict)
         } else if self.drain.load(Acquire) {
             Some(Order::Drain)

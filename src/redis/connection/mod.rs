@@ -6,7 +6,7 @@
 //!    write a whole pipeline before they read anything. The limits on input bound that.
 //! 3. While a reply waits for the store, nothing is read.
 //! 4. A connection yields after a few reads, so that others have a turn.
-//! 5. Draining answers what has arrived, and then closes. Eviction closes at once.
+//! 5. Draining answers what has arrived, and then closes. Eviction and killing close at once.
 
 mod buffers;
 pub(super) mod driver;
@@ -90,6 +90,7 @@ impl Connection {
             Some(turn) => turn,
             None => match self.session.poll_order(cx) {
                 Some(Order::Evict) => return self.evict(),
+                Some(Order::Kill) => return Action::Close,
                 order => self.begin_turn(order),
             },
         };

@@ -1,10 +1,10 @@
-//! `CLIENT`.
+//! `CLIENT`, but for `CLIENT KILL`.
 
 use crate::redis::call::{Call, Handled};
 use crate::redis::clients::Client;
 use crate::redis::error::Error;
 use crate::redis::words::{integer, shown, upper};
-use crate::resp::{LargeIntegers, Value};
+use crate::resp::{LargeIntegers, Replies, Value};
 
 /// Bounds what `CLIENT LIST` has to write.
 const LABEL_BYTES: usize = 1024;
@@ -79,6 +79,10 @@ pub fn info(call: &mut Call<'_>) -> Handled {
 
 pub fn list(call: &mut Call<'_>) -> Handled {
     let mut clients = call.service.clients.all();
+    let own = call.state.issuer.user();
+    if !own.is_unrestricted() {
+        clients.retain(|client| client.user().is_some_and(|user| user.name() == own.name()));
+    }
     match (upper(call.word(2)).as_str(), call.request.len()) {
         (_, 2) => {}
         ("TYPE", 4) if call.word(3).eq_ignore_ascii_case(b"normal") => {}
@@ -94,14 +98,16 @@ pub fn list(call: &mut Call<'_>) -> Handled {
         _ => return Err(Error::syntax()),
     }
     let lines: String = clients.iter().map(|client| describe(client)).collect();
-    call.out().text(&lines);
-    Ok(())
+    let reader = call.state.client.clone();
+    let listing = call.service.clients.listings.hold(reader, lines);
+    call.stream(move |out: &mut Replies| listing.write_slice(out))
 }
 
 fn describe(client: &Client) -> String {
+    let user = client.user().unwrap_or_default();
     let labels = client.labels.lock();
     format!(
-        "id={} addr={} name={} age={} flags=N db={} qbuf={} user=default resp={} lib-name={} \
+        "id={} addr={} name={} age={} flags=N db={} qbuf={} user={} resp={} lib-name={} \
          lib-ver={}\n",
         client.id,
         client.address,
@@ -109,6 +115,7 @@ fn describe(client: &Client) -> String {
         client.since.elapsed().as_secs(),
         labels.database,
         client.input.bytes(),
+        user.name(),
         labels.protocol as u8,
         labels.library,
         labels.library_version

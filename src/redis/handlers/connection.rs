@@ -2,6 +2,7 @@
 
 use super::client::parse_name;
 use super::server::REDIS_VERSION;
+use crate::access::User;
 use crate::issue::Cause;
 use crate::redis::call::{Call, Handled};
 use crate::redis::clients::Labels;
@@ -24,28 +25,34 @@ pub fn echo(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn auth(call: &mut Call<'_>) -> Handled {
-    let password = match call.request.len() {
-        2 if !call.service.passwords.required() => {
+    let (name, password) = match call.request.len() {
+        2 if call.service.users.anonymous().is_some() => {
             return Err(Error::request(
                 "AUTH <password> called without any password configured for the default user. \
                  Are you sure your configuration is correct?",
             ));
         }
-        2 => call.word(1),
-        3 => call.word(2),
+        2 => (User::DEFAULT_NAME.as_bytes(), call.word(1)),
+        3 => (call.word(1), call.word(2)),
         _ => return Err(Error::syntax()),
     };
-    authenticate(call, password)?;
+    authenticate(call, name, password)?;
     call.reply(Value::OK)
 }
 
-fn authenticate(call: &mut Call<'_>, password: &[u8]) -> Result<(), Error> {
-    if !call.service.passwords.accept(password) {
+fn authenticate(call: &mut Call<'_>, name: &[u8], password: &[u8]) -> Result<(), Error> {
+    let Some(login) = call.service.users.log_in(name, password) else {
         let message = "invalid username-password pair or user is disabled.";
         return Err(Error::new(Cause::Auth, "WRONGPASS", message));
-    }
-    call.state.authenticated = true;
+    };
+    call.state.set_login(Some(login));
     Ok(())
+}
+
+/// `ACL WHOAMI`.
+pub fn whoami(call: &mut Call<'_>) -> Handled {
+    let name = call.issuer().user().name().to_owned();
+    call.reply(name)
 }
 
 pub fn hello(call: &mut Call<'_>) -> Handled {
@@ -53,13 +60,12 @@ pub fn hello(call: &mut Call<'_>) -> Handled {
         Some(version) => parse_protocol(version)?,
         None => call.out().protocol,
     };
-    let mut password = None;
+    let mut credentials = None;
     let mut name = None;
     let mut words = call.request.from(2);
     while let Some(option) = words.next() {
         match (upper(option).as_str(), words.len()) {
-            // The user name comes first, and is ignored.
-            ("AUTH", 2..) => password = words.nth(1),
+            ("AUTH", 2..) => credentials = words.next().zip(words.next()),
             ("SETNAME", 1..) => name = words.next().map(parse_name).transpose()?,
             _ => {
                 let option = shown(option);
@@ -69,10 +75,10 @@ pub fn hello(call: &mut Call<'_>) -> Handled {
             }
         }
     }
-    if let Some(password) = password {
-        authenticate(call, password)?;
+    if let Some((user, password)) = credentials {
+        authenticate(call, user, password)?;
     }
-    if !call.state.authenticated {
+    if call.state.login.is_none() {
         return Err(Error::new(
             Cause::Auth,
             "NOAUTH",
@@ -127,7 +133,7 @@ pub fn reset(call: &mut Call<'_>) -> Handled {
     call.out().protocol = Protocol::Resp2;
     call.state.transaction = None;
     call.state.watches = None;
-    call.state.authenticated = !call.service.passwords.required();
+    call.state.set_login(call.service.users.anonymous());
     call.reply(Value::Status("RESET"))
 }
 

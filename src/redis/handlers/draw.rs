@@ -57,6 +57,7 @@ fn add_one(call: &mut Call<'_>, tag: &[u8]) -> Handled {
         fill: Fill::Partial,
         takes_text: false,
         at: None,
+        creates: true,
     };
     one_each(call, tag, request)
 }
@@ -74,7 +75,11 @@ fn draw_block(call: &mut Call<'_>, tag: &[u8], increment: i64) -> Result<MaybeRe
         },
         takes_text: false,
         at: None,
+        creates: true,
     };
+    if call.issuer().is_jump(tag, request.count) {
+        call.hold_later_commands();
+    }
     draw(call, tag, request)
 }
 
@@ -101,6 +106,7 @@ pub fn seg(call: &mut Call<'_>) -> Handled {
             fill: Fill::Partial,
             takes_text: true,
             at,
+            creates: true,
         };
         return one_each(call, tag, request);
     };
@@ -109,6 +115,7 @@ pub fn seg(call: &mut Call<'_>) -> Handled {
         fill: Fill::All,
         takes_text: true,
         at,
+        creates: true,
     };
     let ids = draw(call, tag, request)?;
     call.stream_when_ready(ids, batch)
@@ -150,7 +157,7 @@ pub fn uuid(call: &mut Call<'_>) -> Handled {
         uuids
     } else {
         let requests = call.take_repeats();
-        call.issuer().one_uuid_each(version, requests)
+        call.issuer().one_uuid_each(version, requests)?
     };
     call.stream(move |out: &mut Replies| uuids.write_slice(out))
 }

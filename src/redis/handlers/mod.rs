@@ -12,6 +12,7 @@ pub mod expiring;
 pub mod hashes;
 mod ids;
 pub mod keys;
+pub mod kill;
 pub mod options;
 pub mod scan;
 pub mod script;

@@ -61,6 +61,8 @@ pub fn exists(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn flush(call: &mut Call<'_>) -> Handled {
+    // Every user's scripts would go.
+    call.issuer().user().require_unrestricted()?;
     let options: Vec<_> = call.request.from(2).map(upper).collect();
     if options.len() > 1 || options.iter().any(|word| word != "SYNC" && word != "ASYNC") {
         let message = "SCRIPT FLUSH only support SYNC|ASYNC option";

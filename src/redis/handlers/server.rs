@@ -29,7 +29,7 @@ pub fn info(call: &mut Call<'_>) -> Handled {
             text.push_str("\r\n");
         }
         let _ = write!(text, "# {heading}\r\n");
-        for field in fields.split(' ') {
+        for field in fields.split_terminator(' ') {
             text.extend([field, "\r\n"]);
         }
     }
@@ -40,7 +40,6 @@ pub fn info(call: &mut Call<'_>) -> Handled {
 /// Each section's heading, and its `name:value` fields with spaces between them.
 fn sections(service: &Service, state: &State) -> [(&'static str, String); 9] {
     let node = service.issuer.node();
-    let tags = node.segments.tags_in_memory();
     let server = format!(
         "redis_version:{REDIS_VERSION} redis_mode:{} idgen_version:{} process_id:{} \
          run_id:{} uptime_in_seconds:{}",
@@ -64,13 +63,18 @@ fn sections(service: &Service, state: &State) -> [(&'static str, String); 9] {
         service.clients.accepted(),
         service.commands_run.load(Relaxed)
     );
-    let idgen = format!(
-        "store:{} coordinator:{} nodes:{} tags_in_memory:{tags}",
+    let mut idgen = format!(
+        "store:{} coordinator:{} nodes:{}",
         up_or_down(node.segments.health()),
         up_or_down(node.snowflakes.health()),
         node.nodes().len()
     );
     let cluster = format!("cluster_enabled:{}", u8::from(state.slots.is_some()));
+    let mut keyspace = String::new();
+    if let Some(tags) = state.issuer.tags_in_memory() {
+        idgen += &format!(" tags_in_memory:{tags}");
+        keyspace = format!("db0:keys={tags},expires=0,avg_ttl=0");
+    }
     [
         ("Server", server),
         ("Clients", clients),
@@ -80,7 +84,7 @@ fn sections(service: &Service, state: &State) -> [(&'static str, String); 9] {
         ("Replication", "role:master connected_slaves:0".into()),
         ("Cluster", cluster),
         ("Idgen", idgen),
-        ("Keyspace", format!("db0:keys={tags},expires=0,avg_ttl=0")),
+        ("Keyspace", keyspace),
     ]
 }
 

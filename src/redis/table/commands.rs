@@ -7,8 +7,8 @@ use super::{Command, Handler, InTransaction, Keys};
 use crate::redis::atomic::{Handler as AtomicHandler, commands as atomic, hashes as atomic_hashes};
 use crate::redis::cluster::describe as cluster;
 use crate::redis::handlers::{
-    client, command, connection, decode, deployment, draw, expiring, hashes, keys, options, scan,
-    script, server, set, transaction, watch,
+    client, command, connection, decode, deployment, draw, expiring, hashes, keys, kill, options,
+    scan, script, server, set, transaction, watch,
 };
 
 #[rustfmt::skip]
@@ -157,7 +157,13 @@ pub static COMMANDS: &[Command] = &[
         .doc(Connection, "[version] [AUTH user password] [SETNAME name]",
             "Chooses RESP2 or RESP3, and describes the server."),
     command("auth", -2, connection::auth).before_auth()
-        .doc(Connection, "[user] password", "Authenticates. The user name is ignored."),
+        .doc(Connection, "[user] password", "Authenticates as a user, or with a shared password."),
+    command("acl", -2, command::help)
+        .doc(Connection, "", "Describes users.").with(&[
+        command("acl|whoami", 2, connection::whoami)
+            .doc(Connection, "", "This connection's user."),
+        help(Connection, "acl|help"),
+    ]),
     command("select", 2, connection::select)
         .doc(Connection, "index", "Takes 0 to 15, which are all one set of tags."),
     command("reset", 1, connection::reset).never_queued().fast().before_auth()
@@ -177,7 +183,11 @@ pub static COMMANDS: &[Command] = &[
         command("client|info", 2, client::info)
             .doc(Connection, "", "Describes this connection."),
         command("client|list", -2, client::list)
-            .doc(Connection, "[TYPE type] [ID id]", "Describes every connection."),
+            .doc(Connection, "[TYPE type] [ID id]",
+                "Describes the user's connections, or all of them to a user with all rights."),
+        command("client|kill", -3, kill::kill)
+            .doc(Connection, "[ID id] [ADDR address] [USER user] [MAXAGE seconds] [SKIPME YES|NO]",
+                "Closes the connections that match, and counts them. It needs all rights."),
         command("client|tracking", -3, client::tracking)
             .doc(Connection, "ON|OFF [option ...]",
                 "Is accepted, but no invalidation is ever sent."),

@@ -9,6 +9,7 @@ use super::timer::Timer;
 use super::{Caller, MAX_TRANSACTION_TAGS, Mode, Rows};
 use crate::failover::Progress;
 use crate::model::Tag;
+use crate::segment::record::Stored;
 use crate::segment::{SegmentError, Segments};
 use crate::store::{StoreError, TxState};
 
@@ -132,6 +133,7 @@ impl TransactionBatch {
 
     /// Fails the requests that a commit of unknown outcome may have applied, and queues the rest.
     pub fn abandon(self, error: &StoreError) {
+        self.rows.record.log(Stored::Perhaps);
         self.fail_or_requeue(|request| request.is_in_edit().then(|| error.clone().into()));
     }
 

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use tracing::info;
 
 use super::{MAX_TRANSACTION_TAGS, Mode};
+use crate::access::Actor;
 use crate::model::{Revision, Tag, TagRow};
+use crate::segment::record::{Record, Stored};
 use crate::segment::{SegmentError, Segments, edit};
 use crate::store::{StoreMeta, TxState};
 
@@ -26,6 +28,11 @@ pub struct Rows {
     pub(super) effects: Effects,
     not_locked: BTreeSet<Tag>,
     failure: Option<SegmentError>,
+    /// For whom the present run is.
+    pub(super) actor: Arc<Actor>,
+    /// The slots whose changes by the present run go on record, each with its row before them.
+    to_record: BTreeMap<usize, Option<TagRow>>,
+    pub(super) record: Record,
 }
 
 pub(super) struct Slot {
@@ -62,6 +69,18 @@ impl Rows {
         &self.segments
     }
 
+    pub fn actor(&self) -> &Actor {
+        &self.actor
+    }
+
+    /// Each run must begin with this.
+    #[inline]
+    pub fn act_for(&mut self, actor: &Arc<Actor>) {
+        if !Arc::ptr_eq(&self.actor, actor) {
+            self.actor = actor.clone();
+        }
+    }
+
     pub(super) fn new(segments: Arc<Segments>) -> Self {
         Self {
             segments,
@@ -74,6 +93,9 @@ impl Rows {
             effects: Effects::default(),
             not_locked: BTreeSet::new(),
             failure: None,
+            actor: Arc::default(),
+            to_record: BTreeMap::new(),
+            record: Record::default(),
         }
     }
 
@@ -83,6 +105,7 @@ impl Rows {
         self.locked = tags.len();
         self.slots.clear();
         self.by_tag.clear();
+        self.record.clear();
         for (tag, row) in tags.iter().zip(&tx.rows) {
             let mut row = row.clone();
             let site = self.segments.settings.site;
@@ -103,6 +126,7 @@ impl Rows {
 
     /// Takes the committed rows into memory, from where the node can write them back.
     pub(super) fn apply_commit(&self) {
+        self.record.log(Stored::Yes);
         let segments = &self.segments;
         for slot in self.slots[..self.locked].iter().filter(|slot| slot.is_used) {
             let (tag, Some(row)) = (&slot.tag, &slot.row) else {
@@ -132,6 +156,12 @@ impl Rows {
         };
         if mode == Mode::Read || interruption.is_some() {
             self.roll_back(0);
+            self.to_record.clear();
+        }
+        while let Some((slot, before)) = self.to_record.pop_first() {
+            let Slot { tag, row, .. } = &self.slots[slot];
+            self.record
+                .add(&self.actor, tag, None, before, row.as_ref());
         }
         self.undo.clear();
         let effects = std::mem::take(&mut self.effects);
@@ -173,6 +203,12 @@ impl Rows {
             revision: self.meta.revision,
             effects: self.effects,
         });
+    }
+
+    /// Must come before a change to a slot's row that belongs in the record of changes.
+    pub(super) fn put_on_record(&mut self, slot: usize) {
+        let row = &self.slots[slot].row;
+        self.to_record.entry(slot).or_insert_with(|| row.clone());
     }
 
     /// Whether the present run has created the slot's row.

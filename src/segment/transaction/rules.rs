@@ -1,6 +1,7 @@
 //! What a transaction can do with a tag.
 
 use super::Rows;
+use crate::access::Right;
 use crate::clock::UnixMs;
 use crate::model::{Invalid, Site, Tag, TagKind, TagRow, require};
 use crate::segment::change::{self, Target};
@@ -74,6 +75,10 @@ impl Rows {
             self.roll_back(savepoint);
             return Err(error);
         }
+        let settings = &self.segments.settings;
+        if settings.is_jump(tag.as_bytes(), count) && !self.is_new(slot) {
+            settings.check_block(tag, count)?;
+        }
         self.write(slot, value + count);
         self.effects.issued = self.effects.issued.saturating_add(count);
         Ok(value + count)
@@ -96,13 +101,18 @@ impl Rows {
             let floor = number;
             return self.change(tag, &Change::Set { floor, only_if });
         }
+        self.require_change(slot)?;
         let value = self.value_in(slot)?.expect("the tag exists");
         self.check_writable(slot)?;
         change::check_within_max(tag, &self.row(slot).options, number)?;
+        if !self.is_new(slot) {
+            self.segments.settings.check_set(tag, value, number)?;
+        }
         // 0 is no ID.
         if number < value || (number == value && number > 0 && rewrite == Rewrite::Refused) {
             return Err(change::taken(tag, value, number));
         }
+        self.put_on_record(slot);
         self.write(slot, number);
         Ok(Outcome::Done)
     }
@@ -116,10 +126,12 @@ impl Rows {
                 .change(tag, &Change::Raise { floor, at: None })
                 .map(drop);
         };
+        self.require_change(slot)?;
         self.check_writable(slot)?;
         if floor > value {
             change::check_within_max(tag, &self.row(slot).options, floor)?;
         }
+        self.put_on_record(slot);
         self.write(slot, value.max(floor));
         Ok(())
     }
@@ -146,6 +158,7 @@ impl Rows {
         }
         let savepoint = self.savepoint();
         self.remember(slot);
+        self.put_on_record(slot);
         let target = Target {
             tag,
             period: None,
@@ -153,7 +166,8 @@ impl Rows {
             held: &(0..0),
             settings: &self.segments.settings,
         };
-        let error = match change.apply(&target, &mut self.slots[slot].row, &mut self.meta) {
+        let row = &mut self.slots[slot].row;
+        let error = match change.apply(&self.actor.user, &target, row, &mut self.meta) {
             Answer::Done(Outcome::Refused(_, error)) | Answer::Failed(error) => error,
             Answer::Redirect(_) => not_plain(tag, "formatted").into(),
             Answer::Done(outcome) => {
@@ -184,6 +198,7 @@ impl Rows {
     }
 
     fn create(&mut self, slot: usize) -> Result<(), SegmentError> {
+        self.actor.user.require(Right::Create)?;
         let tag = &self.slots[slot].tag;
         let options = self.segments.settings.options_for(tag);
         let row = create::tag(tag, options, 0, &self.meta);
@@ -208,21 +223,30 @@ impl Rows {
     /// seed a tag by a script and then draw on it without one.
     fn write(&mut self, slot: usize, value: u64) {
         self.remember(slot);
-        self.row(slot).raise(value);
         if self.row(slot).options.strict || !self.is_new(slot) {
             self.make_strict(slot);
         }
+        self.row(slot).raise(value);
     }
 
     /// Other nodes go on issuing what they hold until they have read the row's revision. Those IDs
     /// are at or below the floor, so no transaction gives them to anybody.
     fn make_strict(&mut self, slot: usize) {
-        let row = self.slots[slot].row.as_mut().expect("the tag exists");
-        if !row.options.strict {
+        if !self.row(slot).options.strict {
+            self.put_on_record(slot);
+            let row = self.slots[slot].row.as_mut().expect("the tag exists");
             row.options.strict = true;
             edit::next_revision(row, &mut self.meta);
         }
-        self.effects.revision = self.effects.revision.max(row.revision);
+        self.effects.revision = self.effects.revision.max(self.row(slot).revision);
+    }
+
+    /// What a run does to a tag that it has created is part of creating it.
+    fn require_change(&self, slot: usize) -> Result<(), SegmentError> {
+        if !self.is_new(slot) {
+            self.actor.user.require(Right::Change)?;
+        }
+        Ok(())
     }
 
     fn row(&mut self, slot: usize) -> &mut TagRow {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use idgen::access::User;
 use idgen::issue::{self, Applied, Change, DrawRequest, Fill, Id, Issuer, Queueing};
 use idgen::model::{Layout, Period, WorkerId};
 use idgen::segment::Render;
@@ -23,6 +24,7 @@ impl Process {
                 max_count: u64::MAX,
             },
         )
+        .acting_as(User::unrestricted(), "simulation")
     }
 
     /// `IDGEN.SEG name count`.
@@ -32,6 +34,7 @@ impl Process {
             fill: Fill::All,
             takes_text: true,
             at: None,
+            creates: true,
         };
         self.draw(name, request, Queueing::Any).await
     }
@@ -43,6 +46,7 @@ impl Process {
             fill: Fill::Partial,
             takes_text: false,
             at: None,
+            creates: true,
         };
         Ok(self.draw(name, request, Queueing::Any).await?[0])
     }
@@ -54,6 +58,7 @@ impl Process {
             fill: Fill::Consecutive,
             takes_text: false,
             at: None,
+            creates: true,
         };
         self.draw(name, request, Queueing::Any).await
     }

@@ -39,6 +39,7 @@ impl Setup {
             max: Some(options.max),
             strict: Some(options.strict),
             auto_create: Some(true),
+            max_jump: None,
         });
         self.tags.push((name.into(), options));
         self

@@ -6,7 +6,7 @@ use idgen::segment::{Change, Presence};
 use tokio::time::sleep;
 
 use super::{assert_fails, hourly, timed};
-use crate::rig::{CLEAR, Fault, Setup, Weather, ms, secs, simulate, tag};
+use crate::rig::{CLEAR, Fault, Setup, Weather, ms, secs, simulate};
 
 pub fn max(max: u64) -> Change {
     Change::Alter {
@@ -312,10 +312,11 @@ fn a_raise_of_a_formatted_tag_holds_for_its_current_period_on_every_node() {
         let (holder, raiser) = (cluster.start(0).await, cluster.start(1).await);
         holder.change("invoice", hourly(1000)).await.unwrap();
         // The checker takes a floor to hold for all periods, so it is not told of these.
+        let issuer = raiser.issuer();
         let raise = |floor| {
-            raiser
-                .node()
-                .change(tag("invoice"), Change::Raise { floor, at: None })
+            issuer
+                .change(b"invoice", Change::Raise { floor, at: None })
+                .unwrap()
         };
         for floor in [812, 900] {
             raise(floor).await.unwrap();

@@ -100,6 +100,7 @@ fn a_small_request_passes_a_waiting_one_only_if_its_queueing_allows() {
                     fill: Fill::Partial,
                     takes_text: false,
                     at: None,
+                    creates: true,
                 },
             );
             node.incr("order").await.unwrap();

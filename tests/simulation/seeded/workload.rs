@@ -148,6 +148,7 @@ fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request
                 fill,
                 takes_text: rng.random_ratio(9, 10),
                 at: None,
+                creates: true,
             };
             Request::Draw(
                 name,

@@ -35,24 +35,36 @@ impl ByteSet {
 
 impl Glob {
     pub fn new(mut pattern: &[u8]) -> Self {
-        let none = ByteSet::default();
         let mut parts = Vec::new();
-        loop {
-            let (part, rest) = match pattern {
-                [] => return Self(parts),
-                [b'*', rest @ ..] => (Part::AnyRun, rest),
-                [b'?', rest @ ..] => (Part::OneOf(none.inverse()), rest),
-                [b'[', b'^', rest @ ..] => class(rest, ByteSet::inverse),
-                [b'[', rest @ ..] => class(rest, |set| set),
-                [b'\\', byte, rest @ ..] | [byte, rest @ ..] => {
-                    (Part::OneOf(none.add(*byte, *byte)), rest)
-                }
-            };
+        while let Some((part, rest)) = first_part(pattern) {
             if part != Part::AnyRun || parts.last() != Some(&part) {
                 parts.push(part);
             }
             pattern = rest;
         }
+        Self(parts)
+    }
+
+    /// Patterns that together match every name that `pattern` does, and every beginning of such a
+    /// name that a colon follows. They may match more.
+    pub fn names_and_stems(pattern: &str) -> Vec<&str> {
+        let (mut found, mut unread) = (Vec::new(), pattern.as_bytes());
+        while let Some((part, rest)) = first_part(unread) {
+            match part {
+                // Whatever else matches begins so too.
+                Part::AnyRun => {
+                    found.push(&pattern[..pattern.len() - rest.len()]);
+                    return found;
+                }
+                Part::OneOf(set) if set.contains(b':') => {
+                    found.push(&pattern[..pattern.len() - unread.len()]);
+                }
+                Part::OneOf(_) => {}
+            }
+            unread = rest;
+        }
+        found.push(pattern);
+        found
     }
 
     /// Only the latest `*` is ever retried, so no pattern takes exponential time.
@@ -77,6 +89,19 @@ impl Glob {
         }
         matches!(self.0[part..], [] | [Part::AnyRun])
     }
+}
+
+/// The first part of a pattern, and the rest.
+fn first_part(pattern: &[u8]) -> Option<(Part, &[u8])> {
+    let none = ByteSet::default();
+    Some(match pattern {
+        [] => return None,
+        [b'*', rest @ ..] => (Part::AnyRun, rest),
+        [b'?', rest @ ..] => (Part::OneOf(none.inverse()), rest),
+        [b'[', b'^', rest @ ..] => class(rest, ByteSet::inverse),
+        [b'[', rest @ ..] => class(rest, |set| set),
+        [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (Part::OneOf(none.add(*byte, *byte)), rest),
+    })
 }
 
 /// Reads a `[...]` from after its opening, and returns it with the rest of the pattern.

@@ -26,6 +26,30 @@ fn a_pattern_takes_the_fields_whose_tags_match() {
 }
 
 #[test]
+fn a_wildcard_may_stand_for_the_colon_between_key_and_field() {
+    let redis = Redis::start();
+    redis.client().pipeline([
+        "HSET ids order 5 user 6",
+        "HSET app:ids reorder 7",
+        "SET backorder 8",
+        "SET greeting hello",
+        "LPUSH queue x",
+    ]);
+    for (pattern, counters) in [
+        ("*order", "app:ids:reorder=7 backorder=8 ids:order=5"),
+        ("app:*order", "app:ids:reorder=7"),
+        ("ids?user", "ids:user=6"),
+        ("ids[.:]user", "ids:user=6"),
+        (r"ids\:user", "ids:user=6"),
+    ] {
+        let store = Store::sqlite();
+        let flags = format!("--match {pattern} --gap 0");
+        store.import(&redis.url(), &flags).success();
+        assert_eq!(store.counters(), counters, "{pattern}");
+    }
+}
+
+#[test]
 fn a_large_hash_is_read_to_its_end() {
     let (redis, store) = (Redis::start(), Store::sqlite());
     let fields = (0..2500).map(|field| format!("HSET ids {field} 1"));

@@ -17,11 +17,6 @@ pub(super) struct OpenHash {
     cursor: Bytes,
 }
 
-/// Patterns for the hashes that may have a field whose tag matches `pattern`.
-pub(super) fn key_patterns(pattern: &str) -> impl Iterator<Item = &str> {
-    pattern.match_indices(':').map(|(at, _)| &pattern[..at])
-}
-
 impl RedisSource {
     pub(super) fn takes(&self, name: &[u8]) -> bool {
         self.patterns.iter().any(|pattern| pattern.matches(name))

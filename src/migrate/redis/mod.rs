@@ -220,8 +220,8 @@ impl Source for RedisSource {
         self.patterns = patterns.iter().cloned().map(Glob::from).collect();
         let mut key_patterns = BTreeSet::new();
         for pattern in patterns {
-            key_patterns.insert(pattern.as_str());
-            key_patterns.extend(hashes::key_patterns(pattern));
+            // The key of a hash is what comes before a colon in the names of its fields' tags.
+            key_patterns.extend(Glob::names_and_stems(pattern));
         }
         for &database in self.databases.keys().rev() {
             let scans = key_patterns

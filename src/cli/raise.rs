@@ -49,7 +49,8 @@ pub struct Arguments {
     /// nothing; may be repeated
     #[arg(long, value_name = "PATTERN=N", value_parser = ids_by_pattern, group = "act")]
     new_tags: Vec<(String, u64)>,
-    /// Let new tags and periods begin at their start again, once no forgotten one can come back
+    /// Let new tags and periods begin at their start again, once no forgotten one can come back.
+    /// If callers took IDs for future dates with AT before the restore, wait until those dates
     #[arg(long, group = "act")]
     end: bool,
     /// Put the empty etcd of --coordinator in place of one that was lost, and leave the tags alone.

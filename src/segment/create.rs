@@ -64,16 +64,10 @@ pub fn period(
     if let Some(import) = meta.imports.unfinished_for_workers() {
         return Err(SegmentError::Importing(import.refusal()));
     }
-    let name = counter.tag();
-    let mut margin = meta.margin_for(name);
-    for ended in &meta.ended_margins {
-        if counter.may_have_begun_by(ended.at) {
-            margin = margin.saturating_add(ended.margin.for_tag(name));
-        }
-    }
+    let margin = margin_for_period(counter, meta);
     Ok(TagRow {
         options: Options::default(),
-        ..after_restore(name, counter.options().clone(), floor, margin)?
+        ..after_restore(counter.tag(), counter.options().clone(), floor, margin)?
     })
 }
 
@@ -89,17 +83,29 @@ pub fn restore(
     meta: &StoreMeta,
 ) {
     if slot.is_none() {
-        let (name, options) = match period {
-            Some(period) => (period.tag(), period.options()),
-            None => (name, &remembered.options),
+        let (options, margin) = match period {
+            Some(period) => (period.options(), margin_for_period(period, meta)),
+            None => (&remembered.options, meta.margin_for(name)),
         };
-        let new = edit::create_above(options.clone(), remembered.floor, meta.margin_for(name));
+        let new = edit::create_above(options.clone(), remembered.floor, margin);
         *slot = Some(TagRow {
             max_id: new.max_id,
             ..remembered.clone()
         });
     }
     edit::restore(slot, remembered);
+}
+
+/// A margin that has ended still holds for the periods that began before then.
+fn margin_for_period(counter: &PeriodCounter, meta: &StoreMeta) -> u64 {
+    let name = counter.tag();
+    let mut margin = meta.margin_for(name);
+    for ended in &meta.ended_margins {
+        if counter.may_have_begun_by(ended.at) {
+            margin = margin.saturating_add(ended.margin.for_tag(name));
+        }
+    }
+    margin
 }
 
 fn after_restore(name: &Tag, options: Options, floor: u64, margin: u64) -> Result<TagRow, Invalid> {
@@ -119,6 +125,9 @@ fn after_restore(name: &Tag, options: Options, floor: u64, margin: u64) -> Resul
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::clock::UnixMs;
+    use crate::model::Format;
+    use crate::segment::period::FormattedTag;
 
     #[test]
     fn after_a_restore_new_tags_begin_above_the_margin() {
@@ -134,5 +143,27 @@ mod tests {
             tag(&Tag::stored("a"), options, floor, &meta).map(|row| row.max_id + 1)
         };
         assert_eq!((first(11, 0), first(1, 70)), (Ok(511), Ok(571)));
+    }
+
+    #[test]
+    fn an_old_period_that_is_written_back_late_begins_above_the_ended_margin() {
+        let mut meta = StoreMeta::default();
+        meta.add_margin(&500.into());
+        meta.end_margins(UnixMs(1_800_000_000_000));
+        let row = TagRow::new(Options {
+            form: TagKind::Formatted(Format::new("{yyyy}-{n}", "UTC").unwrap().into()),
+            ..Options::default()
+        });
+        let formatted = FormattedTag::of(&Tag::stored("a"), &row).unwrap();
+        let counter = formatted.counter_at(UnixMs(0));
+        let (mut slot, remembered) = (None, TagRow::new(Options::default()));
+        restore(
+            counter.name(),
+            Some(&counter),
+            &mut slot,
+            &remembered,
+            &meta,
+        );
+        assert_eq!(slot.unwrap().max_id, 500);
     }
 }

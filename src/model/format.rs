@@ -4,6 +4,8 @@
 //! and the other way round. Each rendering of the date has its own counter, so no clock and no
 //! document's time can make two IDs equal.
 
+#[cfg(test)]
+mod calendar_tests;
 mod date_field;
 mod recurrence;
 mod year_start;

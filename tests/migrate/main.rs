@@ -13,6 +13,7 @@ mod hashes;
 mod margins;
 #[cfg(feature = "services")]
 mod other_systems;
+mod periods;
 mod raise;
 #[cfg(feature = "services")]
 mod redis;

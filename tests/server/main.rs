@@ -13,6 +13,8 @@ mod database;
 mod decoding;
 #[cfg(feature = "services")]
 mod default_layout;
+mod default_step;
+mod document_times;
 mod durability;
 mod formatted;
 mod hashes;

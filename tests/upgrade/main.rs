@@ -25,6 +25,7 @@ macro_rules! on_every_store {
 }
 
 mod fixture;
+mod formats;
 mod making;
 mod opening;
 mod rolling;

@@ -93,6 +93,14 @@ groups:
         annotations:
           summary: "Layout {{ $labels.layout }} has no worker ID for a node that is new or has crashed."
 
+      # docs/operating.md says what to do about the tag.
+      - alert: IdgenTagEnding
+        expr: idgen_tag_range_used_ratio >= 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A tag has used {{ $value | humanizePercentage }} of its range. The status page of {{ $labels.instance }} names it."
+
       - alert: IdgenLayoutEnding
         expr: idgen_layout_remaining_seconds < 365 * 86400
         labels: { severity: warning }

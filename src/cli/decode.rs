@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::model::Decoded;
+use crate::model::{Decoded, pasted_id};
 
 // The arguments of `idgen decode`. A doc comment here would replace the subcommand's help.
 /// The arguments of `idgen decode`.
@@ -33,7 +33,7 @@ pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<ExitCode> {
     let (mut out, mut status) = (io::stdout().lock(), ExitCode::SUCCESS);
     for line in lines {
         let line = String::from_utf8_lossy(&line?).into_owned();
-        let id = line.trim_start_matches('\u{feff}').trim().trim_matches('"');
+        let id = pasted_id(&line);
         if id.is_empty() {
             continue;
         }

@@ -29,6 +29,9 @@ pub async fn guard(State(app): State<Arc<AppState>>, mut request: Request, next:
         Credentials::of(request.headers()).and_then(|given| given.log_in(users))
     {
         login
+    } else if is_from_open_page(request.headers()) {
+        // With a challenge, the browser would hold the request, and the page could not say why.
+        return (StatusCode::UNAUTHORIZED, NEEDS_PASSWORD).into_response();
     } else {
         let challenge = [(header::WWW_AUTHENTICATE, Credentials::CHALLENGE)];
         return (StatusCode::UNAUTHORIZED, challenge, NEEDS_PASSWORD).into_response();
@@ -36,6 +39,11 @@ pub async fn guard(State(app): State<Arc<AppState>>, mut request: Request, next:
     let issuer = app.config.issuer.acting_as(login.user(), "status page");
     request.extensions_mut().insert(issuer);
     next.run(request).await
+}
+
+/// Whether the page's own script sent this, with the password that opened the page.
+fn is_from_open_page(headers: &HeaderMap) -> bool {
+    headers.contains_key("x-requested-with") && headers.contains_key(header::AUTHORIZATION)
 }
 
 fn host(headers: &HeaderMap) -> Option<Authority> {

@@ -75,7 +75,7 @@ fn set_node_gauges(status: &Status) {
         (
             "idgen_tags_in_memory",
             "Tags that the node holds.",
-            status.tags_in_memory as f64,
+            status.tags_in_memory.unwrap_or_default() as f64,
         ),
         (
             "idgen_nodes",
@@ -97,6 +97,12 @@ fn set_node_gauges(status: &Status) {
 }
 
 fn set_supply_gauges(status: &Status) {
+    set(
+        "idgen_tag_range_used_ratio",
+        "The highest share of its range that any tag in memory has used.",
+        None,
+        status.highest_share_used,
+    );
     for (kind, seconds) in [
         ("segment", status.runway_seconds.segment),
         ("snowflake", status.runway_seconds.snowflake),

@@ -1,18 +1,16 @@
 //! What the page's two boxes ask: which tags have a prefix, and what an ID holds.
 
-use std::sync::Arc;
-
-use axum::extract::{Query, State};
+use axum::extract::Query;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use super::AppState;
 use super::status::TagView;
 use crate::clock::UnixMs;
-use crate::issue::{self, Issuer};
-use crate::model::Tag;
+use crate::issue::Issuer;
+use crate::model::{Tag, pasted_id};
 
 const MAX_MATCHES: usize = 20;
 
@@ -27,23 +25,25 @@ pub struct TagsQuery {
 pub struct Matches {
     tags: Vec<TagView>,
     more: bool,
+    /// Why only the tags in memory were searched, if they were.
+    store_trouble: Option<String>,
 }
 
 pub async fn tags(
     Extension(issuer): Extension<Issuer>,
     Query(query): Query<TagsQuery>,
 ) -> Result<Json<Matches>, Refusal> {
-    let prefix = Tag::parse(query.prefix.as_bytes()).map_err(Refusal::bad_request)?;
-    // One more than is shown tells whether there are more.
-    let found = issuer.tags_with_prefix(prefix, MAX_MATCHES + 1).await;
-    let found = found.map_err(Refusal::search_failed)?;
+    let parse = |text: &str| Tag::parse(text.as_bytes());
+    // A tag may have spaces, but those around a pasted name are seldom part of it.
+    let as_typed = query.prefix.trim_matches(char::is_control);
+    let mut found = issuer.search(&parse(as_typed)?, MAX_MATCHES).await;
+    if found.tags.is_empty() && as_typed.trim() != as_typed {
+        found = issuer.search(&parse(as_typed.trim())?, MAX_MATCHES).await;
+    }
     Ok(Json(Matches {
-        more: found.len() > MAX_MATCHES,
-        tags: found
-            .into_iter()
-            .take(MAX_MATCHES)
-            .map(TagView::from)
-            .collect(),
+        tags: found.tags.into_iter().map(TagView::from).collect(),
+        more: found.more,
+        store_trouble: found.store_error.map(|error| error.reason().into()),
     }))
 }
 
@@ -69,16 +69,14 @@ pub struct DecodedView {
 }
 
 pub async fn decode(
-    State(app): State<Arc<AppState>>,
+    Extension(issuer): Extension<Issuer>,
     Query(query): Query<DecodeQuery>,
 ) -> Result<Json<DecodedView>, Refusal> {
-    let id = query.id.trim().as_bytes();
-    let layout = Some(query.layout.as_bytes()).filter(|name| !name.is_empty());
-    let decoded = app
-        .config
-        .issuer
-        .decode(id, layout)
-        .map_err(Refusal::bad_request)?;
+    let id = pasted_id(&query.id);
+    // The page's list of layouts keeps its choice from one ID to the next.
+    let has_layout = !query.layout.is_empty() && Uuid::try_parse(&id).is_err();
+    let layout = has_layout.then_some(query.layout.as_bytes());
+    let decoded = issuer.decode(id.as_bytes(), layout)?;
     let fields = decoded.fields.into_iter();
     Ok(Json(DecodedView {
         layout: decoded.layout.into(),
@@ -91,22 +89,17 @@ pub async fn decode(
     }))
 }
 
-/// Why a lookup failed, which is sent as plain text.
-pub struct Refusal(StatusCode, String);
+/// What is wrong with a query, which is sent as plain text.
+pub struct Refusal(String);
 
-impl Refusal {
-    fn bad_request(error: impl ToString) -> Self {
-        Self(StatusCode::BAD_REQUEST, error.to_string())
-    }
-
-    fn search_failed(error: issue::Error) -> Self {
-        let text = format!("cannot search the store: {}", error.reason());
-        Self(StatusCode::SERVICE_UNAVAILABLE, text)
+impl<E: std::error::Error> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.0, self.1 + "\n").into_response()
+        (StatusCode::BAD_REQUEST, self.0 + "\n").into_response()
     }
 }

@@ -51,7 +51,7 @@ struct AppState {
 pub async fn serve(listener: Listener, config: Config) {
     let tls = config.tls.clone();
     let app = Arc::new(AppState {
-        tag_stats: TagStatsCache::new(config.issuer.node().segments.clone()),
+        tag_stats: TagStatsCache::default(),
         traffic: Mutex::new(Traffic::new()),
         config,
     });

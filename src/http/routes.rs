@@ -43,6 +43,10 @@ pub fn router(app: Arc<AppState>) -> Router {
         )
         .route("/main.js", file(SCRIPT, include_str!("page/main.js")))
         .route("/health.js", file(SCRIPT, include_str!("page/health.js")))
+        .route(
+            "/problems.js",
+            file(SCRIPT, include_str!("page/problems.js")),
+        )
         .route("/views.js", file(SCRIPT, include_str!("page/views.js")))
         .route("/format.js", file(SCRIPT, include_str!("page/format.js")))
         .route("/dom.js", file(SCRIPT, include_str!("page/dom.js")))

@@ -7,9 +7,9 @@ use serde::Serialize;
 use super::AppState;
 use super::traffic::Traffic;
 use crate::clock::UnixMs;
-use crate::issue::{Issuer, LayoutInfo, NodeInfo, TagInfo};
+use crate::issue::{Cause, Issuer, LayoutInfo, NodeInfo, TagInfo};
 use crate::model::Tag;
-use crate::segment::{TagStatus, WINDOW_SECONDS};
+use crate::segment::TagStatus;
 use crate::store::Health;
 
 /// The answer of `/status`.
@@ -24,13 +24,18 @@ pub struct Status {
     pub doubt: Option<String>,
     pub clock: ClockView,
     pub runway_seconds: Runways,
-    /// How long a busy tag's buffer is meant to last.
-    full_runway_seconds: u32,
     pub connections: usize,
     pub max_connections: usize,
-    pub tags_in_memory: usize,
+    /// How long ago a client was last refused for want of a place.
+    connection_refused_seconds_ago: Option<u64>,
+    failures: Vec<FailureView>,
+    /// `None` for a user who sees only some tags.
+    pub tags_in_memory: Option<usize>,
+    pub highest_share_used: f64,
     traffic: Traffic,
     busiest: Vec<TagView>,
+    /// The tags that are nearest to their end, nearest first.
+    fullest: Vec<TagView>,
     /// This node is the first.
     pub nodes: Vec<NodeInfo>,
     pub layouts: Vec<LayoutInfo>,
@@ -59,6 +64,15 @@ pub struct Runways {
     pub snowflake: Option<f64>,
 }
 
+/// The latest error of one cause, among those that are not their callers' fault.
+#[derive(Serialize)]
+struct FailureView {
+    cause: &'static str,
+    seconds_ago: u64,
+    /// It may name any tag, so it is `None` for a user who sees only some.
+    message: Option<String>,
+}
+
 /// One row of the page's table of tags.
 #[derive(Serialize)]
 pub struct TagView {
@@ -69,20 +83,26 @@ pub struct TagView {
     options: String,
     /// `None` unless the store was asked.
     max_id: Option<String>,
+    used_percent: u64,
+    ids_left: String,
     /// `None` if the tag is not in this node's memory.
     here: Option<TagStatus>,
 }
 
 impl Status {
     pub(super) async fn of(app: &AppState, issuer: &Issuer) -> Self {
-        let tag_stats = app.tag_stats.recent().await;
+        let tag_stats = app.tag_stats.recent(issuer).await;
         let config = &app.config;
         let node = issuer.node();
         let layouts = issuer.layouts();
         let layout_runways = layouts.iter().filter_map(|layout| layout.runway_seconds);
         // The ranking may be some seconds old, but the figures are the present ones.
-        let busiest = tag_stats.busiest.iter();
-        let busiest = busiest.filter_map(|busy| issuer.tag_info_in_memory(Tag::stored(&busy.tag)));
+        let views = |tags: Vec<Tag>| {
+            let tags = tags.into_iter();
+            let in_memory = tags.filter_map(|tag| issuer.tag_info_in_memory(tag));
+            in_memory.map(TagView::from).collect()
+        };
+        let refusal = config.connections.latest_refusal();
         Self {
             version: env!("CARGO_PKG_VERSION"),
             uptime_seconds: issuer.stats().uptime().as_secs(),
@@ -99,16 +119,31 @@ impl Status {
                 segment: tag_stats.shortest_runway_seconds,
                 snowflake: layout_runways.reduce(f64::min),
             },
-            full_runway_seconds: WINDOW_SECONDS,
             connections: config.connections.open(),
             max_connections: config.connections.max(),
-            tags_in_memory: node.segments.tags_in_memory(),
+            connection_refused_seconds_ago: refusal.map(|time| time.elapsed().as_secs()),
+            failures: failures(issuer),
+            tags_in_memory: issuer.tags_in_memory(),
+            highest_share_used: tag_stats.highest_share_used,
             traffic: app.traffic.lock().clone(),
-            busiest: busiest.map(TagView::from).collect(),
+            busiest: views(tag_stats.busiest),
+            fullest: views(tag_stats.fullest),
             nodes: issuer.nodes(),
             layouts,
         }
     }
+}
+
+fn failures(issuer: &Issuer) -> Vec<FailureView> {
+    let view = |cause: Cause| {
+        let failure = issuer.stats().latest_failure(cause)?;
+        Some(FailureView {
+            cause: cause.label(),
+            seconds_ago: failure.time.elapsed().as_secs(),
+            message: issuer.user().has_every_tag().then_some(failure.message),
+        })
+    };
+    Cause::ALL.into_iter().filter_map(view).collect()
 }
 
 impl Dependency {
@@ -128,6 +163,8 @@ impl From<TagInfo> for TagView {
             strict: info.options.strict,
             options: info.options.to_string(),
             max_id: info.max_id.map(|max_id| max_id.to_string()),
+            used_percent: info.range.percent(),
+            ids_left: info.range.left().to_string(),
             here: info.here,
         }
     }

@@ -19,11 +19,12 @@ pub struct NodeInfo {
     pub workers: BTreeMap<String, WorkerId>,
     /// How far its clock is ahead of this node's, unless the age of its report is unknown.
     pub clock_offset_ms: Option<i64>,
+    /// How long ago it wrote its report, if that is known.
+    pub report_age_seconds: Option<u64>,
     /// Whether it trusts its own clock to make snowflakes.
     #[serde(rename = "serving")]
     pub clock_ok: bool,
     /// Whether its `auto_create` or `[[tags]]` rules differ from this node's.
-    #[serde(skip)]
     pub has_other_rules: bool,
     /// The last change to a tag that it follows.
     #[serde(skip)]
@@ -97,6 +98,8 @@ fn describe_nodes(nodes: Vec<Peer>) -> Vec<NodeInfo> {
     let own_clock = nodes[0].clock;
     let own_rules = nodes[0].report.tag_rules.clone().unwrap_or_default();
     let describe = |Peer { report, clock }| NodeInfo {
+        report_age_seconds: clock
+            .map(|listed| (listed.wall.since(report.clock) + listed.monotonic.elapsed()).as_secs()),
         has_other_rules: report.has_other_rules_than(&own_rules),
         id: report.node,
         host: report.host,

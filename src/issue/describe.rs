@@ -61,6 +61,8 @@ impl Description for TagInfo {
         );
         field("floor", Field::Id(self.floor));
         field("max_id", Field::optional(self.max_id, Field::Id));
+        field("used_percent", Field::count(self.range.percent()));
+        field("ids_left", Field::Id(self.range.left()));
         field(
             "last_id",
             Field::optional(here.last_id.as_deref(), Field::Text),

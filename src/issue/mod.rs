@@ -16,6 +16,7 @@ mod error;
 mod ids;
 mod permission;
 mod read;
+mod search;
 mod stats;
 mod transaction;
 
@@ -29,7 +30,8 @@ pub use error::{Cause, Error, Remedy, Retry};
 use futures_util::future::{BoxFuture, Either, Ready, ready};
 pub use ids::{Id, IdWriter, Ids, UuidBatch, Written};
 pub use read::{TagInfo, TagPage};
-pub use stats::{IdKind, Stats};
+pub use search::Matches;
+pub use stats::{Failure, IdKind, Stats};
 pub use transaction::{Results, Transaction};
 
 use crate::access::Actor;

@@ -1,7 +1,7 @@
 //! Reading and listing tags. Nothing here takes an ID or creates a tag.
 
 use super::{Error, Issuer, MaybeReady};
-use crate::model::{DocumentTime, Glob, Options, Tag, TagRow};
+use crate::model::{DocumentTime, Glob, Options, RangeUse, Tag, TagRow};
 use crate::segment::{SegmentError, TagStatus};
 use crate::store::Position;
 
@@ -15,6 +15,8 @@ pub struct TagInfo {
     pub floor: u64,
     /// `None` unless the store was read.
     pub max_id: Option<u64>,
+    /// As this node last read it, unless the store was read.
+    pub range: RangeUse,
     /// `None` if the tag is not in this node's memory.
     pub here: Option<TagStatus>,
 }
@@ -115,28 +117,13 @@ impl Issuer {
     pub fn tag_info_in_memory(&self, tag: Tag) -> Option<TagInfo> {
         self.check_tag(tag.as_bytes()).ok()?;
         let row = self.node().segments.row_in_memory(&tag)?;
+        let info = self.describe_stored(tag, row);
         Some(TagInfo {
             max_id: None,
-            ..self.describe_stored(tag, row)
+            // The row of a formatted tag does not hold the counter of its period.
+            range: info.here.as_ref().map_or(info.range, |here| here.range),
+            ..info
         })
-    }
-
-    /// The first `limit` tags that begin so. The store's index finds them as quickly among a
-    /// million tags as among ten.
-    pub async fn tags_with_prefix(&self, prefix: Tag, limit: usize) -> Result<Vec<TagInfo>, Error> {
-        let segments = &self.node().segments;
-        let mut tags = segments
-            .scan(&Position::After(prefix.clone()), limit)
-            .await?;
-        tags.retain(|tag| tag.as_str().starts_with(prefix.as_str()));
-        tags.insert(0, prefix);
-        tags.retain(|tag| self.sees(tag.as_bytes()));
-        let rows = segments.read_rows(&tags).await?;
-        let found = tags.into_iter().zip(rows);
-        Ok(found
-            .filter_map(|(tag, row)| Some(self.describe_stored(tag, row?)))
-            .take(limit)
-            .collect())
     }
 
     /// Reads up to `rows` rows of the store, which must be at least 1.
@@ -191,9 +178,10 @@ impl Issuer {
         self.user().has_every_tag().then_some(count)
     }
 
-    fn describe_stored(&self, tag: Tag, row: TagRow) -> TagInfo {
+    pub(super) fn describe_stored(&self, tag: Tag, row: TagRow) -> TagInfo {
         TagInfo {
             here: self.node().segments.status(&tag),
+            range: self.node().segments.range_use(&row.options, row.max_id),
             tag,
             options: row.options,
             floor: row.floor,

@@ -21,6 +21,7 @@ tests:
       - { series: idgen_clock_offset_seconds, values: 0.2x30 }
       - { series: idgen_nodes_with_other_rules, values: 0x9 1x9 0x10 }
       - { series: idgen_free_workers, values: 1x30 }
+      - { series: idgen_tag_range_used_ratio, values: 0.79x30 }
       - { series: idgen_layout_remaining_seconds, values: 40000000x30 }
       - { series: idgen_connections, values: 80x30 }
       - { series: idgen_max_connections, values: 100x30 }
@@ -47,6 +48,19 @@ tests:
           - exp_labels: { instance: a, kind: segment, severity: critical }
             exp_annotations: { summary: a runs out of segment IDs within five minutes. }
 
+  - name: a tag nears its end, until its MAX is raised
+    interval: 1m
+    input_series:
+      - { series: 'idgen_tag_range_used_ratio{instance="a"}', values: 0.5x4 0.85x9 0.085x5 }
+    alert_rule_test:
+      - { alertname: IdgenTagEnding, eval_time: 9m, exp_alerts: [] }
+      - alertname: IdgenTagEnding
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { instance: a, severity: warning }
+            exp_annotations: { summary: A tag has used 85% of its range. The status page of a names it. }
+      - { alertname: IdgenTagEnding, eval_time: 16m, exp_alerts: [] }
+
   - name: everything is wrong
     interval: 1m
     input_series:
@@ -65,6 +79,7 @@ tests:
       - { series: idgen_clock_offset_seconds, values: -6x30 }
       - { series: idgen_nodes_with_other_rules, values: 1x30 }
       - { series: idgen_free_workers, values: 0x30 }
+      - { series: idgen_tag_range_used_ratio, values: 1x30 }
       - { series: idgen_layout_remaining_seconds, values: 30000000x30 }
       - { series: idgen_connections, values: 95x30 }
       - { series: idgen_max_connections, values: 100x30 }
@@ -84,5 +99,6 @@ tests:
           - { labels: '{alertname="IdgenClockDrifting"}', value: 1 }
           - { labels: '{alertname="IdgenTagRulesDiffer"}', value: 1 }
           - { labels: '{alertname="IdgenNoFreeWorkers"}', value: 1 }
+          - { labels: '{alertname="IdgenTagEnding"}', value: 1 }
           - { labels: '{alertname="IdgenLayoutEnding"}', value: 1 }
           - { labels: '{alertname="IdgenConnectionsNearLimit"}', value: 1 }

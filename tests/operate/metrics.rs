@@ -118,6 +118,39 @@ fn the_runway_is_that_of_the_tag_that_would_run_dry_first() {
 }
 
 #[test]
+fn the_share_used_is_that_of_the_tag_nearest_to_its_end() {
+    let server = idgen().start();
+    let mut client = server.client();
+    let becomes = |share: f64| {
+        eventually(&format!("the share is {share}"), || {
+            server.metrics()["idgen_tag_range_used_ratio"] == share
+        });
+    };
+    client.pipeline([
+        "IDGEN.CREATE seat START 101 MAX 300 STRICT",
+        "INCRBY seat 50",
+        "IDGEN.CREATE bill FORMAT {yyyy}-{n} MAX 10 STRICT",
+        "IDGEN.SEG bill 4",
+        "IDGEN.SEG bill 10 AT 2020-01-01",
+        "INCR order",
+    ]);
+    becomes(0.4);
+    for (request, figures) in [
+        ("seat", [25, 150]),
+        ("bill", [40, 6]),
+        ("bill AT 2020-01-01", [100, 0]),
+    ] {
+        let info = client.call(format!("IDGEN.INFO {request}"));
+        let shown = ["used_percent", "ids_left"].map(|name| info.field(name).id());
+        assert_eq!(shown, figures);
+    }
+    client.call("IDGEN.RAISE seat 300").ok();
+    becomes(1.0);
+    client.call("IDGEN.ALTER seat MAX 500").ok();
+    becomes(0.5);
+}
+
+#[test]
 fn tags_add_no_series() {
     let server = idgen().start();
     let before = server.metrics();

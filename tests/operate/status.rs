@@ -99,6 +99,7 @@ fn a_scrambled_tag_shows_its_options_and_no_key() {
     let shown = json!({
         "tag": "order", "form": "scrambled", "strict": false,
         "options": "START 1 STEP 1000 SCRAMBLE 8", "max_id": "0", "here": null,
+        "used_percent": 0, "ids_left": "90000000",
     });
     assert_eq!(
         search(&server.idgen.start(), "order")["tags"],

@@ -17,8 +17,6 @@ export function sized(size, element) {
   return element;
 }
 
-export const titled = (title, element) => Object.assign(element, { title });
-
 /** A list that wraps only between its items. */
 export const phrases = (...texts) => texts.filter(Boolean).flatMap((text) => [h("span.phrase", text), " "]);
 

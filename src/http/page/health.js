@@ -1,46 +1,29 @@
 // The top of the page: how the node is, in a word and in a few figures.
 
-import { h, phrases, titled } from "./dom.js";
-import { NONE, YEAR_SECONDS, compact, offset, span, whole } from "./format.js";
+import { h, phrases } from "./dom.js";
+import { NONE, compact, offset, span, whole } from "./format.js";
+import { isDrifting } from "./problems.js";
 
 const ENGINES = { sqlite: "SQLite", postgres: "PostgreSQL", postgresql: "PostgreSQL", mysql: "MySQL", mariadb: "MariaDB" };
 const KINDS = { segment: "Tag IDs so far", snowflake: "Snowflakes", uuid: "UUIDs" };
 
-/** Everything that is wrong, gravest first. */
-function problems({ draining, doubt, store, coordinator, clock, layouts }) {
-  const found = [];
-  const note = (level, title, detail) => found.push({ level, title, detail });
-  if (doubt) note("bad", "The store is in doubt", `Tags are served until their buffers run out: ${doubt}.`);
-  else if (store.trouble) note("bad", "The store is failing", `Tags are served until their buffers run out. Cause: ${store.trouble}.`);
-  if (coordinator.trouble) {
-    note("bad", "The coordinator is failing", `Snowflakes are served up to their ceilings. Cause: ${coordinator.trouble}.`);
-  }
-  if (!clock.sound) note("bad", "The clock is wrong", "It stepped back, or is far from the other nodes’. Correct it: snowflakes depend on it.");
-  if (draining) note("warn", "Draining", "This node was told to stop, and is answering its last requests.");
-  for (const { name, issues, free_workers, worker, remaining_seconds } of layouts) {
-    if (issues && remaining_seconds < YEAR_SECONDS) {
-      note("warn", "A layout is at its end", `Layout ${name} has ${span(remaining_seconds)} left. Move to one with a later epoch.`);
-    }
-    if (free_workers === 0 && worker == null) {
-      note("warn", "No free worker ID", `Other nodes hold every worker ID of layout ${name}, so this one cannot issue it.`);
-    }
-  }
-  return found;
+export const HEALTHY = { level: "good", title: "Healthy", detail: "The store answers, the clock is sound, and no request is failing." };
+
+/** The first finding is the headline. */
+export function verdict([first, ...others]) {
+  return [h("h2", first.title), h("p", first.detail), others.map(({ title, detail }) => h("p", h("b", `${title}. `), detail))];
 }
 
-export function judge(status) {
-  const found = problems(status);
-  if (found.length) return { ...found[0], details: found.map(({ detail }) => detail) };
-  return { level: "good", title: "Healthy", details: ["The store answers, the clock is sound, and IDs are being served."] };
-}
-
-export const verdict = ({ title, details }) => [h("h2", title), ...details.map((detail) => h("p", detail))];
-
-export function checks({ store, coordinator, clock, nodes }) {
-  const check = (name, ok, text) => h(ok ? "li.good" : "li.bad", h("span.label", name), h("b", text));
-  const dependency = (name, { kind, trouble }) => check(name, !trouble, (ENGINES[kind] ?? kind) + (trouble ? ", failing" : ""));
-  const agreement = nodes.length > 1 ? offset(clock.offset_ms) : clock.sound ? "Steady" : "Stepped back";
-  return [dependency("Store", store), dependency("Coordinator", coordinator), check(nodes.length > 1 ? "Clock vs peers" : "Clock", clock.sound, agreement)];
+export function checks({ doubt, store, coordinator, clock, nodes }) {
+  const check = (name, level, text) => h(`li.${level}`, h("span.label", name), h("b", text));
+  const dependency = (name, { kind }, fault) => check(name, fault ? "bad" : "good", (ENGINES[kind] ?? kind) + (fault ? `, ${fault}` : ""));
+  const clockLevel = !clock.sound ? "bad" : isDrifting(clock.offset_ms) ? "warn" : "good";
+  const isCompared = nodes.length > 1 || clock.offset_ms !== 0;
+  return [
+    dependency("Store", store, doubt ? "in doubt" : store.trouble && "failing"),
+    dependency("Coordinator", coordinator, coordinator.trouble && "failing"),
+    isCompared ? check("Clock vs others", clockLevel, offset(clock.offset_ms)) : check("Clock", clockLevel, clock.sound ? "Steady" : "Stepped back"),
+  ];
 }
 
 export function identity({ nodes: [self], version, uptime_seconds }) {
@@ -70,16 +53,11 @@ export function figures({ runway_seconds: { segment, snowflake }, traffic, conne
   const runways = [segment, snowflake].filter((seconds) => seconds != null);
   const causes = Object.entries(traffic.totals.errors).filter(([, count]) => count).sort((a, b) => b[1] - a[1]);
   const errors = causes.map(([cause, count]) => `${cause} ${compact(count)}`);
+  const runway = span(runways.length ? Math.min(...runways) : null);
   return [
-    titled(
-      "How long this node can serve everything if the store and the coordinator stop now",
-      figure("Runway", span(runways.length ? Math.min(...runways) : null), phrases(`tags ${span(segment)}`, `snowflakes ${span(snowflake)}`)),
-    ),
-    titled(
-      errors.join(", "),
-      figure("Errors a second", compact(traffic.samples.at(-1)?.errors ?? 0), errors.length ? `so far: ${errors.slice(0, 2).join(", ")}` : "none so far"),
-    ),
+    figure("Runway without the store", runway, phrases(`tags ${span(segment)}`, `snowflakes ${span(snowflake)}`)),
+    figure("Errors a second", compact(traffic.samples.at(-1)?.errors ?? 0), errors.length ? ["so far: ", ...phrases(...errors)] : "none so far"),
     figure("Connections", whole(connections), `of ${whole(max_connections)}`),
-    figure("Tags in memory", whole(tags_in_memory), "on this node"),
+    tags_in_memory == null ? figure("Tags in memory", NONE, "you see only some tags") : figure("Tags in memory", whole(tags_in_memory), "on this node"),
   ];
 }

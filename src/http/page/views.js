@@ -1,51 +1,88 @@
 // Tags, nodes, layouts and decoded IDs, each as elements.
 
-import { h, phrases, sized, titled } from "./dom.js";
-import { NONE, compact, date, milliseconds, offset, span, whole } from "./format.js";
+import { h, phrases, sized } from "./dom.js";
+import { NONE, compact, date, milliseconds, offset, sentence, span, whole } from "./format.js";
+import { isDrifting, isEnding, isExhausted } from "./problems.js";
 
 const LOW_RUNWAY_SECONDS = 60;
+const IDLE_SECONDS = 5;
+
+/** A node reports at least every 10 seconds. */
+const SILENT_SECONDS = 15;
+
+/** With more IDs left than this, their number tells a reader nothing. */
+const PLENTY = 1e15;
+
+/** A field with fewer bits may have no room for its name. */
+const NARROW_BITS = 10;
 
 const badge = (text) => h("span.badge", text);
-const gauge = (share) => sized(Math.min(1, Math.max(0, share)), h("span.gauge"));
+const small = (text) => h("span.note", text);
 
 export const note = (text) => h("p.empty", text);
-export const complaint = (text) => h("p.complaint", text);
+export const complaint = (text) => h("p.notice.complaint.bad", text);
+export const caution = (text) => h("p.notice.warn", text);
 
-/** Each column is a heading, the classes of its cells, and what to show of an item. */
+/**
+ * Each column is a heading, the classes of its cells, and what to show of an item. A cell repeats
+ * its heading for narrow screens, which have no row of headings.
+ */
 function table(columns, items) {
   const head = columns.map(([heading, classes]) => h(`th${classes}`, heading));
-  const row = (item) => h("tr", columns.map(([, classes, cell]) => h(`td${classes}`, cell(item))));
-  return h("table", h("thead", h("tr", head)), h("tbody", items.map(row)));
+  const cell = (item) => ([heading, classes, content]) => h(`td${classes}`, h("span.label", heading), content(item));
+  return h("table", h("thead", h("tr", head)), h("tbody", items.map((item) => h("tr", columns.map(cell(item))))));
 }
 
 function tagName({ tag, form, strict, options }) {
-  return [titled(options, h("bdi.name", tag)), form !== "plain" && badge(form), strict && badge("strict")];
+  return [h("bdi.name", tag), form !== "plain" && badge(form), strict && badge("strict"), small(options)];
 }
 
-function runway({ here }, fullSeconds) {
+/** Only a plain tag's counter is an ID. */
+const reserved = ({ form, max_id }) => (form === "plain" ? max_id : [small("counter"), max_id]);
+
+function averageRate({ here }) {
+  if (!here?.rate) return NONE;
+  return [`${compact(here.rate)}/s`, here.idle_seconds >= IDLE_SECONDS && small(`idle for ${span(here.idle_seconds)}`)];
+}
+
+function runway({ here }) {
   const seconds = here?.runway_seconds;
-  if (seconds == null) return NONE;
-  return h(seconds < LOW_RUNWAY_SECONDS ? "span.warn" : "span.good", span(seconds), gauge(seconds / fullSeconds));
+  return seconds != null && seconds < LOW_RUNWAY_SECONDS ? h("span.toned.warn", span(seconds)) : span(seconds);
 }
 
-export function tags(list, { full_runway_seconds }) {
+function rangeUsed(tag) {
+  const level = isExhausted(tag) ? "toned.bad" : isEnding(tag) ? "toned.warn" : "good";
+  const left = Number(tag.ids_left) + (tag.here?.buffered ?? 0);
+  const used = h(`span.${level}`, `${tag.used_percent}%`, sized(tag.used_percent / 100, h("span.gauge")));
+  return [used, left < PLENTY && small(isExhausted(tag) ? "exhausted" : `${compact(left)} left`)];
+}
+
+export function tags(list) {
   const figure = (name) => ({ here }) => (here?.[name] ? compact(here[name]) : NONE);
   const columns = [
     ["Tag", "", tagName],
-    ["Last ID here", ".right.id.wide", ({ here }) => here?.last_id ?? NONE],
-    list[0].max_id != null && ["Reserved to", ".right.id", ({ max_id }) => max_id],
-    ["IDs a second", list[0].max_id == null ? ".right" : ".right.wide", figure("rate")],
-    ["Next lease", ".right.wide", figure("step")],
+    ["Last ID here", ".right.id.last", ({ here }) => here?.last_id ?? NONE],
+    list[0].max_id != null && ["Reserved to", ".right.id", reserved],
+    ["Range used", ".right.range", rangeUsed],
+    ["Average rate", ".right", averageRate],
+    ["Next lease", ".right", figure("step")],
     ["Buffered", ".right", figure("buffered")],
-    ["Runway", ".right.runway", (tag) => runway(tag, full_runway_seconds)],
+    ["Runway", ".right", runway],
   ];
   return table(columns.filter(Boolean), list);
 }
 
-export function nodes([self, ...peers]) {
-  const name = (node) => [titled(node.id, h("bdi.name", node.host)), node === self && badge("this node"), h("span.note", node.address)];
+export function nodes({ nodes: [self, ...peers], coordinator }) {
+  const name = (node) => [h("bdi.name", node.host), node === self && badge("this node"), small(node.address)];
   const workers = (node) => Object.entries(node.workers).map(([layout, worker]) => h("span.pair", `${layout} `, h("b", String(worker))));
-  const clock = (node) => h(node.serving ? "span.dot.good" : "span.dot.bad", !node.serving && "wrong, ", node.clock_offset_ms === null ? NONE : offset(node.clock_offset_ms));
+  const clock = ({ serving, clock_offset_ms, report_age_seconds, id }) => {
+    // Reports come through the coordinator, so without it a dead node looks like a living one.
+    if (id !== self.id && coordinator.trouble) return h("span.dot.plain", "unknown");
+    if (report_age_seconds >= SILENT_SECONDS) return h("span.dot.warn", `silent for ${span(report_age_seconds)}`);
+    const level = !serving ? "bad" : isDrifting(clock_offset_ms) ? "warn" : "good";
+    const word = { bad: "wrong, ", warn: "drifting, " }[level];
+    return h(`span.dot.${level}`, word, clock_offset_ms === null ? NONE : offset(clock_offset_ms));
+  };
   peers.sort((a, b) => `${a.host} ${a.address}`.localeCompare(`${b.host} ${b.address}`, "en", { numeric: true }));
   return table([["Node", "", name], ["Worker IDs", "", workers], ["Clock", ".right", clock]], [self, ...peers]);
 }
@@ -55,12 +92,14 @@ const role = (name) => (name === "time" || name === "sequence" ? name : "worker"
 /** A layout's fields, to scale within 64 bits. */
 function bits(fields) {
   const unused = 64 - fields.reduce((sum, { bits }) => sum + bits, 0);
-  const cell = ({ name, bits }) => titled(`${name}: ${bits} bits`, sized(bits, h(`span.${role(name)}`, h("i", name), h("b", String(bits)))));
-  return h("div.bits", unused > 0 && titled(`unused: ${unused} bits`, sized(unused, h("span.unused"))), fields.map(cell));
+  const cell = ({ name, bits }) => sized(bits, h(`span.${role(name)}`, h("i", name), h("b", String(bits))));
+  return h("div.bits", unused > 0 && sized(unused, h("span.unused")), fields.map(cell));
 }
 
 export function layout(it) {
+  const narrow = it.fields.filter(({ bits }) => bits < NARROW_BITS);
   const facts = [
+    ...narrow.map(({ name, bits }) => `${bits}-bit ${name}`),
     `${whole(it.ids_per_tick)} IDs every ${milliseconds(it.tick_ms)}`,
     `since ${date(it.epoch)}`,
     it.free_workers != null && `${whole(it.free_workers)} worker IDs free`,
@@ -78,5 +117,5 @@ export function decoded({ layout, time, unix_ms, fields, warning }, now) {
   const part = ([name, value]) => h(`div.${name === "layout" ? "plain" : role(name)}`, h("dt.label", name), h("dd", value));
   const age = (now - unix_ms) / 1000;
   const when = time && h("div.time", h("dt.label", age < 0 ? `time, in ${span(-age)}` : `time, ${span(age)} ago`), h("dd", time));
-  return [h("dl.parts", when, fields.map(part), part(["layout", layout])), warning && note(`Warning: ${warning}.`)];
+  return [warning && caution(sentence(warning)), h("dl.parts", when, fields.map(part), part(["layout", layout]))];
 }

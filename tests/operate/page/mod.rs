@@ -1,9 +1,12 @@
 //! The status page, in a real browser.
 
-use std::process::Command;
+mod access;
+mod decoder;
+mod failures;
+mod tags;
 
-use crate::browser::Browser;
-use crate::support::{Outcome, Resource, Signal, assert_has};
+use crate::browser::Page;
+use crate::support::{Resource, Signal, assert_has};
 use crate::web::idgen;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
@@ -18,7 +21,7 @@ fn the_page_shows_searches_decodes_and_keeps_up() {
     client.call("SET <script> 9007199254740992").ok();
     client.pipeline(["<script>", MARKUP, &"w".repeat(128)].map(|tag| ["INCR", tag]));
     client.call("IDGEN.CREATE <script>unused START 700").ok();
-    let mut page = Browser::open(&format!("http://anyone:hunter2@{}/", server.http_address()));
+    let mut page = Page::open(&format!("http://anyone:hunter2@{}/", server.http_address()));
 
     page.sees("#verdict", "Healthy");
     page.sees("#nodes", &server.address().to_string());
@@ -30,7 +33,7 @@ fn the_page_shows_searches_decodes_and_keeps_up() {
         page.evaluate("document.querySelectorAll('main script, main img').length"),
         0
     );
-    let mut width = |field| {
+    let width = |field| {
         page.evaluate(&format!(
             "document.querySelector('.bits .{field}').offsetWidth"
         ))
@@ -38,14 +41,7 @@ fn the_page_shows_searches_decodes_and_keeps_up() {
         .unwrap()
     };
     assert_eq!((41.0 * width("worker") / width("time")).round(), 10.0);
-    for width in [360, 1280] {
-        page.resize(width);
-        assert_eq!(
-            page.evaluate("document.documentElement.scrollWidth <= innerWidth"),
-            true,
-            "at {width}"
-        );
-    }
+    page.assert_legible();
 
     client.call("INCRBY <script> 2").int();
     page.sees("#tag-list", "9007199254740995");
@@ -80,37 +76,4 @@ fn the_page_shows_searches_decodes_and_keeps_up() {
     for url in &page.requests {
         assert_has(url, &format!("{}/", server.http_address()));
     }
-}
-
-#[test]
-fn a_store_in_doubt_shows_with_its_remedy_until_it_is_raised() {
-    let idgen = idgen().flags("--store sqlite://ids.db");
-    idgen.run("init").success();
-    let sqlite3 = |input: &str| {
-        let mut command = Command::new("sqlite3");
-        command.args(["-cmd", ".timeout 5000", "ids.db"]);
-        Outcome::of(command.current_dir(idgen.home()), input).success();
-    };
-    let (server, mut peer) = (idgen.start(), idgen.start());
-    sqlite3(".backup backup.db");
-    // The survivor misses a commit of its own, so it knows that the restore lost some.
-    for node in [&server, &peer] {
-        node.client().call("INCR order").int();
-    }
-    peer.kill();
-    sqlite3(".restore backup.db");
-
-    let mut page = Browser::open(&format!("http://{}/", server.http_address()));
-    page.sees("#verdict", "The store is in doubt");
-    page.sees("#verdict", "idgen raise");
-    assert_eq!(server.metrics()["idgen_store_in_doubt"], 1.0);
-
-    assert_has(idgen.run("raise --ids 0").refusal(), "has lost commits");
-
-    // The dead peer's report would hold up the raise for 30 seconds.
-    sqlite3("DELETE FROM idgen_entry WHERE key LIKE 'node/%'");
-    idgen.run("raise --ids 10000").success();
-    // Snowflakes pause after a raise, which is now the gravest trouble.
-    page.sees("#verdict", "No free worker ID");
-    assert_eq!(server.metrics()["idgen_store_in_doubt"], 0.0);
 }

@@ -1,8 +1,7 @@
 //! From IDs to what they hold, and from times to IDs.
 
 use super::{Error, Id, Ids, Issuer};
-use crate::clock::UnixMs;
-use crate::model::{Decoded, Layout, Run, Tag, TagKind};
+use crate::model::{Decoded, Layout, Run, Tag, TagKind, TimeSpan};
 use crate::segment::SegmentError;
 
 impl Issuer {
@@ -45,14 +44,26 @@ impl Issuer {
             Error::request(format_args!("the IDs of tag '{tag}' have {digits} digits"))
         })
     }
+
+    /// The lowest and the highest ID of a span of time, in the form in which they are issued. They
+    /// are snowflakes, unless `name` stands for version 7 UUIDs and for no layout.
+    pub fn range(&self, name: Option<&[u8]>, span: TimeSpan) -> Result<Vec<Id>, Error> {
+        let layout = self.layout(name);
+        if layout.is_err() && name.is_some_and(names_uuids) {
+            let bounds = span.uuid_bounds()?;
+            return Ok(bounds.map(|uuid| Id::Text(uuid.to_string())).into());
+        }
+        let layout = layout?;
+        let ends = layout.range(span.first, span.last)?.map(|id| Run {
+            first: id,
+            count: 1,
+            stride: 0,
+        });
+        Ok(Ids::of_layout(ends.into_iter().collect(), layout).into_vec())
+    }
 }
 
-/// The lowest and the highest snowflake of a span of time, in the form in which they are issued.
-pub fn range(layout: &Layout, from: UnixMs, to: UnixMs) -> Result<Vec<Id>, Error> {
-    let ends = layout.range(from, to)?.map(|id| Run {
-        first: id,
-        count: 1,
-        stride: 0,
-    });
-    Ok(Ids::of_layout(ends.into_iter().collect(), layout).into_vec())
+/// A request for such a UUID calls it `V7`, and its decoding shows the layout `uuid`.
+fn names_uuids(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(b"V7") || name.eq_ignore_ascii_case(b"uuid")
 }

@@ -23,7 +23,6 @@ mod transaction;
 use std::sync::Arc;
 
 pub use change::{Applied, tag_kind};
-pub use decode::range;
 pub use deployment::{LayoutInfo, NodeInfo};
 pub use describe::{Description, Field};
 pub use error::{Cause, Error, Remedy, Retry};

@@ -7,8 +7,9 @@ use jiff::civil::Date;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
+use uuid::{Builder, Uuid};
 
-use super::Invalid;
+use super::{Invalid, require};
 use crate::clock::UnixMs;
 
 /// The zones that keep an offset of part of an hour all year, by that offset in minutes.
@@ -54,6 +55,22 @@ impl TimeSpan {
         let first = UnixMs::from(day);
         let last = first.plus(Duration::from_millis(24 * 3600 * 1000 - 1));
         Ok(Self { first, last })
+    }
+
+    /// The lowest and the highest version 7 UUID whose time is in the span.
+    pub fn uuid_bounds(self) -> Result<[Uuid; 2], Invalid> {
+        const LAST_IN_48_BITS: UnixMs = UnixMs((1 << 48) - 1);
+        let Self { first, last } = self;
+        require!(
+            first <= last,
+            "the span ends ({last}) before it begins ({first})"
+        );
+        let (first, last) = (first.max(UnixMs(0)), last.min(LAST_IN_48_BITS));
+        require!(first <= last, "UUIDs only have times from 1970 until 10889");
+        let uuid = |time: UnixMs, other_bits: u8| {
+            Builder::from_unix_timestamp_millis(time.0 as u64, &[other_bits; 10]).into_uuid()
+        };
+        Ok([uuid(first, u8::MIN), uuid(last, u8::MAX)])
     }
 }
 

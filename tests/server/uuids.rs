@@ -39,6 +39,35 @@ fn version_7_is_the_default_and_increases_across_connections() {
 }
 
 #[test]
+fn a_range_bounds_the_uuids_of_a_span_of_time() {
+    let server = Server::start();
+    let mut client = server.client();
+    assert_eq!(
+        client
+            .call("IDGEN.RANGE 1960-01-01 1970-01-01 uuid")
+            .texts(),
+        [
+            "00000000-0000-7000-8000-000000000000",
+            "00000526-5bff-7fff-bfff-ffffffffffff"
+        ]
+    );
+    let uuid = client.call("IDGEN.UUID").text();
+    let time = client.call(["IDGEN.DECODE", &uuid]).field("unix_ms").id();
+    let mut bounds = |time| client.call(format!("IDGEN.RANGE {time} {time} V7")).texts();
+    let (earlier, own, later) = (bounds(time - 1), bounds(time), bounds(time + 1));
+    assert_increasing(&[&earlier[1], &own[0], &uuid, &own[1], &later[0]]);
+    for (arguments, cause) in [
+        ("2027-01-02 2027-01-01 V7", "before it begins"),
+        ("1960-01-01 1969-12-31 V7", "from 1970"),
+        ("2027-01-01 2027-01-02 V4", "unknown layout"),
+    ] {
+        client
+            .call(format!("IDGEN.RANGE {arguments}"))
+            .fails("ERR", cause);
+    }
+}
+
+#[test]
 fn version_4_differs_between_runs() {
     let mut server = Server::start();
     let mut uuids = server.client().call("IDGEN.UUID V4 1000").texts();

@@ -1,7 +1,6 @@
 //! `IDGEN.DECODE` and `IDGEN.RANGE`: from IDs to times, and back.
 
 use super::description;
-use crate::issue;
 use crate::model::TimeSpan;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
@@ -34,9 +33,12 @@ pub fn range(call: &mut Call<'_>) -> Handled {
     if call.request.len() > 4 {
         return Err(Error::wrong_arity("idgen.range"));
     }
-    let layout = call.service.issuer.layout(call.request.get(3))?;
-    let (from, to) = (time(call.word(1))?.first, time(call.word(2))?.last);
-    call.reply(Value::array(issue::range(layout, from, to)?))
+    let span = TimeSpan {
+        first: time(call.word(1))?.first,
+        last: time(call.word(2))?.last,
+    };
+    let bounds = call.service.issuer.range(call.request.get(3), span)?;
+    call.reply(Value::array(bounds))
 }
 
 fn time(word: &[u8]) -> Result<TimeSpan, Error> {

@@ -45,11 +45,27 @@ impl Issuer {
     ) -> Result<MaybeReady<Applied>, Error> {
         let options = given.for_new_tag(kind);
         options.validate()?;
+        if options.needs_format_2() {
+            self.check_tag(tag)?;
+            self.check_no_old_node()?;
+        }
         let step = match given.step {
             Some(_) => Step::Given,
             None => Step::Default,
         };
         self.change(tag, Change::Create(options, step))
+    }
+
+    fn check_no_old_node(&self) -> Result<(), Error> {
+        let mut reports = self.node().nodes().into_iter().map(|peer| peer.report);
+        match reports.find(|report| report.format < 2) {
+            Some(old) => Err(Error::request(format_args!(
+                "this tag needs a store of format 2, which would stop the older idgen at {} on {}; \
+                 upgrade or stop every such node first",
+                old.address, old.host
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Stores a change, and is done once every live node follows it.

@@ -96,7 +96,6 @@ impl Format {
             year_start.is_some() || !has_fiscal_year,
             "a FORMAT with a fiscal year needs YEARSTART, such as YEARSTART 04-01"
         );
-        // idgen 0.1.0 overlooks a stored YEARSTART, but refuses the fields that this asks for.
         require!(
             year_start.is_none() || has_fiscal_year || format.has(DateField::Quarter),
             "YEARSTART needs a FORMAT with {{fyyyy}}, {{fyy}}, {{fyyyy+1}}, {{fyy+1}} or {{Q}}; \
@@ -117,8 +116,12 @@ impl Format {
         self.year_start
     }
 
+    pub(super) fn needs_format_2(&self) -> bool {
+        !self.date_fields().all(DateField::is_in_format_1)
+    }
+
     /// The highest counter that fits the padding, if there is any padding.
-    pub fn last_padded(&self) -> Option<u64> {
+    pub(super) fn last_padded(&self) -> Option<u64> {
         self.pieces.iter().find_map(|piece| match piece {
             Piece::Number { width: width @ 2.. } => Some(10u64.pow(*width as u32) - 1),
             _ => None,

@@ -118,6 +118,12 @@ impl Options {
         same_kind && numbers(self) == numbers(other)
     }
 
+    /// Whether idgen 0.1.0 cannot read these options. A change to such a tag would keep it from
+    /// following any later change, so it must not serve from a store that has one.
+    pub fn needs_format_2(&self) -> bool {
+        matches!(&self.form, TagKind::Formatted(format) if format.needs_format_2())
+    }
+
     /// Where the counter ends.
     pub fn last_id(&self) -> u64 {
         match &self.form {

@@ -40,13 +40,15 @@ pub fn tag(
     Ok(row)
 }
 
-/// As [`tag`], for any kind of tag. It may give the store its secret, so the meta must be locked.
+/// As [`tag`], for any kind of tag. It may give the store its secret or a new format, so the
+/// meta must be locked.
 pub fn keyed_tag(
     name: &Tag,
     options: Options,
     meta: &mut StoreMeta,
 ) -> Result<TagRow, SegmentError> {
     let mut row = tag(name, options, 0, meta)?;
+    meta.has_new_options |= row.options.needs_format_2();
     if let TagKind::Scrambled(scramble) = &mut row.options.form {
         let secret = meta.secret.get_or_insert_with(Token::fresh);
         *scramble = scramble.with_key(secret.derive(name.as_bytes())).into();

@@ -32,6 +32,8 @@ pub struct StoreMeta {
     /// The keys of new scrambled tags come from this, so that a forgotten tag gets its key again.
     pub secret: Option<Token>,
     pub ended_margins: Vec<EndedMargin>,
+    /// Some tag has options that need format 2. No tag is ever deleted, so this stays.
+    pub has_new_options: bool,
 }
 
 /// A margin that no longer holds for new tags. It still holds for the periods that began before it
@@ -51,6 +53,7 @@ impl StoreMeta {
         let needs_new_readers = self.trust.doubt.is_some()
             || !self.imports.is_empty()
             || !self.pattern_margins.is_empty()
+            || self.has_new_options
             || self.exported;
         if needs_new_readers { 2 } else { 1 }
     }

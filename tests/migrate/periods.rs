@@ -39,6 +39,7 @@ fn a_raise_covers_every_period_and_an_ended_margin_moves_with_the_store() {
     );
 
     new.import(&old.url(), "").success();
+    assert_eq!(new.meta("format"), 2, "an older idgen cannot read the tag");
     assert_eq!(
         next_ids(&new, [2001, 2060, 2005, 2063]),
         ["01-107", "60-109", "05-101", "63-1"]

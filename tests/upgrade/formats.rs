@@ -1,28 +1,16 @@
 //! The released build beside tags whose patterns or periods only this build can make.
 
+use testkit::{assert_has, eventually};
+
 use crate::store::{Kind, Store};
 
 #[test]
 #[ignore = "needs the released build; see tests/upgrade/run"]
-fn a_released_node_refuses_new_fields_and_follows_a_dated_raise() {
+fn new_fields_wait_for_the_last_released_node_and_then_keep_it_out() {
     let store = Store::empty(Kind::Sqlite);
     store.released_build().run("init").success();
-    let nodes = [store.released_build().start(), store.this_build().start()];
+    let mut nodes = [store.released_build().start(), store.this_build().start()];
     let [mut released, mut this] = nodes.each_ref().map(|node| node.client());
-
-    for (tag, options) in [
-        ("fiscal", "{fyy}-{n} YEARSTART 04-01"),
-        ("quarter", "{yyyy}{Q}-{n} YEARSTART 04-01"),
-        ("week", "{gggg}{ww}-{n}"),
-    ] {
-        this.call(format!("IDGEN.CREATE {tag} FORMAT {options}"))
-            .ok();
-        this.call(format!("IDGEN.ALTER {tag} STEP 5")).ok();
-        for command in ["IDGEN.SEG", "INCR"] {
-            released.call([command, tag]).fails("ERR", tag);
-        }
-        assert!(this.call(["IDGEN.SEG", tag]).text().ends_with("-1"));
-    }
 
     let create = "IDGEN.CREATE old FORMAT A{n:4}";
     released.call(create).ok();
@@ -31,4 +19,18 @@ fn a_released_node_refuses_new_fields_and_follows_a_dated_raise() {
     assert_eq!(released.call("IDGEN.SEG old").text(), "A0001");
     this.call("IDGEN.RAISE old 812 AT 2026-12-31").ok();
     assert_eq!(released.call("IDGEN.SEG old").text(), "A0813");
+
+    let creations = ["{fyy}{n} YEARSTART 04-01", "{Q}{n}", "{ww}{n}", "{gggg}{n}"]
+        .map(|format| format!("IDGEN.CREATE new FORMAT {format}"));
+    for creation in &creations {
+        this.call(creation.as_str()).fails("ERR", "older idgen");
+    }
+    assert_eq!(store.format(), "1");
+
+    nodes[0].stop();
+    eventually("the released node is missed", || {
+        !this.call(creations[0].as_str()).is_error()
+    });
+    assert_eq!(store.format(), "2");
+    assert_has(store.released_build().refusal(), "format");
 }

@@ -51,6 +51,7 @@ impl Transfer<'_> {
         let begin = |meta: &mut StoreMeta| {
             mark::begin(meta, &import);
             meta.secret = secret.or(meta.secret);
+            meta.has_new_options |= source.meta().has_new_options;
         };
         target.edit_meta(begin).await?;
         if mode == Mode::Write {

@@ -53,6 +53,14 @@ impl DateField {
         ("fyy+1", Self::Year(YearKind::AfterFiscal, Digits::Two)),
     ];
 
+    /// Whether idgen 0.1.0 knows the field.
+    pub fn is_in_format_1(self) -> bool {
+        matches!(
+            self,
+            Self::Year(YearKind::Calendar, _) | Self::Month | Self::Day | Self::Hour
+        )
+    }
+
     pub fn is_fiscal_year(self) -> bool {
         matches!(
             self,

@@ -1,61 +1,62 @@
 //! Builds the interpreter: the hook that meters it, and what `sandbox.lua` needs from Rust.
 
-use std::sync::Arc;
+use std::cell::RefCell;
+use std::rc::Rc;
 
 use bstr::BString;
 use mlua::{Function, HookTriggers, Lua, LuaOptions, StdLib, Table, Value, VmState};
-use parking_lot::Mutex;
 
-use super::Sha;
 use super::limits::{self, Limit, Meter};
+use super::{Sha, command};
 
-/// A new interpreter, and the function that runs scripts in it, for ever, as a coroutine.
-pub(super) fn interpreter(meter: &Arc<Mutex<Meter>>) -> mlua::Result<(Lua, Function)> {
-    let libraries = StdLib::COROUTINE | StdLib::MATH | StdLib::STRING | StdLib::TABLE;
+/// A new interpreter, and the function that runs scripts in it.
+pub(super) fn interpreter(meter: &Rc<RefCell<Meter>>) -> mlua::Result<(Lua, Function)> {
+    let libraries = StdLib::MATH | StdLib::STRING | StdLib::TABLE;
     let lua = Lua::new_with(libraries, LuaOptions::new())?;
     let host = lua.create_table()?;
     add_limits(&lua, &host, meter)?;
     add_functions(&lua, &host)?;
     let sandbox = lua.load(include_str!("sandbox.lua")).set_name("=sandbox");
-    let serve = sandbox.call(host)?;
+    let run = sandbox.call(host)?;
 
     let meter = meter.clone();
     let triggers = HookTriggers::new().every_nth_instruction(limits::INSTRUCTIONS_PER_READING);
     lua.set_global_hook(triggers, move |lua, _| {
-        raise(meter.lock().read(lua.used_memory()))?;
+        raise(meter.borrow_mut().read(lua.used_memory()))?;
         Ok(VmState::Continue)
     })?;
-    Ok((lua, serve))
+    Ok((lua, run))
 }
 
 fn raise(result: Result<(), Limit>) -> mlua::Result<()> {
     result.map_err(mlua::Error::external)
 }
 
-fn add_limits(lua: &Lua, host: &Table, meter: &Arc<Mutex<Meter>>) -> mlua::Result<()> {
+fn add_limits(lua: &Lua, host: &Table, meter: &Rc<RefCell<Meter>>) -> mlua::Result<()> {
     host.set("MAX_STRING_BYTES", limits::MAX_STRING_BYTES)?;
     host.set("MAX_LIST_ITEMS", limits::MAX_LIST_ITEMS)?;
     for (name, limit) in [("stop_string", Limit::String), ("stop_list", Limit::List)] {
         let meter = meter.clone();
-        let stop = move |_: &Lua, ()| raise(meter.lock().stop(limit));
+        let stop = move |_: &Lua, ()| raise(meter.borrow_mut().stop(limit));
         host.set(name, lua.create_function(stop)?)?;
     }
 
     let shared = meter.clone();
-    let is_stopped = move |_: &Lua, ()| Ok(shared.lock().check().is_err());
+    let is_stopped = move |_: &Lua, ()| Ok(shared.borrow_mut().check().is_err());
     host.set("is_stopped", lua.create_function(is_stopped)?)?;
 
     let shared = meter.clone();
     let check_pattern = move |lua: &Lua, (pattern, subject_bytes): (BString, usize)| {
         if !limits::pattern_is_quick(&pattern, subject_bytes) {
-            return raise(shared.lock().stop(Limit::Pattern));
+            return raise(shared.borrow_mut().stop(Limit::Pattern));
         }
-        raise(shared.lock().read(lua.used_memory()))
+        raise(shared.borrow_mut().read(lua.used_memory()))
     };
     host.set("check_pattern", lua.create_function(check_pattern)?)
 }
 
 fn add_functions(lua: &Lua, host: &Table) -> mlua::Result<()> {
+    host.set("send", command::sender(lua)?)?;
     let sha1hex = |_: &Lua, text: BString| Ok(Sha::of(&text).to_string());
     host.set("sha1hex", lua.create_function(sha1hex)?)?;
     let random = |_: &Lua, ()| Ok(rand::random::<f64>());

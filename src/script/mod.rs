@@ -5,6 +5,7 @@
 //! within the bounds of [`limits`], and leaves nothing behind for the next script.
 
 mod cache;
+mod command;
 mod engine;
 mod error;
 mod library;

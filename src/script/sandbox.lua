@@ -8,7 +8,7 @@
 local host = ...
 local MAX_STRING_BYTES, MAX_LIST_ITEMS = host.MAX_STRING_BYTES, host.MAX_LIST_ITEMS
 local error, pcall, select, tonumber, type, xpcall = error, pcall, select, tonumber, type, xpcall
-local math, string, table, yield = math, string, table, coroutine.yield
+local math, string, table, send = math, string, table, host.send
 local number_type, pack, unpack = math.type, table.pack, table.unpack
 
 local function fail(message)
@@ -270,13 +270,13 @@ function maths.randomseed() end
 local redis = { LOG_DEBUG = 0, LOG_VERBOSE = 1, LOG_NOTICE = 2, LOG_WARNING = 3 }
 
 function redis.call(...)
-  local reply, failed = yield(nil, ...)
+  local reply, failed = send(...)
   if failed then error(reply) end
   return reply
 end
 
 function redis.pcall(...)
-  return (yield(nil, ...))
+  return (send(...))
 end
 
 function redis.error_reply(message)
@@ -366,7 +366,7 @@ setmetatable(globals, {
 local environment, api = read_only(globals), globals.server
 globals._G = environment
 
--- The coroutine
+-- One run
 
 local function start(script, key_count, first, ...)
   pcall_depth = 0
@@ -382,8 +382,6 @@ end
 
 local locate = host.locate
 
-local function serve(...)
-  return serve(yield(xpcall(start, locate, ...)))
+return function(...)
+  return xpcall(start, locate, ...)
 end
-
-return serve

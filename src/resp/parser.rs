@@ -70,19 +70,23 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     /// How many bytes of the input it takes up.
+    #[inline]
     pub fn size(&self) -> usize {
         self.size
     }
 
     /// The number of words.
+    #[inline]
     pub fn len(&self) -> usize {
         self.spans.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.spans.is_empty()
     }
 
+    #[inline]
     pub fn get(&self, index: usize) -> Option<&'a [u8]> {
         self.spans.get(index).map(|span| &self.bytes[span.clone()])
     }
@@ -107,7 +111,7 @@ pub struct Parser {
 
 impl Parser {
     /// The first request, or `None` if it is not all there yet.
-    #[inline]
+    #[inline(always)]
     pub fn parse<'a>(
         &'a mut self,
         input: &'a [u8],
@@ -232,9 +236,15 @@ pub fn integer(text: &[u8]) -> Option<i64> {
 /// How many times, up to `most`, the first `length` bytes of `input` occur back to back.
 #[inline]
 pub fn repeats(input: &[u8], length: usize, most: usize) -> usize {
-    if input.get(length..2 * length) != Some(&input[..length]) {
+    // Requests differ mostly at their ends, and one word is quicker to compare than a slice.
+    let end = |at| input.get(..at).map(<[u8]>::last_chunk::<8>);
+    if length >= 8 && end(length) != end(2 * length) {
         return 1;
     }
+    count_repeats(input, length, most)
+}
+
+fn count_repeats(input: &[u8], length: usize, most: usize) -> usize {
     // Input that repeats is equal to itself shifted by one request, so many are compared at once.
     let (mut count, most) = (1, most.min(input.len() / length));
     for stride in [64, 8, 1] {

@@ -4,8 +4,11 @@ mod commands;
 mod docs;
 mod info;
 
+use std::sync::LazyLock;
+
 pub use commands::COMMANDS;
 use commands::HTTP_REQUEST;
+use foldhash::HashMap;
 
 use super::atomic;
 use super::call::{Call, Handled};
@@ -176,12 +179,23 @@ pub fn find(request: Request<'_>) -> Result<&'static Command, Error> {
     Ok(command)
 }
 
-/// The busiest commands are first in the table, so a search of it is short.
 #[inline]
 pub fn named(name: &[u8]) -> Option<&'static Command> {
-    COMMANDS
-        .iter()
-        .find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
+    static BY_NAME: LazyLock<HashMap<u128, &Command>> = LazyLock::new(|| {
+        let key = |command: &Command| key_of(command.name.as_bytes()).expect("the name is short");
+        COMMANDS
+            .iter()
+            .map(|command| (key(command), command))
+            .collect()
+    });
+    BY_NAME.get(&key_of(name)?).copied()
+}
+
+/// A short name in any letter case as one number, which is quicker to find than text.
+#[inline]
+fn key_of(name: &[u8]) -> Option<u128> {
+    let append = |key, byte: &u8| key << 8 | u128::from(byte.to_ascii_lowercase());
+    (name.len() < size_of::<u128>()).then(|| name.iter().fold(1, append))
 }
 
 #[cold]

@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use super::state::TagState;
 use crate::model::Tag;
 
-const SHARDS: usize = 256;
+/// With more, a pipeline over a thousand tags finds few of their indexes in the cache.
+const SHARDS: usize = 32;
 const CACHE_LINE: usize = 64;
 
 /// Aligned so that two cores working on neighbouring shards share no cache line.

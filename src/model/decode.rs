@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use smallvec::{SmallVec, smallvec};
 use uuid::Uuid;
 
@@ -34,7 +35,7 @@ impl Catalog {
         layout: Option<&[u8]>,
         now: UnixMs,
     ) -> Result<Decoded<'_>, Invalid> {
-        let text = String::from_utf8_lossy(id);
+        let text = id.to_str_lossy();
         match (text.parse(), layout) {
             (Ok(number), Some(name)) => self.read(self.find(name)?, number, now),
             (Ok(number), None) => self.read(self.guess(number, now)?, number, now),

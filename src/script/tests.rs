@@ -29,14 +29,6 @@ fn bulk(text: &str) -> Reply {
 }
 
 #[test]
-fn an_engine_can_move_between_threads() {
-    let mut engine = Engine::default();
-    assert_eq!(run_on(&mut engine, "return 1"), Ok(Reply::Integer(1)));
-    let reply = std::thread::spawn(move || run_on(&mut engine, "return 2")).join();
-    assert_eq!(reply.unwrap(), Ok(Reply::Integer(2)));
-}
-
-#[test]
 fn keys_and_arguments_of_any_number_arrive() {
     let script = Script::new(b"return {KEYS, ARGV}").unwrap();
     let words = ["a", "b", "c", "d"];

@@ -181,7 +181,7 @@ pub fn find(request: Request<'_>) -> Result<&'static Command, Error> {
 
 #[inline]
 pub fn named(name: &[u8]) -> Option<&'static Command> {
-    static BY_NAME: LazyLock<HashMap<u128, &Command>> = LazyLock::new(|| {
+    static BY_NAME: LazyLock<HashMap<NameKey, &Command>> = LazyLock::new(|| {
         let key = |command: &Command| key_of(command.name.as_bytes()).expect("the name is short");
         COMMANDS
             .iter()
@@ -191,11 +191,29 @@ pub fn named(name: &[u8]) -> Option<&'static Command> {
     BY_NAME.get(&key_of(name)?).copied()
 }
 
-/// A short name in any letter case as one number, which is quicker to find than text.
+/// A name's length and its two ends, which overlap, in lower case. It is made without a loop.
+type NameKey = (u8, u128);
+
 #[inline]
-fn key_of(name: &[u8]) -> Option<u128> {
-    let append = |key, byte: &u8| key << 8 | u128::from(byte.to_ascii_lowercase());
-    (name.len() < size_of::<u128>()).then(|| name.iter().fold(1, append))
+fn key_of(name: &[u8]) -> Option<NameKey> {
+    let mut ends = match name.len() {
+        2..4 => ends::<2>(name),
+        4..8 => ends::<4>(name),
+        8..=16 => ends::<8>(name),
+        _ => return None,
+    };
+    ends.make_ascii_lowercase();
+    Some((name.len() as u8, u128::from_le_bytes(ends)))
+}
+
+#[inline]
+fn ends<const BYTES: usize>(name: &[u8]) -> [u8; 16] {
+    let word = |bytes: &[u8]| {
+        let mut word = [0; 8];
+        word[..BYTES].copy_from_slice(&bytes[..BYTES]);
+        u128::from(u64::from_le_bytes(word))
+    };
+    (word(name) | word(&name[name.len() - BYTES..]) << 64).to_le_bytes()
 }
 
 #[cold]

@@ -19,6 +19,8 @@ pub const PATIENCE: Duration = Duration::from_secs(20);
 pub struct Endpoint {
     pub address: SocketAddr,
     pub tls: Option<Arc<ClientConfig>>,
+    /// The `AUTH` with which each connection begins.
+    pub login: Option<&'static str>,
 }
 
 /// One connection to a server.
@@ -43,11 +45,15 @@ impl Link {
             session.complete_io(&mut socket)?;
             tls = Some(Box::new(session));
         }
-        Ok(Self {
+        let mut link = Self {
             socket,
             tls,
             unsent: Vec::new(),
-        })
+        };
+        if let Some(login) = endpoint.login {
+            link.call(login)?;
+        }
+        Ok(link)
     }
 
     /// Sends one command and waits for its reply, which must not be an error.

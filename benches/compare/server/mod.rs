@@ -21,6 +21,13 @@ use crate::machine::cpu_time;
 
 pub const SQLITE_URL: &str = "sqlite://ids.db";
 
+const USERS: &str = r#"
+[users.team]
+password = "secret"
+tags = ["billing:*", "order", "tag:*"]
+rights = ["draw", "create"]
+"#;
+
 /// Which server is measured.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Program {
@@ -46,6 +53,8 @@ pub enum Setup {
     Http,
     /// The load goes to `--api`, and the tag `order` exists.
     Api,
+    /// The load logs in as a user who has only some tags and rights.
+    Restricted,
     /// idgen also runs on the load's core.
     TwoThreads,
 }
@@ -77,9 +86,15 @@ impl<'a> Server<'a> {
             authority.certify(folder.path());
             tls = Some(authority.client_config(None));
         }
+        let mut login = None;
+        if setup == Setup::Restricted {
+            std::fs::write(folder.path().join("users.toml"), USERS)?;
+            login = Some("AUTH team secret");
+        }
         let endpoint = Endpoint {
             address: port.address(),
             tls,
+            login,
         };
         let database = match setup {
             Setup::On(store, _) => Some(Database::start(bench.cores, store)?),
@@ -195,6 +210,7 @@ impl Launch<'_> {
             .map_or(SQLITE_URL, |database| &database.url);
         let more = match self.setup {
             Setup::Tls => " --tls-cert cert.pem --tls-key key.pem".into(),
+            Setup::Restricted => " --config users.toml".into(),
             Setup::Http => format!(" --http {}", self.http_port.address()),
             Setup::Api => format!(" --api {}", self.http_port.address()),
             _ => String::new(),

@@ -10,7 +10,7 @@ use hyper::body::{Frame, SizeHint};
 use hyper::header::{self, HeaderValue};
 use serde_json::Value;
 
-use crate::issue::{Description, Field, IdWriter, Written};
+use crate::issue::{Description, IdWriter, Written};
 
 pub const JSON: &str = "application/json";
 pub const TEXT: &str = "text/plain;charset=UTF-8";
@@ -108,15 +108,7 @@ pub fn whole(media_type: &'static str, bytes: impl Into<Bytes>) -> Response {
 pub fn describing(description: &impl Description) -> Response {
     let mut members = Vec::new();
     description.describe(|name, field| {
-        let value: Value = match field {
-            Field::Absent => Value::Null,
-            Field::Flag(flag) => flag.into(),
-            Field::Integer(number) => number.into(),
-            Field::Id(id) => id.to_string().into(),
-            Field::Text(text) => text.into(),
-            Field::Time(time) => time.to_string().into(),
-        };
-        members.push(format!("{}:{value}", Value::from(name)));
+        members.push(format!("{}:{}", Value::from(name), Value::from(field)));
     });
     whole(JSON, format!("{{{}}}", members.join(",")))
 }

@@ -3,6 +3,7 @@
 use anyhow::Context;
 use tracing::info;
 
+use super::output::say;
 use crate::config::Config;
 use crate::model::Token;
 use crate::node::Deployment;
@@ -38,6 +39,6 @@ pub async fn init(config: &Config) -> anyhow::Result<()> {
     if config.coordinator.is_some() {
         deployment.pair(Token::fresh()).await?.snapshot().await?;
     }
-    println!("{} is ready", config.store.url);
+    say!("{} is ready", config.store.url);
     Ok(())
 }

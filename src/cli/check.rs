@@ -1,6 +1,7 @@
 //! `idgen check`: every reason for which a node would refuse to start, but for a taken port.
 
 use super::backend;
+use super::output::say;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::failover;
@@ -20,10 +21,10 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
         Clock::system(),
         &mut rand::rng(),
     )?;
-    println!("configuration: ok");
+    say!("configuration: ok");
 
     if let Some(path) = config.missing_default_store() {
-        println!(
+        say!(
             "store: {} will be created at the first start",
             path.display()
         );
@@ -31,9 +32,9 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
     }
     let deployment = backend::open(config).await?;
     failover::check(&deployment.read_meta().await?)?;
-    println!("store: ok, {}", config.store.url);
+    say!("store: ok, {}", config.store.url);
     let blind_spots = SqlStore::open(&config.store).await?.blind_spots().await?;
-    println!(
+    say!(
         "what cannot be noticed, and needs `idgen raise` before a node starts: {}",
         blind_spots.join("; ")
     );
@@ -51,6 +52,6 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
         .coordinator
         .as_ref()
         .map_or("the store".into(), ToString::to_string);
-    println!("coordinator: ok, {name}; live nodes: {nodes}");
+    say!("coordinator: ok, {name}; live nodes: {nodes}");
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, Write};
 use std::process::ExitCode;
 
+use super::output::remark;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::model::{Decoded, pasted_id};
@@ -43,7 +44,7 @@ pub fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<ExitCode> {
                 written => written?,
             },
             Err(error) => {
-                eprintln!("idgen: {error}");
+                remark!("idgen: {error}");
                 status = ExitCode::FAILURE;
             }
         }

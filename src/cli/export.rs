@@ -6,6 +6,7 @@ use anyhow::ensure;
 
 use super::backend;
 use super::migration;
+use super::output::remark;
 use crate::config::Config;
 use crate::migrate::export::{self, Handover};
 use crate::model::Glob;
@@ -39,7 +40,7 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
     let source = backend::open(config).await?;
     if arguments.abandon {
         export::abandon(&source).await?;
-        eprintln!("the store issues its counters again");
+        remark!("the store issues its counters again");
         return Ok(());
     }
     let handover = if arguments.is_final {
@@ -54,9 +55,9 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
         .collect();
     let exported = export::run(&source, gap, handover, &hashes, BufWriter::new(stdout())).await?;
     let (written, refused) = (exported.written, exported.refused);
-    eprintln!("counters: {written} exported, {refused} refused");
+    remark!("counters: {written} exported, {refused} refused");
     if exported.handover == Handover::Now {
-        eprintln!(
+        remark!(
             "the store leases no more of them, until `idgen import` brings them back from Redis, \
              or `idgen export --abandon` says that Redis never used them"
         );

@@ -6,6 +6,7 @@ use rand::rngs::StdRng;
 
 use super::backend;
 use super::migration::{self, DryRun};
+use super::output::say;
 use crate::config::Config;
 use crate::migrate::import::tables::{Schema, TableSource};
 use crate::migrate::import::{self, Imported, Plan, Source, Transfer};
@@ -118,10 +119,10 @@ async fn abandon(
     let dropped = import::abandon(&target, &config.node.segments, url.as_deref(), mode).await?;
     arguments.dry_run.announce();
     if dropped.is_empty() {
-        println!("no import is open");
+        say!("no import is open");
     }
     for import in dropped {
-        println!(
+        say!(
             "dropped the import from {}; a tag that it did not bring begins at its start",
             import.source
         );
@@ -130,16 +131,16 @@ async fn abandon(
 }
 
 fn report(Imported { counters, open }: &Imported, arguments: &Arguments) -> anyhow::Result<()> {
-    println!("counters: {counters}");
+    say!("counters: {counters}");
     for import in &open.0 {
         let (source, gap) = (&import.source, import.gap);
         if import.scanned {
-            println!(
+            say!(
                 "new tags that {source} may also make begin {gap} above their start; once its last \
                  caller has moved, run `idgen import SOURCE --finish`"
             );
         } else {
-            println!("{}", import.refusal());
+            say!("{}", import.refusal());
         }
     }
     ensure!(
@@ -155,7 +156,7 @@ fn report(Imported { counters, open }: &Imported, arguments: &Arguments) -> anyh
         counters.refused
     );
     if arguments.finish {
-        println!("the gap held, and the import is over");
+        say!("the gap held, and the import is over");
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The flags that `import`, `export` and `raise` share.
 
+use super::output::say;
 use crate::migrate::Mode;
 use crate::model::Options;
 
@@ -32,7 +33,7 @@ impl DryRun {
     /// Heads the output of a run that changed nothing.
     pub fn announce(&self) {
         if self.dry_run {
-            println!("dry run: nothing was changed, and a real run would end as follows");
+            say!("dry run: nothing was changed, and a real run would end as follows");
         }
     }
 }

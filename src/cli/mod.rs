@@ -1,5 +1,8 @@
 //! The program: its subcommands, and the wiring that chooses a concrete store for each.
 
+// These panic if the reader has left, which the macros of `output` do not.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod backend;
 mod check;
 mod decode;
@@ -7,9 +10,11 @@ mod export;
 mod import;
 mod logging;
 mod migration;
+mod output;
 mod raise;
 mod serve;
 mod signals;
+mod tags;
 
 use std::backtrace::Backtrace;
 use std::io::Write;
@@ -45,6 +50,8 @@ enum Action {
     Init,
     /// Validate the configuration and reach the store, without serving
     Check,
+    /// List the tags in the store, with their values and options. Needs no server
+    Tags(tags::Arguments),
     /// After a restore from a backup, raise every tag and ceiling past what the store forgot
     Raise(raise::Arguments),
     /// Take over the counters of Redis, Leaf, Tinyid, CosId or another idgen store. Safe to repeat
@@ -124,6 +131,9 @@ fn run() -> anyhow::Result<ExitCode> {
         None => runtime.block_on(serve::run(config, cli.init))?,
         Some(Action::Init) => runtime.block_on(backend::init(&config))?,
         Some(Action::Check) => runtime.block_on(check::run(&config))?,
+        Some(Action::Tags(arguments)) => {
+            output::allow_closed_pipe(runtime.block_on(tags::run(&arguments, &config)))?;
+        }
         Some(Action::Raise(arguments)) => runtime.block_on(raise::run(&arguments, &config))?,
         Some(Action::Import(arguments)) => runtime.block_on(import::run(&arguments, &config))?,
         Some(Action::Export(arguments)) => runtime.block_on(export::run(&arguments, &config))?,
@@ -131,7 +141,7 @@ fn run() -> anyhow::Result<ExitCode> {
         Some(Action::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut command(), "idgen", &mut script);
-            std::io::stdout().write_all(&script)?;
+            output::allow_closed_pipe(std::io::stdout().write_all(&script).map_err(Into::into))?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -8,6 +8,7 @@ use rand::rngs::StdRng;
 
 use super::backend;
 use super::migration::{self, DryRun};
+use super::output::say;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::migrate::raise::{self, Margins, Pause, Raised, Resumption};
@@ -72,15 +73,15 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
     let pause = Pause::new(arguments.time, borrow.unwrap_or_default());
     if arguments.new_etcd {
         let until = raise::replace_etcd(&target, &pause, now, &mut rng).await?;
-        println!("the store now belongs with this etcd; snowflakes resume after {until}");
+        say!("the store now belongs with this etcd; snowflakes resume after {until}");
     } else if arguments.nothing_lost {
         raise::nothing_lost(&target, now, mode).await?;
         arguments.dry_run.announce();
-        println!("the store is trusted as it is; no ID was skipped");
+        say!("the store is trusted as it is; no ID was skipped");
     } else if arguments.end {
         let margin = raise::end(&target, now, mode).await?;
         arguments.dry_run.announce();
-        println!("new tags and later periods begin at their start; the margin was {margin}");
+        say!("new tags and later periods begin at their start; the margin was {margin}");
     } else if !arguments.new_tags.is_empty() {
         raise::replace_margins(
             &target,
@@ -91,7 +92,7 @@ pub async fn run(arguments: &Arguments, config: &Config) -> anyhow::Result<()> {
         .await?;
         arguments.dry_run.announce();
         for (pattern, ids) in &arguments.new_tags {
-            println!("new tags and periods that match {pattern:?} skip {ids} IDs");
+            say!("new tags and periods that match {pattern:?} skip {ids} IDs");
         }
     } else {
         ensure!(
@@ -125,21 +126,21 @@ fn report(
         snowflakes,
     }: &Raised,
 ) -> anyhow::Result<()> {
-    println!("counters: {} raised, {} refused", tags.raised, tags.refused);
+    say!("counters: {} raised, {} refused", tags.raised, tags.refused);
     let exceptions = if meta.pattern_margins.is_empty() {
         ""
     } else {
         " or by their pattern's margin,"
     };
-    println!(
+    say!(
         "new tags and periods begin {} above their start,{exceptions} until `idgen raise --end`",
         meta.margin
     );
     if let Some(Resumption { first, all }) = snowflakes {
-        println!("snowflakes resume after {first}, and every worker ID is free after {all}");
+        say!("snowflakes resume after {first}, and every worker ID is free after {all}");
     }
     if meta.secret.is_none() {
-        println!(
+        say!(
             "a scrambled tag made after the backup has lost its key: a new key would repeat its \
              IDs, so create it again with more digits before its callers return"
         );

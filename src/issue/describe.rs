@@ -33,6 +33,19 @@ impl Field<'_> {
     }
 }
 
+impl From<Field<'_>> for serde_json::Value {
+    fn from(field: Field<'_>) -> Self {
+        match field {
+            Field::Absent => Self::Null,
+            Field::Flag(flag) => flag.into(),
+            Field::Integer(number) => number.into(),
+            Field::Id(id) => id.to_string().into(),
+            Field::Text(text) => text.into(),
+            Field::Time(time) => time.to_string().into(),
+        }
+    }
+}
+
 impl Description for TagInfo {
     fn describe(&self, mut field: impl FnMut(&str, Field<'_>)) {
         let options = &self.options;

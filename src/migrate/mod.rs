@@ -6,6 +6,7 @@ mod ceilings;
 pub mod export;
 pub mod import;
 mod job;
+mod list;
 mod pages;
 mod parents;
 mod placeholder;
@@ -15,4 +16,5 @@ pub mod redis;
 mod summary;
 
 pub use job::Mode;
+pub use list::Listing;
 pub use summary::Summary;

@@ -35,6 +35,7 @@ pub use draw::{Drawn, PendingDraw, Queueing};
 pub use error::SegmentError;
 pub use leaser::{Leaser, POLL_INTERVAL};
 use parking_lot::Mutex;
+pub use period::FormattedTag;
 use period::PeriodCounter;
 use registry::Registry;
 use request::Answer;

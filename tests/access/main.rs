@@ -2,6 +2,7 @@
 
 mod connections;
 mod jumps;
+mod listing;
 mod logins;
 mod record;
 mod reload;

@@ -13,6 +13,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
 
+use super::output::remark;
 use crate::config::{LogFormat, LogLevel};
 
 /// How long a process that is ending waits for its last lines to be read.
@@ -72,7 +73,7 @@ pub fn last_words(text: &str) {
         queue.push_last(&format!("{text}\n"));
         flush();
     } else {
-        eprintln!("{text}");
+        remark!("{text}");
     }
 }
 

@@ -22,13 +22,14 @@ const BUFFER_BYTES: usize = 64 * 1024;
 
 pub async fn serve(
     stream: Stream,
+    address: String,
     service: Arc<Service>,
     stop: CancellationToken,
 ) -> io::Result<()> {
     let slot = service.connections.admit();
     let mut stream = stream.handshake(service.tls.clone()).await?;
     let refusal = match &slot {
-        Some(_) => answer_requests(&mut stream, &service, &stop).await,
+        Some(_) => answer_requests(&mut stream, &address, &service, &stop).await,
         None => Some(Problem::too_many_connections()),
     };
     let last_bytes = refusal.map(|problem| problem.into_last_bytes(service.issuer.stats()));
@@ -39,13 +40,14 @@ pub async fn serve(
 /// Returns the problem with a request that could not be read, which ends the connection.
 async fn answer_requests(
     stream: impl AsyncRead + AsyncWrite + Unpin,
+    address: &str,
     service: &Service,
     stop: &CancellationToken,
 ) -> Option<Problem> {
     let progress = Progress::default();
     let mut stream = Guarded::new(stream, &progress);
     let ended = {
-        let answer = service_fn(|request| request::answer(request, service, &progress));
+        let answer = service_fn(|request| request::answer(request, address, service, &progress));
         let mut connection = pin!(
             http1::Builder::new()
                 .half_close(true)

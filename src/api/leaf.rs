@@ -1,9 +1,10 @@
 //! The routes of Meituan's Leaf, whose answer is one bare number.
 
+use super::draw_numbers;
 use super::problem::Problem;
 use super::request::Call;
 use super::response::{ListFormat, Response};
-use crate::issue::{DrawRequest, Fill, Queueing};
+use crate::issue::Fill;
 
 /// The snowflakes of another layout would be lower than those that Leaf has issued, and would in
 /// time repeat them.
@@ -19,14 +20,7 @@ pub async fn segment(call: &mut Call<'_>) -> Result<Response, Problem> {
              path with a slash to mean the whole key",
         ));
     }
-    let request = DrawRequest {
-        count: 1,
-        fill: Fill::All,
-        takes_text: false,
-        at: None,
-        creates: true,
-    };
-    let mut id = call.issuer.draw(key, request, Queueing::Any)?.await?;
+    let mut id = draw_numbers(&mut call.issuer, key, 1, Fill::All)?.await?;
     Ok(ListFormat::PLAIN.respond(move |out| id.write_slice(out)))
 }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::Arc;
 
 use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap};
@@ -17,6 +18,7 @@ use super::problem::Problem;
 use super::response::Response;
 use super::routes::{Dialect, Route};
 use super::tinyid;
+use crate::access::User;
 use crate::issue::{Cause, Issuer};
 use crate::net::Credentials;
 
@@ -32,6 +34,7 @@ pub struct Call<'a> {
 /// Fails only if the request's body cannot be read.
 pub async fn answer(
     request: Request<Incoming>,
+    address: &str,
     service: &Service,
     progress: &Progress,
 ) -> hyper::Result<Response> {
@@ -42,7 +45,7 @@ pub async fn answer(
     let Some((route, variable)) = Route::find(head.uri.path()) else {
         return Ok(no_such_route().into_response(stats));
     };
-    let answer = match check(route, variable, &head, &body, service) {
+    let answer = match check(route, variable, &head, &body, address, service) {
         Ok(mut call) => route.answer(&mut call).await,
         Err(problem) => Err(problem),
     };
@@ -71,6 +74,7 @@ fn check<'a>(
     variable: &'a str,
     head: &'a Parts,
     body: &'a [u8],
+    address: &str,
     service: &Service,
 ) -> Result<Call<'a>, Problem> {
     refuse_browsers(&head.headers)?;
@@ -87,8 +91,9 @@ fn check<'a>(
         Some(token) => Some(Credentials::token(token)),
         None => Credentials::of(&head.headers),
     };
+    let user = authenticate(credentials, service)?;
     Ok(Call {
-        issuer: authenticate(credentials, service)?,
+        issuer: service.issuer.acting_as(user, address),
         path: head.uri.path(),
         variable: percent_decode_str(variable).into(),
         parameters,
@@ -109,15 +114,25 @@ fn refuse_browsers(headers: &HeaderMap) -> Result<(), Problem> {
     Ok(())
 }
 
-fn authenticate(credentials: Option<Credentials>, service: &Service) -> Result<Issuer, Problem> {
-    let login = match credentials {
-        Some(given) => given.log_in(&service.users),
-        None => service.users.anonymous(),
+/// Each request logs in anew, so a reload of the users applies to open connections.
+fn authenticate(credentials: Option<Credentials>, service: &Service) -> Result<Arc<User>, Problem> {
+    let users = &service.users;
+    let (user, refusal) = match (credentials, &service.anonymous_user) {
+        (Some(given), _) => (
+            given.log_in(users).map(|login| login.user()),
+            "the user name or the password is wrong",
+        ),
+        (None, Some(name)) => (
+            users.named(name.as_bytes()),
+            "this needs a password, since the user of --api-anonymous has been removed",
+        ),
+        (None, None) => (
+            users.anonymous().map(|login| login.user()),
+            "this needs a password; send it as Basic or Bearer, or start the node with \
+             --api-anonymous",
+        ),
     };
-    let Some(login) = login else {
-        return Err(Problem::unauthenticated("the password is missing or wrong"));
-    };
-    Ok(service.issuer.acting_as(login.user(), "HTTP API"))
+    user.ok_or_else(|| Problem::unauthenticated(refusal))
 }
 
 fn no_such_route() -> Problem {

@@ -3,10 +3,11 @@
 use hyper::StatusCode;
 use serde_json::Value;
 
+use super::draw_numbers;
 use super::problem::Problem;
 use super::request::Call;
 use super::response::{self, Items, JSON, ListFormat, Response, TEXT};
-use crate::issue::{DrawRequest, Fill, Id, Queueing};
+use crate::issue::{Fill, Id};
 use crate::model::Tag;
 
 /// The values of `code` for a token that gives no access to the tag, and for any other error.
@@ -33,15 +34,8 @@ pub enum Form {
 
 pub async fn ids(call: &mut Call<'_>, form: Form) -> Result<Response, Problem> {
     let tag = tag(call)?;
-    let request = DrawRequest {
-        count: call.parameters.count("batchSize")?,
-        fill: Fill::All,
-        takes_text: false,
-        at: None,
-        creates: true,
-    };
-    let draw = call.issuer.draw(tag.as_bytes(), request, Queueing::Any)?;
-    let mut ids = draw.await?;
+    let count = call.parameters.count("batchSize")?;
+    let mut ids = draw_numbers(&mut call.issuer, tag.as_bytes(), count, Fill::All)?.await?;
     let format = match form {
         Form::Json => &IDS,
         Form::Simple => &ListFormat::PLAIN,
@@ -57,17 +51,8 @@ pub async fn segment(call: &mut Call<'_>, form: Form) -> Result<Response, Proble
         None => call.issuer.tag_info(tag).await?,
     };
     let step = info.options.step.into();
-    let request = DrawRequest {
-        count: step,
-        fill: Fill::Consecutive,
-        takes_text: false,
-        at: None,
-        creates: true,
-    };
-    let draw = call
-        .issuer
-        .draw(info.tag.as_bytes(), request, Queueing::Any)?;
-    let mut block = draw.await?;
+    let tag = info.tag.as_bytes();
+    let mut block = draw_numbers(&mut call.issuer, tag, step, Fill::Consecutive)?.await?;
     block.keep_last();
     let [Id::Integer(max)] = block.into_vec()[..] else {
         unreachable!("a block is of plain numbers");

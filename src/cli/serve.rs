@@ -97,6 +97,7 @@ pub async fn run(mut config: Config, init: bool) -> anyhow::Result<()> {
         let service = api::Service {
             issuer: issuer.clone(),
             users: users.clone(),
+            anonymous_user: config.api_anonymous,
             connections: connections.clone(),
             tls: tls.clone(),
         };

@@ -62,6 +62,9 @@ pub struct Flags {
     /// Where to serve IDs over HTTP, with Leaf's and Tinyid's routes too [default: nowhere]
     #[arg(long, value_name = "ADDRESS", help_heading = "Access")]
     pub api: Option<Address>,
+    /// The user that a request to --api acts as if it has no password, as Leaf's callers have none
+    #[arg(long, value_name = "USER", help_heading = "Access")]
+    pub api_anonymous: Option<String>,
     /// Where to serve cluster clients, which need no balancer [default: nowhere]
     #[arg(long, value_name = "HOST:PORT", help_heading = "Access")]
     pub cluster: Option<Address>,

@@ -39,6 +39,7 @@ pub struct Config {
     pub max_connections: usize,
     pub listen: Vec<Address>,
     pub api: Option<Address>,
+    pub api_anonymous: Option<String>,
     pub cluster: Option<Cluster>,
     pub http: Option<Address>,
     pub accounts: AccountSource,
@@ -138,6 +139,7 @@ impl Config {
             },
             listen: flags.listen,
             api: flags.api,
+            api_anonymous: flags.api_anonymous,
             cluster: Cluster::new(flags.cluster, flags.advertise)?,
             http: flags.http,
             accounts: AccountSource {
@@ -173,6 +175,13 @@ impl Config {
             !(self.no_password && self.accounts.is_set()),
             "--no-password contradicts the password that is set; drop one"
         );
+        if let Some(name) = &self.api_anonymous {
+            ensure!(self.api.is_some(), "--api-anonymous needs --api");
+            ensure!(
+                self.accounts.users.contains_key(name),
+                "--api-anonymous names no user; add [users.{name}] to the configuration"
+            );
+        }
         let Some(address) = self
             .listen
             .iter()

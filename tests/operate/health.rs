@@ -55,9 +55,9 @@ fn a_node_stays_ready_through_a_store_outage_and_reports_it() {
         (0.0, 1.0)
     );
     assert!(server.get("/status").json()["store"]["trouble"].is_string());
-    let search = server.get("/tags?prefix=w");
-    assert_eq!(search.code, 503);
-    assert_has(search.body, "cannot search the store");
+    let search = server.get("/tags?prefix=w").json();
+    assert_eq!(search["tags"][0]["tag"], "warm");
+    assert_has(&search["store_trouble"], "disk I/O error");
 
     server.limit(Resource::Fsize, None);
     eventually("the store is up again", || {

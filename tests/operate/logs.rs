@@ -8,8 +8,8 @@ use rustix::process::{Pid, kill_process};
 
 use crate::support::{Client, Idgen, Log, Port, Response, Signal, assert_has, eventually};
 
-/// Logs a hundred lines of about 200 bytes.
-const SCRIPT: &str = "for _ = 1, 100 do redis.log(redis.LOG_DEBUG, ARGV[1]) end return 1";
+/// A hundred lines of this length are several times what a pipe holds.
+const LINE_BYTES: usize = 4000;
 
 /// A node, and the end of the pipe that nobody is reading yet.
 struct Unread {
@@ -42,10 +42,11 @@ impl Unread {
         Client::connect(self.port.address()).unwrap()
     }
 
-    fn log_hundreds_of_lines(&self, hundreds: usize) {
-        let (mut client, text) = (self.client(), "x".repeat(150));
-        for _ in 0..hundreds {
-            client.call(["EVAL", SCRIPT, "0", &text]).int();
+    fn log_lines(&self, count: usize) {
+        let (mut client, text) = (self.client(), "x".repeat(LINE_BYTES));
+        let script = "redis.log(redis.LOG_DEBUG, ARGV[1]) return 1";
+        for _ in 0..count {
+            client.call(["EVAL", script, "0", &text]).int();
         }
     }
 
@@ -81,7 +82,7 @@ impl Drop for Unread {
 #[test]
 fn a_node_serves_and_stops_though_its_log_is_never_read() {
     let mut node = Unread::start();
-    node.log_hundreds_of_lines(10);
+    node.log_lines(100);
     assert_eq!(node.client().call("INCR order").int(), 1);
     node.terminate();
     node.wait_for_clean_exit();
@@ -90,20 +91,20 @@ fn a_node_serves_and_stops_though_its_log_is_never_read() {
 #[test]
 fn each_line_is_written_or_else_counted_as_dropped() {
     let mut node = Unread::start();
-    node.log_hundreds_of_lines(150);
+    node.log_lines(700);
     let dropped = node.dropped();
     assert!(dropped > 0);
     let log = node.begin_reading();
     let notice = log.wait_for(|line| line.contains("logs were dropped"));
     assert_has(notice.unwrap(), &format!("lines={dropped}"));
     let written = log.text().matches("a script logged").count();
-    assert_eq!(written + dropped, 15_000);
+    assert_eq!(written + dropped, 700);
 }
 
 #[test]
 fn lines_that_are_read_late_are_not_lost_at_the_exit() {
     let mut node = Unread::start();
-    node.log_hundreds_of_lines(10);
+    node.log_lines(100);
     node.terminate();
     eventually("the node has stopped serving", || {
         Client::connect(node.http.address()).is_err()
@@ -112,6 +113,6 @@ fn lines_that_are_read_late_are_not_lost_at_the_exit() {
     node.wait_for_clean_exit();
     assert!(log.wait_for_end());
     let text = log.text();
-    assert_eq!(text.matches("a script logged").count(), 1000);
+    assert_eq!(text.matches("a script logged").count(), 100);
     assert_has(text.lines().last().unwrap(), "stopped");
 }

@@ -7,7 +7,7 @@ export function h(selector, ...children) {
   const [name, ...classes] = selector.split(".");
   const element = document.createElement(name);
   element.classList.add(...classes);
-  element.append(...children.flat().filter((child) => child !== false && child != null));
+  element.append(...children.flat(Infinity).filter((child) => child !== false && child != null));
   return element;
 }
 

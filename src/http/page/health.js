@@ -55,7 +55,7 @@ export function figures({ runway_seconds: { segment, snowflake }, traffic, conne
   const errors = causes.map(([cause, count]) => `${cause} ${compact(count)}`);
   const runway = span(runways.length ? Math.min(...runways) : null);
   return [
-    figure("Runway without the store", runway, phrases(`tags ${span(segment)}`, `snowflakes ${span(snowflake)}`)),
+    figure("Runway in an outage", runway, phrases(`tags ${span(segment)}`, `snowflakes ${span(snowflake)}`)),
     figure("Errors a second", compact(traffic.samples.at(-1)?.errors ?? 0), errors.length ? ["so far: ", ...phrases(...errors)] : "none so far"),
     figure("Connections", whole(connections), `of ${whole(max_connections)}`),
     tags_in_memory == null ? figure("Tags in memory", NONE, "you see only some tags") : figure("Tags in memory", whole(tags_in_memory), "on this node"),

@@ -38,7 +38,7 @@ function tagName({ tag, form, strict, options }) {
 }
 
 /** Only a plain tag's counter is an ID. */
-const reserved = ({ form, max_id }) => (form === "plain" ? max_id : [small("counter"), max_id]);
+const reserved = ({ form, max_id }) => (form === "plain" ? max_id : `counter ${max_id}`);
 
 function averageRate({ here }) {
   if (!here?.rate) return NONE;

@@ -49,7 +49,7 @@ fn a_phone_shows_all_about_a_tag_by_touch_or_by_keyboard() {
         page.sees("#tag-list", text);
     }
     page.fill("#search", "bi");
-    page.sees("#tag-list", "Reserved to\ncounter\n70");
+    page.sees("#tag-list", "Reserved to\ncounter 70");
     page.sees("#tag-list", &ids[0]);
     let tooltips = page.evaluate("document.querySelectorAll('[title]').length");
     assert_eq!(tooltips, 0);

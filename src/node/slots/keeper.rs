@@ -22,23 +22,33 @@ pub async fn keep(node: &Node) {
         return;
     };
     let mut listings = slots.listing.subscribe();
+    // The members as they were when nothing was left to do, which is nearly always.
+    let mut settled = None;
     loop {
         let (peers, last_beat) = {
             let listing = listings.borrow_and_update();
             (listing.roster.living(), listing.last_beat)
         };
         let mut own = slots.own.borrow().clone();
-        own.leaving = slots.leaving.is_cancelled();
-        let next = decide(&own, &peers, last_beat);
-        apply(node, slots, &next, &peers).await;
-        if !Members::new(&next, &peers).are_settled() {
-            sleep(PAUSE_WHILE_MOVING).await;
-            node.beat_wanted.notify_one();
+        let is_leaving = slots.leaving.is_cancelled();
+        own.leaving = is_leaving;
+        let members = (own, peers);
+        if settled.as_ref() != Some(&members) {
+            let (own, peers) = members;
+            let next = decide(&own, &peers, last_beat);
+            apply(node, slots, &next, &peers).await;
+            if Members::new(&next, &peers).are_settled() {
+                settled = Some((next, peers));
+            } else {
+                settled = None;
+                sleep(PAUSE_WHILE_MOVING).await;
+                node.beat_wanted.notify_one();
+            }
         }
         tokio::select! {
             biased;
             _ = listings.changed() => {}
-            () = slots.leaving.cancelled(), if !own.leaving => {}
+            () = slots.leaving.cancelled(), if !is_leaving => {}
         }
     }
 }

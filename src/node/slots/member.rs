@@ -28,7 +28,8 @@ pub enum Hold {
 pub struct Members<'a> {
     /// The node itself is first.
     all: Vec<&'a Member>,
-    seeds: Vec<u64>,
+    /// For each block, an index into `all`.
+    owners: Vec<usize>,
 }
 
 impl Member {
@@ -68,8 +69,13 @@ impl Member {
 impl<'a> Members<'a> {
     pub fn new(own: &'a Member, peers: &'a [Member]) -> Self {
         let all: Vec<_> = std::iter::once(own).chain(peers).collect();
-        let seeds = all.iter().map(|member| member.address.seed()).collect();
-        Self { all, seeds }
+        let seeds: Vec<_> = all.iter().map(|member| member.address.seed()).collect();
+        let owner = |block| {
+            let rank = |&index: &usize| (!all[index].leaving, score(seeds[index], block));
+            (0..all.len()).max_by_key(rank).unwrap_or_default()
+        };
+        let owners = Block::all().map(owner).collect();
+        Self { all, owners }
     }
 
     pub fn all(&self) -> &[&'a Member] {
@@ -79,8 +85,7 @@ impl<'a> Members<'a> {
     /// The index of the member that should serve the block, by rendezvous hashing. So a node that
     /// joins or leaves moves no block between two others.
     pub fn owner(&self, block: Block) -> usize {
-        let rank = |&index: &usize| (!self.all[index].leaving, score(self.seeds[index], block));
-        (0..self.all.len()).max_by_key(rank).unwrap_or_default()
+        self.owners[block.index()]
     }
 
     /// What the node is to hold next. `listed_version` is that of its own report, in the listing

@@ -183,6 +183,8 @@ fn operating() -> Vec<Scenario> {
     vec![
         restricted("a restricted user's INCR", incr()),
         restricted("a restricted user's INCR, 1,000 random tags", incr_over(1000)),
+        row("cluster port, 50 x 128", incr()).with(Cluster).versus_itself("ordinary port", Plain).times(0.9),
+        row("cluster port, 1,000 random tags", incr_over(1000)).with(Cluster).versus_itself("ordinary port", Plain).times(0.9),
         row("INCR over TLS", incr()).peers().with(Tls).times(3.0),
         row("INCR with metrics and the status page", Work::Watched(incr(), 1, Watch::Dashboard)).with(Http).versus("without --http", Program::Idgen, Plain, incr()).length(5.0).times(0.98),
         row("watching 1,000,000 tags", Work::Watched(incr().at(1, 1), MILLION, Watch::Everything)).with(Http).goal(Metrics, quick).goal(Status, quick).goal(Scan, quick).goal(LongestWait, Under(10.0 * MS)),

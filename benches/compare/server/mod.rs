@@ -55,6 +55,8 @@ pub enum Setup {
     Api,
     /// The load logs in as a user who has only some tags and rights.
     Restricted,
+    /// The load goes to the cluster port of a node that serves every slot.
+    Cluster,
     /// idgen also runs on the load's core.
     TwoThreads,
 }
@@ -213,9 +215,14 @@ impl Launch<'_> {
             Setup::Restricted => " --config users.toml".into(),
             Setup::Http => format!(" --http {}", self.http_port.address()),
             Setup::Api => format!(" --api {}", self.http_port.address()),
+            Setup::Cluster => format!(" --cluster {}", self.port.address()),
             _ => String::new(),
         };
-        format!("--listen {} --store {store}{more}", self.port.address())
+        let listen = match self.setup {
+            Setup::Cluster => "127.0.0.1:0".into(),
+            _ => self.port.address().to_string(),
+        };
+        format!("--listen {listen} --store {store}{more}")
     }
 
     fn peer_flags(&self) -> String {

@@ -3,6 +3,7 @@
 
 use testkit as support;
 
+mod cluster;
 mod differences;
 mod examples;
 mod libraries;

@@ -30,7 +30,7 @@ impl Pair {
         let is_there = |key: &String| {
             let (slot, mut ranges) = (self.slot(key), self.map.items().iter());
             let range = ranges.find(|range| slot <= range.items()[1].int()).unwrap();
-            range.items()[2].items()[1].int() == self.nodes[node].port.number().into()
+            range.items()[2].items()[1].int() == i64::from(self.nodes[node].port.number())
         };
         let mut keys = (0..).map(|number| format!("{prefix}{number}"));
         keys.find(is_there).unwrap()
@@ -87,7 +87,11 @@ fn redirects_by_each_commands_keys(pair: &Pair) {
                     MGET K {K}2; MSET K 20 {K}2 20; EVAL return(1) 1 K other; IDGEN.INFO K; \
                     IDGEN.DECODE 1 TAG K";
     for command in commands.split("; ") {
-        let reply = client.call(command.replace(" K", " {K}").replace("{K}", &format!("{{{there}}}")));
+        let reply = client.call(
+            command
+                .replace(" K", " {K}")
+                .replace("{K}", &format!("{{{there}}}")),
+        );
         assert_eq!(reply.error(), pair.moved(&there, 1), "{command}");
     }
     for command in ["IDGEN.SNOW", "IDGEN.UUID", "EVAL return(1) 0 other"] {
@@ -132,7 +136,10 @@ fn describes_itself(pair: &Pair) {
     assert_eq!(client.info("cluster_enabled"), "1");
     client.call("READONLY").ok();
     assert_has(client.call("CLUSTER INFO").text(), "cluster_size:2\r\n");
-    let (id, address) = (client.call("CLUSTER MYID").text(), pair.nodes[0].port.address());
+    let (id, address) = (
+        client.call("CLUSTER MYID").text(),
+        pair.nodes[0].port.address(),
+    );
     let own_line = format!("{id} {address}@0 myself,master ");
     assert_has(client.call("CLUSTER NODES").text(), &own_line);
 
@@ -158,9 +165,14 @@ fn describes_itself(pair: &Pair) {
 
 fn finds_keys_and_slots_as_redis_does(client: &mut Client) {
     let bus = Port::reserve();
-    let redis = Redis::with(&format!("--cluster-enabled yes --cluster-port {}", bus.number()));
+    let redis = Redis::with(&format!(
+        "--cluster-enabled yes --cluster-port {}",
+        bus.number()
+    ));
     let mut redis = redis.client();
-    let odd = ["", "{", "}", "{}", "{}a", "a{b}c", "{a}{b}", "{{a}}", "a}{b", "a{}{b}", "订单"];
+    let odd = [
+        "", "{", "}", "{}", "{}a", "a{b}c", "{a}{b}", "{{a}}", "a}{b", "a{}{b}", "订单",
+    ];
     let long = (1..=128).map(|length| "order:2027-".repeat(12)[..length].to_owned());
     for key in odd.map(String::from).into_iter().chain(long) {
         let request = ["CLUSTER", "KEYSLOT", &key];
@@ -178,7 +190,9 @@ fn leaves_the_ordinary_port_alone(pair: &Pair) {
     let mut client = pair.nodes[0].server.client();
     assert_eq!(client.info("redis_mode"), "standalone");
     for command in ["CLUSTER SLOTS", "CLUSTER NODES", "READONLY"] {
-        client.call(command).fails("ERR", "cluster support disabled");
+        client
+            .call(command)
+            .fails("ERR", "cluster support disabled");
     }
     assert_eq!(client.call(["INCR", &pair.key_on(1, "d")]).id(), 1);
 }
@@ -194,7 +208,10 @@ fn the_advertised_address_is_shown_only_to_those_who_have_logged_in() {
     client.call("AUTH secret").ok();
     assert_eq!(client.call("INCR order").id(), 1);
     let text = client.call("CLUSTER NODES").text();
-    assert_has(&text, " node1.example:7000@0 myself,master - 0 0 0 connected 0-16383\n");
+    assert_has(
+        &text,
+        " node1.example:7000@0 myself,master - 0 0 0 connected 0-16383\n",
+    );
     assert_lacks(&text, "127.0.0.1");
 }
 
@@ -206,7 +223,10 @@ fn an_address_that_clients_cannot_use_is_refused() {
         ("--advertise node1:7379", "add --cluster"),
         ("--cluster 127.0.0.1:0 --advertise node1", "HOST:PORT"),
         ("--cluster 127.0.0.1:0 --advertise 0.0.0.0:1", "own host"),
-        ("--cluster 0.0.0.0:0 --advertise node1:1 --store sqlite://a", "needs a password"),
+        (
+            "--cluster 0.0.0.0:0 --advertise node1:1 --store sqlite://a",
+            "needs a password",
+        ),
     ] {
         assert_has(Idgen::new().flags(flags).refusal(), remedy);
     }

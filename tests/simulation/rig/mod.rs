@@ -7,6 +7,7 @@ mod losses;
 mod machine;
 mod operator;
 mod process;
+mod routed;
 mod setup;
 mod transactions;
 

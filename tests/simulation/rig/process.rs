@@ -24,6 +24,8 @@ pub struct Process {
     token: Arc<OnceLock<Token>>,
     start_ended: CancellationToken,
     stop: CancellationToken,
+    /// Follows `stop`, once the node has passed on its slots.
+    ports_closed: CancellationToken,
     ended: CancellationToken,
     /// While paused, the tasks that want to run.
     paused: Mutex<Option<Vec<Waker>>>,
@@ -39,6 +41,7 @@ impl Process {
             token: Arc::default(),
             start_ended: CancellationToken::new(),
             stop: CancellationToken::new(),
+            ports_closed: CancellationToken::new(),
             ended: CancellationToken::new(),
             paused: None.into(),
         });
@@ -72,12 +75,20 @@ impl Process {
             rng: StdRng::seed_from_u64(self.cluster.fresh_seed()),
             host: format!("host{}", machine.index),
             address: "10.0.0.1:6379".into(),
-            advertised: None,
+            advertised: setup.has_cluster_port.then(|| self.advertised()),
         };
         let (node, driver) = Node::start(parts).await?;
         self.started.get_or_init(|| Ok(node));
         self.start_ended.cancel();
-        driver.run(self.stop.clone()).await
+        let close_ports = async {
+            self.stop.cancelled().await;
+            if let Some(slots) = &self.node().slots {
+                slots.leave().await;
+            }
+            self.ports_closed.cancel();
+            Ok(())
+        };
+        tokio::try_join!(biased; close_ports, driver.run(self.ports_closed.clone())).map(drop)
     }
 
     /// Runs `work` as part of this process: not while it is paused, and never after its end.
@@ -125,6 +136,10 @@ impl Process {
 
     pub fn is_stopping(&self) -> bool {
         self.stop.is_cancelled() && !self.has_ended()
+    }
+
+    pub fn has_closed_its_ports(&self) -> bool {
+        self.ports_closed.is_cancelled()
     }
 
     pub fn has_ended(&self) -> bool {

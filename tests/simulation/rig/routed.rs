@@ -52,7 +52,8 @@ impl Cluster {
             let shards = map.shards();
             shards.len() == maps.len() && shards.iter().all(|(_, slots)| !slots.is_empty())
         };
-        maps.iter().all(|map| is_whole(map) && map.ranges() == maps[0].ranges())
+        maps.iter()
+            .all(|map| is_whole(map) && map.ranges() == maps[0].ranges())
     }
 }
 
@@ -67,7 +68,10 @@ impl RoutedClient {
         };
         for _ in 0..=MOST_REDIRECTS {
             let (asked, mut session) = (process.moment(), process.routed_session());
-            let error = match process.converse(&mut session, &format!("{command}\n")).await {
+            let error = match process
+                .converse(&mut session, &format!("{command}\n"))
+                .await
+            {
                 Ok(lines) => {
                     let digits = lines.last().unwrap().rsplit([':', '-']).next();
                     let id = digits.unwrap().parse().unwrap();
@@ -87,7 +91,8 @@ impl RoutedClient {
 
     fn node_for(&self, key: &str) -> Option<Arc<Process>> {
         let address = self.addresses.get(key)?;
-        self.serving().find(|process| process.advertised().to_string() == *address)
+        self.serving()
+            .find(|process| process.advertised().to_string() == *address)
     }
 
     fn serving(&self) -> impl Iterator<Item = Arc<Process>> {

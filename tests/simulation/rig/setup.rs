@@ -17,6 +17,7 @@ pub enum Backend {
 pub struct Setup {
     pub seed: u64,
     pub backend: Backend,
+    pub has_cluster_port: bool,
     pub node: node::Settings,
     /// What [`Self::tag`] declared, for the checker.
     pub tags: Vec<(String, Options)>,

@@ -11,6 +11,7 @@ mod failover;
 mod giving_back;
 mod outages;
 mod sessions;
+mod slots;
 mod tags;
 mod transactions;
 mod workers;

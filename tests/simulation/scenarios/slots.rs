@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use idgen::model::Options;
 use parking_lot::Mutex;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
@@ -50,7 +49,10 @@ async fn until_agreed(cluster: &Cluster) -> Duration {
 /// Starts two clients for each tag, and returns the list to which they add their errors.
 fn start_clients(cluster: &Cluster, tags: &[&'static str], pause: Duration) -> Errors {
     let errors = Errors::default();
-    for (name, pause) in tags.iter().flat_map(|&name| [(name, pause), (name, pause * 7 / 3)]) {
+    for (name, pause) in tags
+        .iter()
+        .flat_map(|&name| [(name, pause), (name, pause * 7 / 3)])
+    {
         let (mut client, errors) = (cluster.routed_client(), errors.clone());
         cluster.spawn(async move {
             loop {
@@ -171,7 +173,9 @@ fn the_map_holds_through_an_outage_that_outlasts_the_reports() {
             let errors = start_clients(cluster, &TAGS, secs(2));
             sleep(secs(1)).await;
             let maps: Vec<_> = nodes.iter().map(|node| node.slot_map()).collect();
-            nodes.iter().for_each(|node| node.machine.set_weather(weather));
+            nodes
+                .iter()
+                .for_each(|node| node.machine.set_weather(weather));
             sleep(secs(45)).await;
             for node in &nodes {
                 node.machine.set_weather(CLEAR);
@@ -265,7 +269,10 @@ fn a_transaction_whose_slot_has_moved_is_redirected_whole() {
         cluster.start(1).await;
         until_agreed(cluster).await;
         assert_fails(first.converse(&mut session, "EXEC\n").await, "-MOVED");
-        assert_fails(first.converse(&mut session, "EXEC\n").await, "without MULTI");
+        assert_fails(
+            first.converse(&mut session, "EXEC\n").await,
+            "without MULTI",
+        );
         let incr = format!("INCR {MOVER}");
         assert_eq!(cluster.routed_client().draw(MOVER, &incr).await, Ok(1));
     });
@@ -293,9 +300,9 @@ fn the_last_node_stops_at_once() {
 /// A silent node must still confirm a change, and a plain node reports no more often than before.
 #[test]
 fn the_map_changes_nothing_about_who_is_live() {
-    let setup = setup(Backend::Database).tag("a", Options::default());
-    simulate(setup, async |cluster| {
+    simulate(setup(Backend::Database), async |cluster| {
         let nodes = start_all(cluster, 2).await;
+        nodes[1].incr("a").await.unwrap();
         nodes[1].pause();
         sleep(secs(6)).await;
         assert!(nodes[0].serves(MOVER));

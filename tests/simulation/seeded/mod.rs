@@ -2,6 +2,7 @@
 
 mod database;
 mod faults;
+mod slots;
 mod workload;
 
 use std::panic::catch_unwind;
@@ -65,6 +66,9 @@ fn play(seed: u64) -> History {
     let machines = rng.random_range(2..=3);
     simulate(setup(&mut rng, machines), async |cluster| {
         let mut saboteur = Saboteur::new(cluster, machines, SmallRng::from_rng(&mut rng));
+        if cluster.setup.has_cluster_port {
+            slots::start_client(cluster);
+        }
         tokio::select! {
             biased;
             () = saboteur.run() => {}
@@ -72,6 +76,9 @@ fn play(seed: u64) -> History {
         }
         saboteur.make_amends().await;
         service_resumes(cluster).await;
+        if cluster.setup.has_cluster_port {
+            slots::map_settles(cluster).await;
+        }
     })
 }
 
@@ -113,6 +120,7 @@ fn setup(rng: &mut SmallRng, machines: usize) -> Setup {
             },
         );
     setup.seed = rng.random();
+    setup.has_cluster_port = setup.seed.is_multiple_of(8);
     setup.node.segments.auto_create = false;
     if rng.random_ratio(1, 4) {
         setup.node.segments.max_tags = rng.random_range(1..5);

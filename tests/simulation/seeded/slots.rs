@@ -20,7 +20,12 @@ pub fn start_client(cluster: &Cluster) {
 /// Once the faults have ended, the nodes agree, and one of them serves each slot.
 pub async fn map_settles(cluster: &Cluster) {
     let deadline = Instant::now() + secs(10);
-    let servers = || cluster.processes().into_iter().filter(|it| it.serves("plain"));
+    let servers = || {
+        cluster
+            .processes()
+            .into_iter()
+            .filter(|it| it.serves("plain"))
+    };
     while !cluster.agrees_on_slots() || servers().count() != 1 {
         assert!(Instant::now() < deadline, "the map does not settle");
         sleep(ms(200)).await;

@@ -47,8 +47,8 @@ pub static COMMANDS: &[Command] = &[
             "The parts of a snowflake or a UUID, or with TAG the counter behind a scrambled ID."),
     command("idgen.range", -3, decode::range).does(Read, Keys::None)
         .doc(Ids, "from to [layout]",
-            "The lowest and highest snowflake of a span of time: RFC 3339 or Unix milliseconds, \
-             both ends included."),
+            "The lowest and highest snowflake of a span of time, both ends included. With V7 as \
+             the layout, the same for UUIDs."),
 
     command("set", -3, set::set).does(Change, Keys::First).atomic(atomic::set)
         .doc(Tags, "tag n [NX|XX]",

@@ -56,6 +56,7 @@ pub enum Rule {
 /// for.
 #[derive(Debug, PartialEq)]
 pub struct Ruling {
+    /// The tag, or the series of one of its periods.
     name: String,
     rule: Rule,
     asked: Moment,
@@ -166,7 +167,7 @@ impl History {
         for ruling in self
             .rulings
             .iter()
-            .filter(|ruling| ruling.name == reply.name)
+            .filter(|ruling| ruling.name == reply.name || ruling.name == reply.series)
         {
             let kept = match ruling.rule {
                 Rule::Floor(floor) => first > floor,

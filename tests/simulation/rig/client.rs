@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use idgen::access::User;
 use idgen::issue::{self, Applied, Change, DrawRequest, Fill, Id, Issuer, Queueing};
-use idgen::model::{Layout, Period, WorkerId};
+use idgen::model::{DocumentTime, Layout, Period, WorkerId};
 use idgen::segment::Render;
 use idgen::snowflake::{Generator, OnRollback};
 use tokio::time::Instant;
@@ -67,6 +67,7 @@ impl Process {
         let (asked, mut issuer) = (self.moment(), self.issuer());
         let draw = async {
             if (request.fill, queueing) == (Fill::Partial, Queueing::Any)
+                && request.at.is_none()
                 && let Some(run) = issuer.try_draw(name.as_bytes(), request.count)
             {
                 return Ok((Render::Plain, run.ids().map(Id::Integer).collect()));
@@ -87,6 +88,9 @@ impl Process {
                 (name.into(), Order::None, counters.collect())
             }
         };
+        if let Some(time) = request.at {
+            assert_eq!(series, hourly_series(time), "the period of {time:?}");
+        }
         self.check_counters(&counters, request);
         self.enter(name, series, order, asked, &ids);
         Ok(ids)
@@ -178,6 +182,10 @@ impl Process {
     }
 
     pub async fn change(&self, name: &str, change: Change) -> Result<bool, String> {
+        let subject = match change {
+            Change::Raise { at: Some(time), .. } => hourly_series(time),
+            _ => name.into(),
+        };
         let rules = match change {
             Change::Create(ref options, _) => vec![Rule::Floor(options.start - 1)],
             Change::Set { floor, .. } | Change::Raise { floor, .. } => vec![Rule::Floor(floor)],
@@ -188,10 +196,11 @@ impl Process {
                 .collect(),
         };
         let (asked, began, cluster) = (self.moment(), Instant::now(), &self.cluster);
-        let entered = cluster
-            .history
-            .lock()
-            .propose(rules.into_iter().map(|rule| Ruling::new(name, rule, asked)));
+        let entered = cluster.history.lock().propose(
+            rules
+                .into_iter()
+                .map(|rule| Ruling::new(&subject, rule, asked)),
+        );
         let send = async { self.issuer().change(name.as_bytes(), change.clone())?.await };
         let applied = self
             .request(send)
@@ -278,6 +287,14 @@ impl Process {
             ids: ids.into(),
         });
     }
+}
+
+/// The series that a time picks under `F-{HH}-{n:4}`, the only pattern that is given times.
+fn hourly_series(time: DocumentTime) -> String {
+    let DocumentTime::Instant(time) = time else {
+        panic!("a date has no hour")
+    };
+    format!("F-{:02}-0000", time.0 / 3_600_000 % 24)
 }
 
 /// A plain ID, which is text if JavaScript would round it.

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use idgen::model::{Format, Options, Scramble, TagKind};
+use idgen::clock::UnixMs;
+use idgen::model::{DocumentTime, Format, Options, Scramble, TagKind};
 use idgen::segment::{Change, DrawRequest, Fill, Presence, Queueing, Step};
 use rand::RngExt;
 use rand::rngs::SmallRng;
 use tokio::time::sleep;
 
 use super::pick;
-use crate::rig::{Cluster, Process, ms, tag};
+use crate::rig::{Cluster, Process, START, ms, tag};
 
 /// Two names for one shape.
 pub const LAYOUTS: [&str; 2] = ["tiny", "tiny2"];
@@ -125,6 +126,10 @@ fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request
                 at: None,
             },
         ),
+        (10, "formatted") => {
+            let (floor, at) = (rng.random_range(0..150), Some(document_time(rng)));
+            Request::Change(name, Change::Raise { floor, at })
+        }
         (7, "altered" | "formatted") => {
             let max = pick(
                 rng,
@@ -143,11 +148,16 @@ fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request
         }
         _ => {
             let fill = pick(rng, &[Fill::Partial, Fill::All, Fill::Consecutive]);
+            // The other tags must refuse a time.
+            let times_in_30 = if name == "formatted" { 15 } else { 1 };
+            let at = rng
+                .random_ratio(times_in_30, 30)
+                .then(|| document_time(rng));
             let want = DrawRequest {
                 count: pick(rng, &[1, 1, 2, 7, 30]),
                 fill,
                 takes_text: rng.random_ratio(9, 10),
-                at: None,
+                at,
                 creates: true,
             };
             Request::Draw(
@@ -157,6 +167,12 @@ fn request(cluster: &Cluster, name: &'static str, rng: &mut SmallRng) -> Request
             )
         }
     }
+}
+
+/// In an earlier or a later period, or in one of the two that the nodes' clocks pass through.
+fn document_time(rng: &mut SmallRng) -> DocumentTime {
+    let hours = pick(rng, &[-24, -3, 0, 1, 5]);
+    DocumentTime::Instant(UnixMs(START.0 + hours * 3_600_000))
 }
 
 /// The options of a scrambled tag have a new key each time, as from the command.

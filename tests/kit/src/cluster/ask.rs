@@ -3,16 +3,25 @@
 use super::record::Run;
 use crate::Request;
 
+/// Reads a counter and writes it back, which only a transaction makes safe.
+const READ_AND_WRITE: &str = "local last = tonumber(redis.call('GET', KEYS[1]) or 0) + ARGV[1] \
+                              redis.call('SET', KEYS[1], last) \
+                              return last";
+
 /// Some commands that draw IDs from one source, and what their replies must hold.
 #[derive(Clone)]
 pub struct Ask {
     /// The tag, layout or UUID version, within which no ID may repeat.
     pub source: String,
+    /// The document that a gapless tag is asked to number.
+    pub key: Option<String>,
     pub order: Order,
     pub bytes: Vec<u8>,
     pub replies: usize,
     /// How many IDs the replies hold, unless they are errors.
     pub expected: u64,
+    /// The code of the errors that will pass.
+    pub passing_code: &'static str,
     /// How many consecutive IDs each number in a reply stands for.
     span: u64,
     radix: u32,
@@ -35,12 +44,45 @@ impl Ask {
         let expected = words.get(2).map_or(1, |count| count.parse().unwrap());
         Self {
             source: words[1].into(),
+            key: None,
             order: Order::PerNode,
             bytes: words[..].encode(),
             replies: 1,
             expected,
+            passing_code: "TRYAGAIN",
             span: if words[0] == "INCRBY" { expected } else { 1 },
             radix: if words[0] == "IDGEN.UUID" { 16 } else { 10 },
+        }
+    }
+
+    /// A block of `count` IDs, which a script takes.
+    pub fn script(tag: &str, count: u64) -> Self {
+        Self {
+            bytes: ["EVAL", READ_AND_WRITE, "1", tag, &count.to_string()].encode(),
+            passing_code: "LOADING",
+            ..Self::new(format!("INCRBY {tag} {count}"))
+        }
+    }
+
+    /// The number of one document, from a gapless tag.
+    pub fn numbered(tag: &str, key: &str) -> Self {
+        Self {
+            key: Some(key.into()),
+            order: Order::Any,
+            bytes: ["IDGEN.SEG", tag, "KEY", key].encode(),
+            ..Self::new(format!("IDGEN.SEG {tag}"))
+        }
+    }
+
+    /// The same IDs, from a route of the HTTP API.
+    pub fn over_http(self, path: &str) -> Self {
+        let key = self.key.iter();
+        let header: String = key
+            .map(|key| format!("Idempotency-Key: {key}\r\n"))
+            .collect();
+        Self {
+            bytes: format!("POST {path} HTTP/1.1\r\nHost: localhost\r\n{header}\r\n").into(),
+            ..self
         }
     }
 

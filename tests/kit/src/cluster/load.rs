@@ -10,13 +10,15 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Ask, Order, Record, Run, Tally};
-use crate::{Client, PATIENCE};
+use super::link::Link;
+use super::{Ask, Order, Protocol, Record, Run, Tally};
+use crate::PATIENCE;
 
 /// What one client does, over and over.
 #[derive(Clone)]
 pub struct Job {
     pub name: &'static str,
+    pub protocol: Protocol,
     pub interval: Duration,
     /// Whether each pipeline has a connection of its own.
     pub reconnects: bool,
@@ -28,6 +30,7 @@ impl Job {
         let (interval, asks) = (Duration::from_millis(interval_ms), asks.into());
         Self {
             name,
+            protocol: Protocol::Redis,
             interval,
             reconnects: false,
             pipeline: Arc::new(move || asks.clone()),
@@ -58,7 +61,7 @@ struct Caller {
 }
 
 struct Connection {
-    client: Client,
+    link: Link,
     /// The last ID of each source.
     last: HashMap<String, u128>,
 }
@@ -171,8 +174,8 @@ impl Caller {
 
     fn call(&self, kept: Option<Connection>, tally: &mut Tally) -> io::Result<Connection> {
         let connect = || {
-            Client::connect(self.address).map(|client| Connection {
-                client,
+            Link::connect(self.job.protocol, self.address).map(|link| Connection {
+                link,
                 last: HashMap::new(),
             })
         };
@@ -181,19 +184,12 @@ impl Caller {
             .iter()
             .map(|ask| self.shared.record.lock().highest(&ask.source))
             .collect();
-        connection.client.try_send(
-            asks.iter()
-                .map(|ask| &ask.bytes[..])
-                .collect::<Vec<_>>()
-                .concat(),
-        )?;
+        connection.link.pipeline(&asks)?;
         for (ask, highest) in asks.iter().zip(highest) {
             let (mut runs, mut errors) = (Vec::new(), Vec::new());
             let read = (0..ask.replies).try_for_each(|_| {
-                connection
-                    .client
-                    .try_read_bytes()
-                    .map(|reply| ask.read(&reply, &mut runs, &mut errors))
+                ask.read(&connection.link.reply(ask)?, &mut runs, &mut errors);
+                io::Result::Ok(())
             });
             let last = connection.last.entry(ask.source.clone()).or_default();
             if ask.order == Order::RealTime {
@@ -205,7 +201,7 @@ impl Caller {
             tally.ids += ids;
             for error in &errors {
                 tally.error(error);
-                if !error.starts_with("TRYAGAIN ") {
+                if !self.is_passing(ask, error) {
                     self.violation(ask, format!("answered a passing fault with {error}"));
                 }
             }
@@ -217,9 +213,20 @@ impl Caller {
         Ok(connection)
     }
 
+    fn is_passing(&self, ask: &Ask, error: &str) -> bool {
+        match error.split_once(' ') {
+            Some(("MOVED", _)) => self.job.protocol == Protocol::Cluster,
+            Some((code, _)) => code == ask.passing_code,
+            None => false,
+        }
+    }
+
     fn check(&self, ask: &Ask, runs: &[Run], last: &mut u128) {
         for &run in runs {
-            self.shared.record.lock().add(&ask.source, run);
+            match &ask.key {
+                Some(key) => (self.shared.record.lock()).add_numbered(&ask.source, key, run),
+                None => self.shared.record.lock().add(&ask.source, run),
+            }
             if ask.order != Order::Any && run.first <= *last {
                 self.violation(ask, format!("gave {} after {last}", run.first));
             }

@@ -3,6 +3,7 @@
 mod ask;
 mod deployment;
 mod fault;
+mod link;
 mod load;
 mod nodes;
 mod record;
@@ -13,6 +14,7 @@ use std::thread;
 pub use ask::{Ask, Order};
 pub use deployment::{Backend, Deployment};
 pub use fault::Fault;
+pub use link::Protocol;
 pub use load::{Job, Load};
 pub use nodes::{Cluster, Node};
 pub use record::{Record, Run};

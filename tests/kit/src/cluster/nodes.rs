@@ -1,10 +1,11 @@
 //! Three nodes, each with a clock and network paths of its own.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::{Backend, Deployment, Job, Load};
+use super::{Backend, Deployment, Job, Load, Protocol};
 use crate::services::SqlServer;
-use crate::{FakeClock, Proxy, Server};
+use crate::{FakeClock, Port, Proxy, Server};
 
 /// Three nodes and the servers that they share.
 pub struct Cluster {
@@ -18,9 +19,19 @@ pub struct Node {
     pub clock: FakeClock,
     pub to_store: Proxy,
     pub to_etcd: Vec<Proxy>,
+    api_port: Port,
+    cluster_port: Port,
 }
 
 impl Node {
+    pub fn address(&self, protocol: Protocol) -> SocketAddr {
+        match protocol {
+            Protocol::Redis => self.server.address(),
+            Protocol::Http => self.api_port.address(),
+            Protocol::Cluster => self.cluster_port.address(),
+        }
+    }
+
     pub fn links(&self) -> impl Iterator<Item = &Proxy> {
         self.to_etcd.iter().chain([&self.to_store])
     }
@@ -35,21 +46,32 @@ impl Node {
 impl Cluster {
     /// The tag `invoice` is strict.
     pub fn start(backend: Backend, config: &str) -> Self {
+        Self::serving(&[], backend, config)
+    }
+
+    /// The same, with a port for each of these protocols beside the usual one.
+    pub fn serving(protocols: &[Protocol], backend: Backend, config: &str) -> Self {
         let deployment = Deployment::start(backend);
         let spawn = |_| {
             let (clock, to_store) = (FakeClock::new(), Proxy::to(deployment.server.port()));
             let to_etcd: Vec<_> = deployment.etcd_ports().into_iter().map(Proxy::to).collect();
             let etcd_ports: Vec<_> = to_etcd.iter().map(Proxy::port).collect();
-            let server = deployment
-                .idgen_via(to_store.port(), &etcd_ports)
-                .config(config)
-                .clock(&clock)
-                .spawn();
+            let (api_port, cluster_port) = (Port::reserve(), Port::reserve());
+            let mut idgen = deployment.idgen_via(to_store.port(), &etcd_ports);
+            if protocols.contains(&Protocol::Http) {
+                idgen = idgen.flag("--api", api_port.address());
+            }
+            if protocols.contains(&Protocol::Cluster) {
+                idgen = idgen.flag("--cluster", cluster_port.address());
+            }
+            let server = idgen.config(config).clock(&clock).spawn();
             Node {
                 server,
                 clock,
                 to_store,
                 to_etcd,
+                api_port,
+                cluster_port,
             }
         };
         let nodes: Vec<_> = (0..3).map(spawn).collect();
@@ -68,7 +90,9 @@ impl Cluster {
     pub fn load(&self, jobs: &[Job]) -> Load {
         let mut load = Load::default();
         for node in &self.nodes {
-            load.add(node.server.address(), jobs);
+            for job in jobs {
+                load.add(node.address(job.protocol), std::slice::from_ref(job));
+            }
         }
         load.flows();
         load.take_tallies();

@@ -17,6 +17,8 @@ pub struct Run {
 pub struct Record {
     /// For each tag or layout, from the first ID of each run to its last.
     sources: HashMap<String, BTreeMap<u128, u128>>,
+    /// The number that each key of a gapless tag has been given, by tag and key.
+    pub numbers: HashMap<(String, String), u128>,
     pub ids: u64,
     pub violations: Vec<String>,
 }
@@ -44,6 +46,17 @@ impl Record {
         last = seen.remove(&(last + 1)).unwrap_or(last);
         seen.insert(first, last);
         self.ids += run.count();
+    }
+
+    /// Adds the number of a key, which may have been asked for before.
+    pub fn add_numbered(&mut self, tag: &str, key: &str, run: Run) {
+        match self.numbers.insert((tag.into(), key.into()), run.first) {
+            None => self.add(tag, run),
+            Some(earlier) if earlier == run.first => {}
+            Some(earlier) => {
+                self.violation(format!("{tag} gave {key} both {earlier} and {}", run.first));
+            }
+        }
     }
 
     pub fn violation(&mut self, what: String) {

@@ -75,6 +75,7 @@ fn kinds() -> Vec<Scenario> {
         against_incr("IDGEN.UUID", Load::of("IDGEN.UUID", TextId)).times(2.0),
         against_incr("IDGEN.UUID V4", Load::of("IDGEN.UUID V4", BULK)).times(2.0),
         prepared("formatted", FORMATTED, BULK).peers_on("INCR", incr()).times(3.0),
+        brief("formatted, with AT", Load::of("IDGEN.SEG order AT 2026-12-31", BULK)).with(Prepared(FORMATTED)),
         prepared("scrambled", SCRAMBLED, INTEGER).peers_on("INCR", incr()).times(0.6),
         against_incr("IDGEN.DECODE", Load::of("IDGEN.DECODE 13227157{n}4096", LIST).over(1000)).times(1.0),
         against_incr("IDGEN.SEG order 1000", Load::of("IDGEN.SEG order 1000", Array(1000, &Id))).peers_on("INCR 8 x 1024", incr().at(8, 1024)).times(20.0),

@@ -96,7 +96,7 @@ impl Issuer {
 
     #[cold]
     fn wait_for_lease(&self, pending: PendingDraw, asked: DrawRequest) -> MaybeReady<Ids> {
-        self.pending(|mut issuer| async move {
+        self.queued(pending.rows(), |mut issuer| async move {
             let counters = issuer.node().segments.redeem(pending).await;
             if asked.creates
                 && asked.at.is_none()

@@ -182,7 +182,7 @@ impl From<SegmentError> for Error {
             BlockTooLarge { .. } => Self::request(error).with_remedy(Remedy::Raise),
             SetOnFormatted(_) => Self::request(error).with_remedy(Remedy::RaisePeriod),
             Exhausted(_) | Overflow => Self::new(Cause::Exhausted, Retry::Never, error),
-            TransactionTimedOut => Self::new(Cause::Overload, Retry::Later, error),
+            TransactionTimedOut | Overloaded => Self::new(Cause::Overload, Retry::Later, error),
             Clock(_) => Self::new(Cause::Clock, Retry::Later, error),
             Importing(_) | Store(StoreError::Locked(_)) => {
                 Self::new(Cause::Store, Retry::Later, error)

@@ -17,19 +17,21 @@ mod ids;
 mod permission;
 mod read;
 mod search;
+mod share;
 mod stats;
 mod transaction;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use change::{Applied, tag_kind};
 pub use deployment::{LayoutInfo, NodeInfo};
 pub use describe::{Description, Field};
 pub use error::{Cause, Error, Remedy, Retry};
-use futures_util::future::{BoxFuture, Either, Ready, ready};
+use futures_util::future::{BoxFuture, Either, FutureExt, Ready, ready};
 pub use ids::{Id, IdWriter, Ids, UuidBatch, Written};
 pub use read::{TagInfo, TagPage};
 pub use search::Matches;
+use share::{Places, Share};
 pub use stats::{Failure, IdKind, Stats};
 pub use transaction::{Results, Transaction};
 
@@ -58,12 +60,15 @@ pub struct Issuer {
     unpublished: [u64; IdKind::ALL.len()],
     /// Keeps this handle's transactions in order, once it has sent one.
     caller: Option<Caller>,
+    /// Set once a request of this handle has waited for the store.
+    share: OnceLock<Arc<Share>>,
 }
 
 struct Shared {
     node: Arc<Node>,
     settings: Settings,
     stats: Arc<Stats>,
+    places: Arc<Places>,
 }
 
 /// A result that memory gave at once, or the work that will give it. Either can be awaited.
@@ -79,6 +84,7 @@ impl Issuer {
             node,
             settings,
             stats: Arc::default(),
+            places: Arc::default(),
         };
         Self::sharing(Arc::new(shared), Arc::default())
     }
@@ -108,12 +114,22 @@ impl Issuer {
             actor,
             unpublished: [0; IdKind::ALL.len()],
             caller: None,
+            share: OnceLock::new(),
         }
     }
 
     #[inline]
     fn count_issued(&mut self, kind: IdKind, count: u64) {
         self.unpublished[kind as usize] += count;
+    }
+
+    /// As [`Self::pending`], for a request that has queued so many rows for the store.
+    fn queued<T, F>(&self, rows: usize, work: impl FnOnce(Self) -> F) -> MaybeReady<T>
+    where
+        F: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        let place = self.take_place(rows);
+        self.pending(|issuer| work(issuer).inspect(move |_| drop(place)))
     }
 
     /// Leaves the rest of a request to `work`, which gets a handle of its own.

@@ -1,6 +1,7 @@
 //! Starts a node, and runs its two background tasks until it stops.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
@@ -18,6 +19,9 @@ use crate::model::{Invalid, Token};
 use crate::segment::{Leaser, POLL_INTERVAL};
 use crate::snowflake::WorkerClaims;
 use crate::store::{Scope, StoreError};
+
+/// The longest that a node takes to stop, whatever its store does.
+const STOP_TIME: Duration = Duration::from_secs(9);
 
 /// What a node is made from. Whoever starts it chooses each part, a test included.
 pub struct Parts {
@@ -169,38 +173,45 @@ impl Driver {
     /// Runs until `stop`, then gives back what the node holds and leaves.
     ///
     /// It ends early, with an error, if the node must not issue another ID.
-    pub async fn run(self, stop: CancellationToken) -> Result<(), NodeError> {
-        let Self {
-            node,
-            mut leaser,
-            mut heartbeat,
-            mut crash,
-        } = self;
-        let leaser_done = CancellationToken::new();
-        let lease = async {
-            leaser.run(&stop).await?;
-            let given_back = leaser.give_back().await;
-            leaser_done.cancel();
-            Ok(given_back)
+    pub async fn run(mut self, stop: CancellationToken) -> Result<(), NodeError> {
+        let too_late = async {
+            stop.cancelled().await;
+            sleep(STOP_TIME).await;
         };
-        let beat = async {
-            let keep_slots = stop.run_until_cancelled(slots::keep(&node));
-            tokio::join!(biased; heartbeat.run(&leaser_done), keep_slots);
-            Ok::<(), CommitError>(())
-        };
-        let (given_back, ()) = tokio::try_join!(biased; lease, beat).map_err(StoreError::from)?;
-        if let Err(error @ CommitError::ProcessRestored) = given_back {
-            return Err(StoreError::from(error).into());
+        tokio::select! {
+            biased;
+            outcome = self.serve_and_leave(&stop) => outcome.map_err(StoreError::from)?,
+            () = too_late => warn!("stopped waiting for the store, so unissued IDs are skipped"),
         }
+        Ok(())
+    }
 
-        heartbeat.leave().await;
+    async fn serve_and_leave(&mut self, stop: &CancellationToken) -> Result<(), CommitError> {
+        let (leaser, heartbeat) = (&mut self.leaser, &mut self.heartbeat);
+        let lease = async {
+            leaser.run(stop).await?;
+            match leaser.give_back().await {
+                Err(error @ CommitError::ProcessRestored) => Err(error),
+                given_back => Ok(given_back),
+            }
+        };
+        // The worker IDs wait for no tag, since the next node may need one to start.
+        let beat = async {
+            let keep_slots = stop.run_until_cancelled(slots::keep(&self.node));
+            tokio::join!(biased; heartbeat.run(stop), keep_slots);
+            heartbeat.leave().await;
+            Ok(())
+        };
+        let (given_back, ()) = tokio::try_join!(biased; lease, beat)?;
+
         // A store that has just failed is not asked again, since the stop would wait for it.
-        if !matches!(given_back, Err(CommitError::Store(_)))
-            && let Err(error) = leaser.leave().await
-        {
-            warn!(cause = ?error.to_string(), "could not record this node's stop in the store");
+        if !matches!(given_back, Err(CommitError::Store(_))) {
+            heartbeat.check_last_poll().await;
+            if let Err(error) = leaser.leave().await {
+                warn!(cause = ?error.to_string(), "could not record this node's stop in the store");
+            }
         }
-        crash.0 = None;
+        self.crash.0 = None;
         Ok(())
     }
 }

@@ -97,7 +97,7 @@ impl Heartbeat {
     }
 
     /// Frees the worker IDs and withdraws the report.
-    pub async fn leave(mut self) {
+    pub async fn leave(&mut self) {
         let leave = async {
             let status = self.status.borrow().clone();
             let mut snapshot = self.node.coordinator.snapshot().await?;
@@ -111,6 +111,14 @@ impl Heartbeat {
                 cause = ?error.to_string(),
                 "could not free the worker IDs; they lapse within 15 minutes"
             );
+        }
+    }
+
+    /// Lets a node that has left vouch for a store that it has found changed since.
+    pub async fn check_last_poll(&mut self) {
+        let generation = self.status.borrow().generation;
+        if self.node.failover.advice.borrow().ceilings_repaired != Some(generation) {
+            self.leave().await;
         }
     }
 

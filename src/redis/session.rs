@@ -184,7 +184,10 @@ impl Session {
 
     /// Starts the draws or scripts that follow a waiting one, so that they share a commit.
     fn run_ahead(&mut self, input: &mut &[u8], out: &mut Replies) {
-        while self.overlap != Overlap::None && self.pending.len() < MOST_WAITING {
+        while self.overlap != Overlap::None
+            && self.pending.len() < MOST_WAITING
+            && self.state.issuer.has_room()
+        {
             if self.run_next(input, out) == Ran::Nothing {
                 break;
             }

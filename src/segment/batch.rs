@@ -1,12 +1,13 @@
 //! The work that shares one commit: for each of many tags, give-backs, then changes, then a lease.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::change::{self, Target};
 use super::edit::{self, LeaseRequest};
+use super::inbox::take_some;
 use super::period::PeriodCounter;
 use super::record::{Record, Stored};
 use super::request::Answer;
@@ -45,39 +46,63 @@ struct Work {
 }
 
 impl Batch {
-    /// Takes work from the inbox.
+    /// Takes work from every queue of the inbox.
     pub fn gather(segments: &Segments) -> Self {
         let mut batch = Self::of_give_backs(segments);
-        let (leases, changes) = {
-            let mut inbox = segments.inbox.lock();
-            (take_some(&mut inbox.leases), take_some(&mut inbox.changes))
-        };
-        let site = segments.settings.site;
-        for request in changes {
-            if request.answer.is_closed() {
-                continue;
-            }
-            let work = batch.work_for(&request.tag);
-            work.period = request.period.clone();
-            segments
-                .registry
-                .with(request.tag.as_bytes(), |state| work.note(state, site));
-            work.changes.push(request);
+        let most = segments.pace.rows();
+        let mut inbox = segments.inbox.lock();
+        let awaited = take_some(&mut inbox.awaited, MAX_TAGS);
+        let refills = inbox.refills.take(most);
+        let first_leases = inbox.first_leases.take(most);
+        let changes = inbox.changes.take(most);
+        drop(inbox);
+
+        for request in changes.to_refuse {
+            let _ = request
+                .answer
+                .send(Answer::Failed(SegmentError::Overloaded));
         }
-        for tag in leases {
-            let work = batch.work_for(&tag);
-            segments.load(&tag, |state| {
-                work.note(state, site);
-                work.lease_request = Some(state.lease_request(site, segments.uptime()));
-            });
+        for request in changes.to_serve {
+            batch.add_change(request, segments);
+        }
+        for tag in first_leases.to_refuse {
+            Work::of_lease(&tag, segments).reject_lease(&tag, &SegmentError::Overloaded, segments);
+        }
+        for tag in [awaited, refills, first_leases.to_serve].concat() {
+            batch.add_lease(tag, segments);
         }
         batch
+    }
+
+    fn add_change(&mut self, request: ChangeRequest, segments: &Segments) {
+        if request.answer.is_closed() {
+            return;
+        }
+        let work = self.work_for(&request.tag);
+        work.period = request.period.clone();
+        let note = |state: &mut TagState| work.note(state, segments.settings.site);
+        segments.registry.with(request.tag.as_bytes(), note);
+        work.changes.push(request);
+    }
+
+    fn add_lease(&mut self, tag: Tag, segments: &Segments) {
+        let lease = Work::of_lease(&tag, segments);
+        if !lease.is_lease_wanted() {
+            return lease.reject_lease(&tag, &SegmentError::Overloaded, segments);
+        }
+        let work = self.0.entry(tag).or_default();
+        *work = Work {
+            unissued: std::mem::take(&mut work.unissued),
+            changes: std::mem::take(&mut work.changes),
+            period: lease.period.or(work.period.take()),
+            ..lease
+        };
     }
 
     /// Takes only give-backs from the inbox.
     pub fn of_give_backs(segments: &Segments) -> Self {
         let mut batch = Self::default();
-        for (tag, unissued) in take_some(&mut segments.inbox.lock().give_backs) {
+        for (tag, unissued) in take_some(&mut segments.inbox.lock().give_backs, MAX_TAGS) {
             batch.work_for(&tag).unissued.push(unissued);
         }
         batch
@@ -102,6 +127,10 @@ impl Batch {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
     pub fn has_changes(&self) -> bool {
@@ -166,30 +195,48 @@ impl Batch {
     /// been applied, and another node may by now have leased those IDs. A change that may have been
     /// applied is left to its client, and any other is queued again.
     pub fn keep_only_leases(&mut self, error: &StoreError, segments: &Segments) {
-        let mut inbox = segments.inbox.lock();
+        let mut unapplied = Vec::new();
         self.0.retain(|_, work| {
             work.unissued.clear();
             if work.answers.is_empty() {
-                inbox.changes.extend(work.changes.drain(..));
+                unapplied.append(&mut work.changes);
             } else {
                 std::mem::take(&mut work.record).log(Stored::Perhaps);
                 work.fail_changes(&error.clone().into());
             }
             work.lease_request.is_some()
         });
+        segments.inbox.lock().changes.put_back(unapplied);
     }
 
     /// Queues again what [`Self::keep_only_leases`] has left.
     pub fn requeue_leases(self, segments: &Segments) {
-        segments.inbox.lock().leases.extend(self.0.into_keys());
+        for tag in self.0.keys() {
+            segments.load(tag, |state| segments.inbox.lock().add_lease(state));
+        }
     }
 }
 
-fn take_some<T>(queue: &mut VecDeque<T>) -> Vec<T> {
-    queue.drain(..queue.len().min(MAX_TAGS)).collect()
-}
-
 impl Work {
+    /// The tag's pending lease, as things are now.
+    fn of_lease(tag: &Tag, segments: &Segments) -> Self {
+        let (mut work, site) = (Self::default(), segments.settings.site);
+        segments.load(tag, |state| {
+            work.note(state, site);
+            work.lease_request = Some(state.lease_request(site, segments.uptime()));
+        });
+        work
+    }
+
+    /// Without a waiting request, only a tag that is in use and keeps a buffer needs a lease.
+    fn is_lease_wanted(&self) -> bool {
+        let is_awaited = |lease: &LeaseRequest| !lease.waiting.is_empty();
+        let is_buffered = |row: &TagRow| !row.options.strict;
+        self.lease_request.as_ref().is_some_and(is_awaited)
+            || self.period.is_some()
+            || self.remembered.as_ref().is_some_and(is_buffered)
+    }
+
     fn note(&mut self, state: &TagState, site: Site) {
         self.last = state.last(site);
         self.held = state.buffer().highest_segment();

@@ -22,6 +22,14 @@ pub struct PendingDraw {
     request: DrawRequest,
     deadline: Monotonic,
     answer: oneshot::Receiver<Answer<Counters>>,
+    is_first_waiter: bool,
+}
+
+impl PendingDraw {
+    /// How many rows it adds to a commit.
+    pub fn rows(&self) -> usize {
+        self.is_first_waiter.into()
+    }
 }
 
 /// Whether a request may be served from the buffer while larger ones wait for a lease.
@@ -72,6 +80,7 @@ impl Segments {
             None => {
                 let tag = Tag::parse(name)?;
                 self.health.check()?;
+                self.inbox.lock().first_leases.check_room()?;
                 self.load(&tag, route)?
             }
         };
@@ -95,7 +104,7 @@ impl Segments {
     pub async fn redeem(&self, mut pending: PendingDraw) -> Result<Counters, SegmentError> {
         loop {
             let Ok(Ok(answer)) = timeout_at(pending.deadline, &mut pending.answer).await else {
-                return Err(self.health.record_timeout().into());
+                return Err(self.timed_out(pending.deadline));
             };
             match answer {
                 Answer::Done(counters) => return Ok(counters),
@@ -151,12 +160,17 @@ impl Segments {
     ) -> Result<PendingDraw, SegmentError> {
         self.health.check()?;
         metrics::counter!("idgen_waits_total").increment(1);
+        let is_first_waiter = !state.has_waiters();
+        if is_first_waiter && !state.is_idle() {
+            self.inbox.lock().hasten(state.tag());
+        }
         let answer = state.wait(request);
         self.lease_if_due(state);
         Ok(PendingDraw {
             request,
             deadline: Monotonic::now() + DEADLINE,
             answer,
+            is_first_waiter,
         })
     }
 

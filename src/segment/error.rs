@@ -48,6 +48,12 @@ pub enum SegmentError {
     Importing(String),
     #[error("the transaction was not answered in time, and may have taken effect")]
     TransactionTimedOut,
+    /// More requests need the store than it can take. A change may still have been stored.
+    #[error(
+        "this node is overloaded: more requests need the store than it can take in time; try \
+         again later, or use fewer new tags"
+    )]
+    Overloaded,
     /// The date that a formatted tag would use is in dispute.
     #[error(transparent)]
     Clock(#[from] Disagreement),

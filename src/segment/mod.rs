@@ -11,8 +11,10 @@ mod draw;
 pub mod edit;
 mod error;
 mod handover;
+mod inbox;
 mod known_row;
 mod leaser;
+mod pace;
 mod period;
 mod query;
 mod record;
@@ -25,15 +27,15 @@ mod step;
 mod transaction;
 mod waiters;
 
-use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 pub use change::{Change, Outcome, Presence, Step};
 pub use draw::{Drawn, PendingDraw, Queueing};
 pub use error::SegmentError;
+use inbox::Inbox;
 pub use leaser::{Leaser, POLL_INTERVAL};
+use pace::Pace;
 use parking_lot::Mutex;
 pub use period::FormattedTag;
 use period::PeriodCounter;
@@ -68,16 +70,7 @@ pub struct Segments {
     has_hash_fields: AtomicBool,
     inbox: Mutex<Inbox>,
     inbox_filled: Notify,
-}
-
-/// The leaser's work.
-#[derive(Default)]
-struct Inbox {
-    leases: VecDeque<Tag>,
-    changes: VecDeque<ChangeRequest>,
-    /// Those that have transactions queued.
-    callers: VecDeque<Caller>,
-    give_backs: VecDeque<(Tag, Range<u64>)>,
+    pace: Pace,
 }
 
 struct ChangeRequest {
@@ -113,6 +106,11 @@ impl Segments {
         &self.health
     }
 
+    /// How many new tags, or changes, one commit takes at present.
+    pub fn rows_per_commit(&self) -> usize {
+        self.pace.rows()
+    }
+
     /// Stores a change. When this returns, this node's buffer already follows it.
     pub async fn change(
         &self,
@@ -121,11 +119,12 @@ impl Segments {
         change: Change,
     ) -> Result<Outcome, SegmentError> {
         self.health.check()?;
+        self.inbox.lock().changes.check_room()?;
         let deadline = Monotonic::now() + DEADLINE;
         let mut period = None;
         loop {
             let (answer, receiver) = oneshot::channel();
-            self.inbox.lock().changes.push_back(ChangeRequest {
+            self.inbox.lock().changes.push(ChangeRequest {
                 tag,
                 period,
                 change: change.clone(),
@@ -134,7 +133,7 @@ impl Segments {
             });
             self.inbox_filled.notify_one();
             let Ok(Ok(answer)) = timeout_at(deadline, receiver).await else {
-                return Err(self.health.record_timeout().into());
+                return Err(self.timed_out(deadline));
             };
             match answer {
                 Answer::Done(outcome) => return Ok(outcome),
@@ -144,6 +143,16 @@ impl Segments {
                     (tag, period) = (counter.name().clone(), Some(counter));
                 }
             }
+        }
+    }
+
+    /// Why a request was not answered by its deadline. A store that has taken other work meanwhile
+    /// is not to blame, and must not be marked as down.
+    fn timed_out(&self, deadline: Monotonic) -> SegmentError {
+        if self.health.has_worked_since(deadline - DEADLINE) {
+            SegmentError::Overloaded
+        } else {
+            self.health.record_timeout().into()
         }
     }
 
@@ -157,7 +166,7 @@ impl Segments {
     #[cold]
     fn queue_lease(&self, state: &mut TagState) {
         state.begin_lease();
-        self.inbox.lock().leases.push_back(state.tag().clone());
+        self.inbox.lock().add_lease(state);
         self.inbox_filled.notify_one();
     }
 

@@ -18,6 +18,7 @@ pub const DEADLINE: Duration = Duration::from_secs(3);
 pub struct Health {
     name: &'static str,
     outage: Mutex<Option<Outage>>,
+    last_success: Mutex<Option<Monotonic>>,
 }
 
 struct Outage {
@@ -30,10 +31,12 @@ impl Health {
         Self {
             name,
             outage: Mutex::new(None),
+            last_success: Mutex::new(None),
         }
     }
 
     pub fn succeeded(&self) {
+        *self.last_success.lock() = Some(Monotonic::now());
         if self.outage.lock().take().is_some() {
             info!("the {} answers again", self.name);
         }
@@ -64,6 +67,11 @@ impl Health {
             outage.down_from = now;
         }
         cause
+    }
+
+    /// Whether something has succeeded after `time`, and nothing has failed since.
+    pub fn has_worked_since(&self, time: Monotonic) -> bool {
+        self.last_error().is_none() && self.last_success.lock().is_some_and(|last| last > time)
     }
 
     /// The latest failure, unless a success followed it.

@@ -3,30 +3,85 @@
 use super::Leaser;
 use crate::segment::Segments;
 use crate::segment::batch::{self, Batch};
-use crate::segment::state::TagState;
+use crate::segment::inbox::take_some;
+use crate::segment::state::{Role, TagState};
+use crate::segment::step::{Uptime, WINDOW_SECONDS};
+
+/// How many IDs a tag has issued lately, as a number of binary digits.
+type Activity = usize;
+
+const BUSIEST: Activity = u64::BITS as usize;
 
 impl Leaser {
-    /// Past the limit, picks the tags unused for longest, and some to spare so that it is seldom.
-    pub(super) async fn choose_evictions(&mut self) {
+    /// Adds the give-backs of some tags to the batch, if there are too many in memory.
+    pub(super) async fn evict_excess(&mut self, batch: &mut Batch, excess: usize) {
+        if self.to_evict.is_empty() && excess > 0 {
+            // Some to spare, so that this is seldom.
+            let count = excess + self.segments.settings.max_tags / 16;
+            self.choose_evictions(count).await;
+        }
+        // First leases, changes and transactions can each bring a commit's worth of tags.
+        let most = excess.clamp(self.segments.pace.rows(), 3 * batch::MAX_TAGS);
+        self.evict(batch, most, TagState::is_idle);
+    }
+
+    /// How many more tags are in memory than may be. Those that wait for their first lease do not
+    /// count, or a flood of them would push out all the others.
+    pub(super) fn excess_tags(&self) -> usize {
         let Segments {
             registry, settings, ..
         } = &*self.segments;
-        if self.to_evict.is_empty() && registry.len() > settings.max_tags {
-            self.to_evict = registry.by_age(TagState::is_idle).await;
-            self.to_evict
-                .truncate(registry.len() - settings.max_tags + settings.max_tags / 16);
-        }
+        let inbox = self.segments.inbox.lock();
+        let allowed = settings.max_tags + inbox.first_leases.len();
+        registry.len().saturating_sub(allowed)
     }
 
-    pub(super) fn evict(&mut self, batch: &mut Batch, condition: fn(&TagState) -> bool) {
-        for tag in self
-            .to_evict
-            .split_off(self.to_evict.len().saturating_sub(batch::MAX_TAGS))
-        {
-            if let Some(mut state) = self.segments.registry.remove_if(&tag, condition) {
+    /// Picks the tags unused for longest, among the less busy half. Age alone would not do: in a
+    /// flood, every new tag is younger than a tag that is used once a second.
+    async fn choose_evictions(&mut self, count: usize) {
+        let (registry, now) = (&self.segments.registry, self.segments.uptime());
+        let mut counts = [0; BUSIEST + 1];
+        let count_if_idle = |state: &TagState| {
+            counts[activity(state, now)] += usize::from(state.is_idle());
+        };
+        registry.for_each(count_if_idle).await;
+        let median = median(&counts);
+        let may_go = |state: &TagState| state.is_idle() && activity(state, now) <= median;
+        let mut chosen = registry.by_age(may_go).await;
+        chosen.truncate(count);
+        chosen.shrink_to_fit();
+        chosen.sort_unstable();
+        self.to_evict = chosen.into();
+    }
+
+    pub(super) fn evict(&mut self, batch: &mut Batch, most: usize, may_go: fn(&TagState) -> bool) {
+        for tag in take_some(&mut self.to_evict, most) {
+            if let Some(mut state) = self.segments.registry.remove_if(&tag, may_go) {
                 self.guard.witness_mut().forget_tags();
                 batch.give_back(&mut state, &self.segments.settings);
             }
         }
     }
+}
+
+fn activity(state: &TagState, now: Uptime) -> Activity {
+    let usage = state.usage();
+    match state.role() {
+        // Its periods count its IDs.
+        Role::Formatted(_) if now.0 < usage.latest().0 + WINDOW_SECONDS => BUSIEST,
+        _ => BUSIEST - usage.recent(now).leading_zeros() as usize,
+    }
+}
+
+/// `counts` has the number of tags of each activity.
+fn median(counts: &[usize]) -> Activity {
+    let half = counts.iter().sum::<usize>().div_ceil(2);
+    let mut so_far = 0;
+    for (activity, count) in counts.iter().enumerate() {
+        so_far += count;
+        if so_far >= half {
+            return activity;
+        }
+    }
+    BUSIEST
 }

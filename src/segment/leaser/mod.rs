@@ -1,11 +1,13 @@
 //! The one task that writes a node's tags to the store, and reads other nodes' changes from it.
 
 mod evict;
+mod give_back;
 mod poll;
 mod repair;
 mod transact;
 mod unresolved;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -14,12 +16,11 @@ use rand::{Rng, RngExt};
 use tokio::sync::watch;
 use tokio::time::{sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
-use tracing::{debug, warn};
+use tracing::debug;
 
 use self::unresolved::Unresolved;
 use super::batch::Batch;
 use super::registry::Registry;
-use super::state::TagState;
 use super::{Segments, Settings};
 use crate::clock::{Clock, Monotonic};
 use crate::failover::{Advice, CommitError, CommitGuard, Failover, Standing};
@@ -41,8 +42,8 @@ pub struct Leaser {
     applied: Revision,
     /// The witness's generation in which those changes were read.
     applied_generation: u64,
-    /// Idle tags chosen to leave memory.
-    to_evict: Vec<Tag>,
+    /// The tags chosen to leave memory, in key order, which is the store's quickest.
+    to_evict: VecDeque<Tag>,
     unresolved: Option<Unresolved>,
     /// How many transactions the next commit may take.
     most_transactions: usize,
@@ -75,6 +76,7 @@ impl Leaser {
             has_hash_fields: false.into(),
             inbox: Default::default(),
             inbox_filled: Default::default(),
+            pace: Default::default(),
         });
         let started = Monotonic::now();
         Self {
@@ -86,7 +88,7 @@ impl Leaser {
             advice: failover.advice.subscribe(),
             started,
             next_poll: started,
-            to_evict: Vec::new(),
+            to_evict: VecDeque::new(),
             unresolved: None,
             most_transactions: transact::MOST_TRANSACTIONS,
             resting_until: None,
@@ -124,18 +126,6 @@ impl Leaser {
         Ok(())
     }
 
-    /// Gives back what was not issued, if the store is trusted.
-    pub async fn give_back(&mut self) -> Result<(), CommitError> {
-        let outcome = self.give_back_all().await;
-        if let Err(error) = &outcome {
-            warn!(
-                cause = ?error.to_string(),
-                "could not give back the unissued IDs, so they are skipped"
-            );
-        }
-        outcome
-    }
-
     /// Records the node's stop. If the store is in doubt, this is the node's last chance to vouch.
     pub async fn leave(&mut self) -> Result<(), CommitError> {
         self.poll().await?;
@@ -155,19 +145,21 @@ impl Leaser {
             return Ok(Work::Done);
         }
         self.resolve().await?;
+        let excess = self.excess_tags();
         let mut batch = Batch::gather(&self.segments);
-        self.choose_evictions().await;
-        self.evict(&mut batch, TagState::is_idle);
+        self.evict_excess(&mut batch, excess).await;
         // After a failure even an empty batch is committed: a store whose disk is full can still
         // be read, so only a write shows that it has recovered.
         let has_work = !batch.is_empty() || self.segments.health.last_error().is_some();
         if has_work {
+            let (rows, started) = (batch.len(), Monotonic::now());
             self.commit(batch).await?;
+            self.segments.pace.note_commit(rows, started.elapsed());
         }
         self.commit_transactions().await?;
         let inbox = self.segments.inbox.lock();
         let may_transact = !inbox.callers.is_empty() && self.resting_until.is_none();
-        if !has_work && !may_transact && inbox.changes.is_empty() && self.to_evict.is_empty() {
+        if !has_work && !may_transact && !inbox.has_batch_work() && self.to_evict.is_empty() {
             return Ok(Work::Done);
         }
         Ok(Work::More)
@@ -239,25 +231,6 @@ impl Leaser {
                     return Err(error);
                 }
             }
-        }
-        Ok(())
-    }
-
-    async fn give_back_all(&mut self) -> Result<(), CommitError> {
-        self.poll().await?;
-        if self.check_trust().is_err() {
-            return Err(CommitError::StoreChanged);
-        }
-        self.resolve().await?;
-        // These lie above what is still buffered, so they go back first.
-        while !self.segments.inbox.lock().give_backs.is_empty() {
-            self.commit(Batch::of_give_backs(&self.segments)).await?;
-        }
-        self.to_evict = self.segments.registry.by_age(|_| true).await;
-        while !self.to_evict.is_empty() {
-            let mut batch = Batch::default();
-            self.evict(&mut batch, |_| true);
-            self.commit(batch).await?;
         }
         Ok(())
     }

@@ -21,6 +21,8 @@ use super::ms;
 pub enum Weather {
     /// Every exchange takes this long.
     Steady(Duration),
+    /// As `Steady`, and a transaction takes the second time more for each of its tags.
+    PerTag(Duration, Duration),
     /// Exchanges take up to this long, and this share of them meets a [`Fault`].
     Rough(Duration, f64),
     /// Connections are refused.
@@ -91,7 +93,7 @@ impl Link {
         self.refuse_to_spin();
         let weather = self.state.lock().weather;
         let [there, back] = match weather {
-            Weather::Steady(latency) => [latency / 2; 2],
+            Weather::Steady(latency) | Weather::PerTag(latency, _) => [latency / 2; 2],
             Weather::Rough(longest, _) => {
                 let rng = &mut self.state.lock().rng;
                 [(); 2].map(|()| ms(rng.random_range(0..=longest.as_millis() as u64 / 2)))
@@ -176,6 +178,10 @@ impl Link {
             "a scope's tags are sorted, without repeats"
         );
         let back = self.send().await?;
+        let weather = self.state.lock().weather;
+        if let Weather::PerTag(_, each) = weather {
+            wait(each * scope.tags.len() as u32).await;
+        }
         loop {
             let read = self.lock(scope).await?;
             let mut edited = read.clone();

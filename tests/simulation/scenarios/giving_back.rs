@@ -130,17 +130,13 @@ fn a_give_back_of_unknown_outcome_is_not_retried() {
         giver.take("order", 1000).await.unwrap();
         sleep(secs(2)).await;
         assert_eq!(cluster.row("order").max_id, 3000);
+        giver.machine.store.set(Weather::Steady(ms(20)));
+        giver.take("busier", 5000).await.unwrap();
         giver.machine.store.plan(Fault::Late(ms(0)));
-        let take_the_same_range = async {
-            sleep(ms(50)).await;
-            assert_eq!(taker.take("order", 100).await.unwrap()[0], 1001);
-            sleep(ms(1)).await;
-            assert_eq!(cluster.row("order").max_id, 3000);
-        };
-        join(giver.incr("newer"), take_the_same_range)
-            .await
-            .0
-            .unwrap();
+        sleep(ms(50)).await;
+        assert_eq!(taker.take("order", 100).await.unwrap()[0], 1001);
+        sleep(ms(1)).await;
+        assert_eq!(cluster.row("order").max_id, 3000);
         sleep(secs(3)).await;
         assert_eq!(giver.incr("order").await, Ok(3001));
     });

@@ -1,0 +1,55 @@
+//! Gives back what a stopping node has not issued, for as long as the stop can wait.
+
+use std::time::Duration;
+
+use tracing::warn;
+
+use super::Leaser;
+use crate::clock::Monotonic;
+use crate::failover::CommitError;
+use crate::segment::batch::{self, Batch};
+
+/// No commit begins later than this. The node's report is gone, so its peers soon retire it.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+
+impl Leaser {
+    /// Gives back what was not issued, if the store is trusted.
+    pub async fn give_back(&mut self) -> Result<(), CommitError> {
+        let outcome = self.give_back_until(Monotonic::now() + TIME_LIMIT).await;
+        if let Err(error) = &outcome {
+            warn!(
+                cause = ?error.to_string(),
+                "could not give back the unissued IDs, so they are skipped"
+            );
+        } else if !self.to_evict.is_empty() {
+            warn!(
+                tags = self.to_evict.len(),
+                "there was no time to give back every tag's unissued IDs, so the rest are skipped"
+            );
+        }
+        outcome
+    }
+
+    async fn give_back_until(&mut self, deadline: Monotonic) -> Result<(), CommitError> {
+        self.poll().await?;
+        if self.check_trust().is_err() {
+            return Err(CommitError::StoreChanged);
+        }
+        self.resolve().await?;
+        let mut tags = self.segments.registry.by_age(|_| true).await;
+        tags.sort_unstable();
+        self.to_evict = tags.into();
+        while Monotonic::now() < deadline {
+            // These lie above what is still buffered, so they go back first.
+            let mut batch = Batch::of_give_backs(&self.segments);
+            if batch.is_empty() {
+                if self.to_evict.is_empty() {
+                    break;
+                }
+                self.evict(&mut batch, batch::MAX_TAGS, |_| true);
+            }
+            self.commit(batch).await?;
+        }
+        Ok(())
+    }
+}

@@ -48,7 +48,7 @@ pub async fn segment(call: &mut Call<'_>, form: Form) -> Result<Response, Proble
     let tag = tag(call)?;
     let info = match call.issuer.tag_info_in_memory(tag.clone()) {
         Some(info) => info,
-        None => call.issuer.tag_info(tag).await?,
+        None => call.issuer.tag_info(tag)?.await?,
     };
     let step = info.options.step.into();
     let tag = info.tag.as_bytes();

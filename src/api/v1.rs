@@ -71,8 +71,8 @@ pub async fn decode(call: &Call<'_>) -> Result<Response, Problem> {
 pub async fn tag_info(call: &Call<'_>) -> Result<Response, Problem> {
     let tag = Tag::parse(&call.variable)?;
     let info = match document_time(call)? {
-        Some(time) => call.issuer.period_info(tag, time).await?,
-        None => call.issuer.tag_info(tag).await?,
+        Some(time) => call.issuer.period_info(tag, time)?.await?,
+        None => call.issuer.tag_info(tag)?.await?,
     };
     Ok(response::describing(&info))
 }

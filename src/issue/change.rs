@@ -68,7 +68,7 @@ impl Issuer {
         }
     }
 
-    /// Stores a change, and is done once every live node follows it.
+    /// Queues a change at once, and is done once every live node follows it.
     #[inline]
     pub fn change(&self, tag: &[u8], change: Change) -> Result<MaybeReady<Applied>, Error> {
         self.check_tag(tag)?;
@@ -80,8 +80,9 @@ impl Issuer {
             return Ok(MaybeReady::Ready(Applied::No));
         }
         let tag = Tag::parse(tag)?;
-        Ok(self.pending(|issuer| async move {
-            if issuer.node().change(&issuer.actor, tag, change).await? {
+        let begun = self.node().begin_change(&self.actor, tag, change)?;
+        Ok(self.queued(1, |issuer| async move {
+            if issuer.node().finish_change(begun).await? {
                 Ok(Applied::Yes)
             } else {
                 Ok(Applied::No)

@@ -1,4 +1,8 @@
 //! Reading and listing tags. Nothing here takes an ID or creates a tag.
+//!
+//! A read that is pending already has its place in the queue for the store.
+
+use std::slice;
 
 use super::{Error, Issuer, MaybeReady};
 use crate::model::{DocumentTime, Glob, Options, RangeUse, Tag, TagRow};
@@ -49,18 +53,17 @@ impl Issuer {
         if let Some(value) = self.node().segments.current_in_memory(tag) {
             return Ok(MaybeReady::Ready(Some(value)));
         }
-        let tags = [Tag::parse(tag)?];
-        Ok(self.pending(|issuer| async move {
-            Ok(issuer.node().segments.current(&tags).await?.remove(0))
-        }))
+        let values = self.node().segments.current(&[Tag::parse(tag)?]);
+        Ok(self.queued(1, |_| async move { Ok(values.await?.remove(0)) }))
     }
 
-    /// [`Self::current`] for several tags, which share one store call.
-    pub async fn current_of_each(&self, tags: &[Tag]) -> Result<Vec<Option<String>>, Error> {
+    /// [`Self::current`] for several tags.
+    pub fn current_of_each(&self, tags: &[Tag]) -> Result<MaybeReady<Vec<Option<String>>>, Error> {
         for tag in tags {
             self.check_tag(tag.as_bytes())?;
         }
-        Ok(self.node().segments.current(tags).await?)
+        let values = self.node().segments.current(tags);
+        Ok(self.queued(tags.len(), |_| async move { Ok(values.await?) }))
     }
 
     /// How many of these tags exist. One that is named twice counts twice.
@@ -81,36 +84,39 @@ impl Issuer {
         if others.is_empty() {
             return Ok(MaybeReady::Ready(in_memory));
         }
-        Ok(self.pending(|issuer| async move {
-            let rows = issuer.node().segments.read_rows(&others).await?;
-            Ok(in_memory + rows.iter().flatten().count() as u64)
+        let rows = self.node().segments.read_rows(&others);
+        Ok(self.queued(others.len(), |_| async move {
+            Ok(in_memory + rows.await?.iter().flatten().count() as u64)
         }))
     }
 
     /// Falls back on memory, since what the node holds matters most while the store is down.
-    pub async fn tag_info(&self, tag: Tag) -> Result<TagInfo, Error> {
+    pub fn tag_info(&self, tag: Tag) -> Result<MaybeReady<TagInfo>, Error> {
         self.check_tag(tag.as_bytes())?;
-        match self.node().segments.read_row(&tag).await {
-            Ok(Some(row)) => Ok(self.describe_stored(tag, row)),
-            Ok(None) => Err(SegmentError::Unknown(tag).into()),
-            Err(error) => self.tag_info_in_memory(tag).ok_or_else(|| error.into()),
-        }
+        let rows = self.node().segments.read_rows(slice::from_ref(&tag));
+        Ok(self.queued(1, |issuer| async move {
+            match rows.await.map(|mut rows| rows.remove(0)) {
+                Ok(Some(row)) => Ok(issuer.describe_stored(tag, row)),
+                Ok(None) => Err(SegmentError::Unknown(tag).into()),
+                Err(error) => issuer.tag_info_in_memory(tag).ok_or_else(|| error.into()),
+            }
+        }))
     }
 
     /// As [`Self::tag_info`], for the period of a formatted tag that a document's time is in.
-    pub async fn period_info(&self, tag: Tag, at: DocumentTime) -> Result<TagInfo, Error> {
+    pub fn period_info(&self, tag: Tag, at: DocumentTime) -> Result<MaybeReady<TagInfo>, Error> {
         self.check_tag(tag.as_bytes())?;
         let segments = &self.node().segments;
-        let mut rows = segments
-            .read_rows_at(std::slice::from_ref(&tag), Some(at))
-            .await?;
-        let Some(row) = rows.remove(0) else {
-            return Err(SegmentError::Unknown(tag).into());
-        };
-        Ok(TagInfo {
-            here: segments.status_at(&tag, Some(at)),
-            ..self.describe_stored(tag, row)
-        })
+        let rows = segments.read_rows_at(slice::from_ref(&tag), Some(at));
+        Ok(self.queued(1, |issuer| async move {
+            let Some(row) = rows.await?.remove(0) else {
+                return Err(SegmentError::Unknown(tag).into());
+            };
+            Ok(TagInfo {
+                here: issuer.node().segments.status_at(&tag, Some(at)),
+                ..issuer.describe_stored(tag, row)
+            })
+        }))
     }
 
     /// `None` also if the tag is not the user's.

@@ -1,4 +1,4 @@
-//! Starts a node, and runs its two background tasks until it stops.
+//! Starts a node, and runs its background tasks until it stops.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,13 +10,14 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
+use super::confirmation::Confirmations;
 use super::heartbeat::Heartbeat;
 use super::slots::{self, Endpoint, Slots};
 use super::{Deployment, Node, Settings, Uuids, identity, report};
 use crate::clock::{Clock, Monotonic};
 use crate::failover::{self, CommitError, CommitGuard, Failover, Standing};
 use crate::model::{Invalid, Token};
-use crate::segment::{Leaser, POLL_INTERVAL};
+use crate::segment::{Leaser, POLL_INTERVAL, Reader};
 use crate::snowflake::WorkerClaims;
 use crate::store::{Scope, StoreError};
 
@@ -39,6 +40,7 @@ pub struct Parts {
 pub struct Driver {
     node: Arc<Node>,
     leaser: Leaser,
+    reader: Reader,
     heartbeat: Heartbeat,
     crash: CrashGuard,
 }
@@ -76,7 +78,8 @@ impl Node {
         let store = deployment.store.clone();
         let guard = CommitGuard::open(store, token, settings.replication, secret).await?;
         let failover = Arc::new(Failover::new(coordinator.ceilings()));
-        let mut leaser = Leaser::new(guard, &failover, settings.segments, clock.clone(), &mut rng);
+        let (mut leaser, reader) =
+            Leaser::new(guard, &failover, settings.segments, clock.clone(), &mut rng);
         let node = Arc::new(Self {
             segments: leaser.segments().clone(),
             snowflakes,
@@ -92,7 +95,7 @@ impl Node {
             address,
             beat_wanted: Notify::new(),
             peers: Mutex::default(),
-            confirmed: Mutex::default(),
+            confirmations: Confirmations::default(),
         });
 
         register(&node, &mut leaser, &deployment).await?;
@@ -114,6 +117,7 @@ impl Node {
         let driver = Driver {
             node: node.clone(),
             leaser,
+            reader,
             heartbeat,
             crash,
         };
@@ -202,7 +206,11 @@ impl Driver {
             heartbeat.leave().await;
             Ok(())
         };
-        let (given_back, ()) = tokio::try_join!(biased; lease, beat)?;
+        let (given_back, ()) = tokio::select! {
+            biased;
+            ended = async { tokio::try_join!(biased; lease, beat) } => ended?,
+            () = self.reader.run() => unreachable!("the node keeps the reader's queue open"),
+        };
 
         // A store that has just failed is not asked again, since the stop would wait for it.
         if !matches!(given_back, Err(CommitError::Store(_))) {
@@ -222,7 +230,7 @@ struct CrashGuard(Option<Arc<Node>>);
 impl Drop for CrashGuard {
     fn drop(&mut self) {
         let Some(node) = &self.0 else { return };
-        let cause = StoreError::Unavailable("this node has stopped".into());
+        let cause = StoreError::stopped();
         for health in [node.segments.health(), node.snowflakes.health()] {
             health.failed(Monotonic::now(), &cause);
             health.record_timeout();

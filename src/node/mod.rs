@@ -3,6 +3,7 @@
 //! Nodes never talk to each other. What one knows of the rest, it reads from the coordinator.
 
 mod clocks;
+mod confirmation;
 mod deployment;
 mod driver;
 mod heartbeat;
@@ -16,6 +17,8 @@ mod uuids;
 
 use std::sync::Arc;
 
+pub use confirmation::BegunChange;
+use confirmation::Confirmations;
 pub use deployment::Deployment;
 pub use driver::{Driver, NodeError, Parts};
 use identity::VerifiedCoordinator;
@@ -26,13 +29,12 @@ use slots::Slots;
 use tokio::sync::Notify;
 pub use uuids::{UuidVersion, Uuids};
 
-use crate::access::Actor;
 use crate::clock::Clock;
-use crate::failover::{Failover, Progress, Standing, StoreStatus};
-use crate::model::{Tag, Token};
-use crate::segment::{Change, Outcome, SegmentError, Segments};
+use crate::failover::{Failover, Progress};
+use crate::model::Token;
+use crate::segment::{SegmentError, Segments};
 use crate::snowflake::Snowflakes;
-use crate::store::{FORMAT_VERSION, Scope, Store, StoreError};
+use crate::store::{FORMAT_VERSION, Store, StoreError};
 
 /// The key of the entry that says that clients have written hashes of counters.
 pub const HASHES_USED: &str = "usage/hashes";
@@ -58,8 +60,7 @@ pub struct Node {
     beat_wanted: Notify,
     /// As of the last heartbeat.
     peers: Mutex<Vec<Peer>>,
-    /// What every live node is known to follow.
-    confirmed: Mutex<Progress>,
+    confirmations: Confirmations,
 }
 
 /// Why a change to a tag failed, or may not have reached every node.
@@ -79,56 +80,6 @@ impl Node {
 
     pub fn token(&self) -> Token {
         self.token
-    }
-
-    /// Stores a change, and waits until every live node follows it. Returns whether its condition
-    /// held.
-    pub async fn change(
-        &self,
-        actor: &Arc<Actor>,
-        tag: Tag,
-        change: Change,
-    ) -> Result<bool, ChangeError> {
-        let server = self.progress().server;
-        let outcome = self.segments.change(actor, tag, change).await?;
-        if let Outcome::Revised(revision) | Outcome::Refused(revision, _) = outcome {
-            let change = Progress {
-                server,
-                revision,
-                provisional: false,
-            };
-            self.confirm(&change).await?;
-        }
-        if let Outcome::Refused(_, refusal) = outcome {
-            return Err(refusal.into());
-        }
-        Ok(outcome != Outcome::Skipped)
-    }
-
-    /// Waits until every other live node follows `change`.
-    async fn confirm(&self, change: &Progress) -> Result<(), Unconfirmed> {
-        let coordinator_health = self.snowflakes.health().check();
-        coordinator_health.map_err(Unconfirmed::ReportsUnreadable)?;
-        let before = self.failover.status.borrow().clone();
-        report::confirm(&self.coordinator, change, Some(self.token)).await?;
-        let unchanged = self.check_not_restored(&before).await;
-        unchanged.map_err(Unconfirmed::ReportsUnreadable)
-    }
-
-    /// A restored store lacks the latest reports, and so can make a lagging node seem gone.
-    async fn check_not_restored(&self, before: &StoreStatus) -> Result<(), StoreError> {
-        let mut is_same = before.standing == Standing::Trusted
-            && before.generation == self.failover.status.borrow().generation;
-        if is_same && !before.peers.is_empty() {
-            let tx = self.store.transact(Scope::default(), &mut |_| {}).await?;
-            is_same = !tx.origin.differs_from(&before.origin);
-        }
-        if !is_same {
-            return Err(StoreError::Unavailable(
-                "the store may have gone back".into(),
-            ));
-        }
-        Ok(())
     }
 
     /// This node, and then its peers as of the last heartbeat.

@@ -1,9 +1,9 @@
 //! Holds back a transaction's results until the other nodes agree with them.
 
 use super::{ChangeError, Node};
+use crate::clock::Monotonic;
 use crate::model::Revision;
 use crate::segment::{Committed, PendingTransaction};
-use crate::store::ServerId;
 
 impl Node {
     /// Waits for a transaction's commit, and until every live node knows that its tags are strict.
@@ -14,21 +14,12 @@ impl Node {
     ) -> Result<Committed<T>, ChangeError> {
         let committed = self.segments.outcome_of(pending).await?;
         if let Some(store) = &committed.store
-            && committed.revision > self.confirmed_on(&store.server)
+            && committed.revision > Revision(0)
+            && !self.is_confirmed(&store.server, committed.revision)
         {
             // One wait covers the other transactions of that commit too.
-            Box::pin(self.confirm(store)).await?;
-            *self.confirmed.lock() = (**store).clone();
+            Box::pin(self.confirm(store, Monotonic::now())).await?;
         }
         Ok(committed)
-    }
-
-    fn confirmed_on(&self, server: &ServerId) -> Revision {
-        let confirmed = self.confirmed.lock();
-        if confirmed.server == *server {
-            confirmed.revision
-        } else {
-            Revision(0)
-        }
     }
 }

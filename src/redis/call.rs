@@ -152,8 +152,7 @@ impl<'a> Call<'a> {
     }
 
     pub fn reply(&mut self, value: impl Into<Value>) -> Handled {
-        value.into().write(self.out());
-        Ok(())
+        self.stream(write_whole(value.into()))
     }
 
     /// Answers with what `work` comes to. It begins when every earlier reply has been written.

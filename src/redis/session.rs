@@ -24,7 +24,7 @@ use crate::resp::{Limits, Parser, Replies};
 /// Keeps a turn short when commands are many and their replies small.
 const STEPS_PER_TURN: usize = 2048;
 
-/// How many calls of one pipeline may wait for leases together.
+/// How many calls of one pipeline may wait for the store together.
 const MOST_WAITING: usize = 2048;
 
 /// Turns one client's bytes into replies. It touches no socket.
@@ -182,7 +182,7 @@ impl Session {
         Pause::TurnOver
     }
 
-    /// Starts the draws or scripts that follow a waiting one, so that they share a commit.
+    /// Starts the commands of its kind that follow a waiting one, so that they share a round trip.
     fn run_ahead(&mut self, input: &mut &[u8], out: &mut Replies) {
         while self.overlap != Overlap::None
             && self.pending.len() < MOST_WAITING
@@ -222,11 +222,13 @@ impl Session {
             let overlap = command
                 .as_ref()
                 .map_or(Overlap::None, |command| command.overlap);
-            if !self.pending.is_empty() && overlap != self.overlap {
+            if !self.pending.is_empty() && overlap != self.overlap && overlap != Overlap::Any {
                 self.overlap = Overlap::None;
                 return Ran::Nothing;
             }
-            self.overlap = overlap;
+            if overlap != Overlap::Any {
+                self.overlap = overlap;
+            }
             let (state, pending) = (&mut self.state, &mut self.pending);
             let mut call = Call::new(request, source, &self.service, state, out, pending);
             // A transaction's commands were routed together, by its `EXEC`.

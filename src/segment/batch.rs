@@ -13,7 +13,7 @@ use super::record::{Record, Stored};
 use super::request::Answer;
 use super::state::{Role, TagState};
 use super::{Change, ChangeRequest, Outcome, SegmentError, Segments, Settings, create};
-use crate::model::{Site, Tag, TagRow};
+use crate::model::{Site, Tag, TagKind, TagRow};
 use crate::store::{StoreError, StoreMeta, TxState};
 
 /// Bounds how long a commit holds its locks, and its thread.
@@ -58,15 +58,13 @@ impl Batch {
         drop(inbox);
 
         for request in changes.to_refuse {
-            let _ = request
-                .answer
-                .send(Answer::Failed(SegmentError::Overloaded));
+            request.answer(Err(segments.too_late()));
         }
         for request in changes.to_serve {
             batch.add_change(request, segments);
         }
         for tag in first_leases.to_refuse {
-            Work::of_lease(&tag, segments).reject_lease(&tag, &SegmentError::Overloaded, segments);
+            Work::of_lease(&tag, segments).reject_lease(&tag, &segments.too_late(), segments);
         }
         for tag in [awaited, refills, first_leases.to_serve].concat() {
             batch.add_lease(tag, segments);
@@ -75,7 +73,7 @@ impl Batch {
     }
 
     fn add_change(&mut self, request: ChangeRequest, segments: &Segments) {
-        if request.answer.is_closed() {
+        if request.is_abandoned() {
             return;
         }
         let work = self.work_for(&request.tag);
@@ -169,6 +167,10 @@ impl Batch {
 
     /// Hands out what the latest run of the edit granted, which must have committed.
     pub fn apply_commit(self, segments: &Segments) {
+        // With the commit's last revision in each outcome, one wait for other nodes covers all.
+        let edited = self.0.values().filter_map(|work| work.edited.as_ref());
+        let last = edited.map(|row| row.revision).max().unwrap_or_default();
+        let mut redirected = Vec::new();
         for (tag, mut work) in self.0 {
             work.record.log(Stored::Yes);
             if let Some(refusal) = &work.refusal {
@@ -177,9 +179,16 @@ impl Batch {
                 work.apply_commit(&tag, &row, segments);
             }
             for (request, answer) in work.changes.into_iter().zip(work.answers) {
-                let _ = request.answer.send(answer);
+                match answer {
+                    Answer::Done(outcome) => request.answer(Ok(outcome.through(last))),
+                    Answer::Failed(error) => request.answer(Err(error)),
+                    Answer::Redirect(formatted) => {
+                        redirected.extend(request.redirect(&formatted, &segments.clock));
+                    }
+                }
             }
         }
+        segments.inbox.lock().changes.put_back(redirected);
     }
 
     /// Fails the requests of a batch that the store will never take.
@@ -338,6 +347,9 @@ impl Work {
         // A tag that is only given back has often been evicted, and must stay out.
         let must_be_in_memory = self.lease_request.is_some() || !self.changes.is_empty();
         let period = self.period.clone();
+        if self.lease_request.is_some() && matches!(row.options.form, TagKind::Formatted(_)) {
+            segments.redirect_waiters(tag, row);
+        }
         let mut apply = |state: &mut TagState| {
             self.refuse_numbers_issued_meanwhile(state, site);
             let sets_max = |request: &ChangeRequest| {
@@ -394,7 +406,7 @@ impl Work {
 
     fn fail_changes(&mut self, error: &SegmentError) {
         for request in self.changes.drain(..) {
-            let _ = request.answer.send(Answer::Failed(error.clone()));
+            request.answer(Err(error.clone()));
         }
     }
 }

@@ -65,6 +65,17 @@ pub enum Outcome {
     Refused(Revision, SegmentError),
 }
 
+impl Outcome {
+    /// The same outcome, for a caller that waits until other nodes have read this later revision.
+    pub(super) fn through(self, later: Revision) -> Self {
+        match self {
+            Self::Skipped | Self::Done => self,
+            Self::Revised(_) => Self::Revised(later),
+            Self::Refused(_, refusal) => Self::Refused(later, refusal),
+        }
+    }
+}
+
 /// The counter that a change is for, as the node held it when the transaction began.
 pub(super) struct Target<'a> {
     pub tag: &'a Tag,

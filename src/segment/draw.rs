@@ -3,12 +3,12 @@
 use tokio::sync::oneshot;
 use tokio::time::timeout_at;
 
-use super::period::{CurrentPeriods, PeriodCache};
-use super::request::Answer;
+use super::period::CurrentPeriods;
 use super::state::TagState;
+use super::waiters::Waiter;
 use super::{Counters, DrawRequest, SegmentError, Segments};
 use crate::clock::Monotonic;
-use crate::model::{Run, Tag, TagKind};
+use crate::model::{Run, Tag, TagKind, TagRow};
 use crate::store::DEADLINE;
 
 /// The IDs for a request, or its place in the queue for them.
@@ -19,9 +19,8 @@ pub enum Drawn {
 
 /// A place in a tag's queue, to be redeemed with [`Segments::redeem`].
 pub struct PendingDraw {
-    request: DrawRequest,
     deadline: Monotonic,
-    answer: oneshot::Receiver<Answer<Counters>>,
+    answer: oneshot::Receiver<Result<Counters, SegmentError>>,
     is_first_waiter: bool,
 }
 
@@ -101,24 +100,44 @@ impl Segments {
     }
 
     /// Waits for the IDs of a request that joined a queue.
-    pub async fn redeem(&self, mut pending: PendingDraw) -> Result<Counters, SegmentError> {
-        loop {
-            let Ok(Ok(answer)) = timeout_at(pending.deadline, &mut pending.answer).await else {
-                return Err(self.timed_out(pending.deadline));
-            };
-            match answer {
-                Answer::Done(counters) => return Ok(counters),
-                Answer::Failed(error) => return Err(error),
-                Answer::Redirect(formatted) => {
-                    let periods = PeriodCache::new(*formatted)
-                        .periods_for(pending.request.at, &self.clock)?;
+    pub async fn redeem(&self, pending: PendingDraw) -> Result<Counters, SegmentError> {
+        match timeout_at(pending.deadline, pending.answer).await {
+            Ok(Ok(counters)) => counters,
+            _ => Err(self.timed_out(pending.deadline)),
+        }
+    }
+
+    /// Passes the requests for a tag that has turned out to be formatted on to its periods.
+    pub(super) fn redirect_waiters(&self, tag: &Tag, row: &TagRow) {
+        let waiters = self.load(tag, |state| {
+            self.give_back(tag, state.update_row(row, self.settings.site));
+            state.take_waiters()
+        });
+        for waiter in waiters {
+            let request = waiter.request;
+            match self.load(tag, |state| self.periods_for(state, request)) {
+                Ok(Some(periods)) => {
                     // The caller cannot come back for more, so it waits even if there are some.
-                    let wait = |state: &mut TagState| self.wait(state, pending.request);
-                    pending.answer = self.load_period(&periods.current, wait)?.answer;
-                    self.lease_ahead(&periods, pending.request.count);
+                    self.load_period(&periods.current, |state| self.join_queue(state, waiter));
+                    self.lease_ahead(&periods, request.count);
                 }
+                Ok(None) => self.load(tag, |state| state.wait(waiter)),
+                Err(error) => drop(waiter.answer.send(Err(error))),
             }
         }
+    }
+
+    /// The periods that take the request, if the tag is formatted.
+    #[inline]
+    fn periods_for(
+        &self,
+        state: &mut TagState,
+        request: DrawRequest,
+    ) -> Result<Option<CurrentPeriods>, SegmentError> {
+        if let Some(row) = state.row() {
+            request.check_kind(&row.options.form, self.settings.site)?;
+        }
+        state.periods_to_draw(request.at, &self.clock, self.uptime())
     }
 
     fn route(
@@ -127,11 +146,11 @@ impl Segments {
         request: DrawRequest,
         queueing: Queueing,
     ) -> Result<Routed, SegmentError> {
-        if let Some(row) = state.row() {
-            request.check_kind(&row.options.form, self.settings.site)?;
-        }
-        let periods = state.periods_to_draw(request.at, &self.clock, self.uptime())?;
-        Ok(match periods {
+        Ok(match self.periods_for(state, request)? {
+            // The caller's earlier requests may not have reached their periods yet.
+            Some(_) if queueing == Queueing::AfterWaiters && !state.is_idle() => {
+                Routed::Drawn(Drawn::Later(self.wait(state, request)?))
+            }
             Some(periods) => Routed::ToPeriod(periods),
             None => Routed::Drawn(self.issue_or_wait(state, request, queueing)?),
         })
@@ -161,17 +180,27 @@ impl Segments {
         self.health.check()?;
         metrics::counter!("idgen_waits_total").increment(1);
         let is_first_waiter = !state.has_waiters();
-        if is_first_waiter && !state.is_idle() {
-            self.inbox.lock().hasten(state.tag());
-        }
-        let answer = state.wait(request);
-        self.lease_if_due(state);
+        let (sender, answer) = oneshot::channel();
+        self.join_queue(
+            state,
+            Waiter {
+                request,
+                answer: sender,
+            },
+        );
         Ok(PendingDraw {
-            request,
             deadline: Monotonic::now() + DEADLINE,
             answer,
             is_first_waiter,
         })
+    }
+
+    fn join_queue(&self, state: &mut TagState, waiter: Waiter) {
+        if !state.has_waiters() && !state.is_idle() {
+            self.inbox.lock().hasten(state.tag());
+        }
+        state.wait(waiter);
+        self.lease_if_due(state);
     }
 
     /// Counts a period's last draws towards the next, so that its buffer is full when it begins.

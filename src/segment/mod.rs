@@ -1,11 +1,13 @@
 //! Counters that draw on segments leased from the store.
 //!
 //! [`Segments`] serves requests from memory. The [`Leaser`] is the one task that writes to the
-//! store, so a lease, a change, a give-back and a repair never overlap on one node.
+//! store, so a lease, a change, a give-back and a repair never overlap on one node. The
+//! [`Reader`] reads the rows that requests ask for.
 
 mod batch;
 mod buffer;
 mod change;
+mod change_request;
 mod create;
 mod draw;
 pub mod edit;
@@ -17,6 +19,7 @@ mod leaser;
 mod pace;
 mod period;
 mod query;
+mod reader;
 mod record;
 mod registry;
 mod request;
@@ -31,6 +34,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 pub use change::{Change, Outcome, Presence, Step};
+use change_request::ChangeRequest;
+pub use change_request::PendingChange;
 pub use draw::{Drawn, PendingDraw, Queueing};
 pub use error::SegmentError;
 use inbox::Inbox;
@@ -39,21 +44,20 @@ use pace::Pace;
 use parking_lot::Mutex;
 pub use period::FormattedTag;
 use period::PeriodCounter;
+use reader::ReadRequest;
+pub use reader::Reader;
 use registry::Registry;
-use request::Answer;
 pub use request::{Counters, DrawRequest, Fill, Render};
 pub use settings::{Rule, Settings};
 use state::{TagState, Unissued};
 pub use status::{TagStats, TagStatus};
 use step::Uptime;
 pub use step::WINDOW_SECONDS;
-use tokio::sync::{Notify, oneshot};
-use tokio::time::timeout_at;
+use tokio::sync::{Notify, Semaphore, mpsc};
 pub use transaction::{
     Caller, Committed, MAX_TRANSACTION_TAGS, Mode, PendingTransaction, Plan, Rewrite, Rows,
 };
 
-use crate::access::Actor;
 use crate::clock::{Clock, Monotonic};
 use crate::model::Tag;
 use crate::store::{DEADLINE, Health, Store};
@@ -71,16 +75,9 @@ pub struct Segments {
     inbox: Mutex<Inbox>,
     inbox_filled: Notify,
     pace: Pace,
-}
-
-struct ChangeRequest {
-    /// The name of the row.
-    tag: Tag,
-    /// Set if the row is a period's.
-    period: Option<Arc<PeriodCounter>>,
-    change: Change,
-    actor: Arc<Actor>,
-    answer: oneshot::Sender<Answer<Outcome>>,
+    reads: mpsc::Sender<ReadRequest>,
+    /// Lists of tags take turns, so that they leave the store's connections to other requests.
+    listings: Semaphore,
 }
 
 impl Segments {
@@ -111,41 +108,6 @@ impl Segments {
         self.pace.rows()
     }
 
-    /// Stores a change. When this returns, this node's buffer already follows it.
-    pub async fn change(
-        &self,
-        actor: &Arc<Actor>,
-        mut tag: Tag,
-        change: Change,
-    ) -> Result<Outcome, SegmentError> {
-        self.health.check()?;
-        self.inbox.lock().changes.check_room()?;
-        let deadline = Monotonic::now() + DEADLINE;
-        let mut period = None;
-        loop {
-            let (answer, receiver) = oneshot::channel();
-            self.inbox.lock().changes.push(ChangeRequest {
-                tag,
-                period,
-                change: change.clone(),
-                actor: actor.clone(),
-                answer,
-            });
-            self.inbox_filled.notify_one();
-            let Ok(Ok(answer)) = timeout_at(deadline, receiver).await else {
-                return Err(self.timed_out(deadline));
-            };
-            match answer {
-                Answer::Done(outcome) => return Ok(outcome),
-                Answer::Failed(error) => return Err(error),
-                Answer::Redirect(formatted) => {
-                    let counter = formatted.counter_for(change.at(), &self.clock)?;
-                    (tag, period) = (counter.name().clone(), Some(counter));
-                }
-            }
-        }
-    }
-
     /// Why a request was not answered by its deadline. A store that has taken other work meanwhile
     /// is not to blame, and must not be marked as down.
     fn timed_out(&self, deadline: Monotonic) -> SegmentError {
@@ -154,6 +116,12 @@ impl Segments {
         } else {
             self.health.record_timeout().into()
         }
+    }
+
+    /// Why a request waited too long for its turn at the store.
+    fn too_late(&self) -> SegmentError {
+        let cause = self.health.last_error();
+        cause.map_or(SegmentError::Overloaded, SegmentError::from)
     }
 
     #[inline]

@@ -1,12 +1,19 @@
 //! Reads tags from memory or the store, without taking an ID or creating anything.
 
+use std::sync::Arc;
+
+use tokio::time::timeout;
+
 use super::known_row::KnownRow;
-use super::period::FormattedTag;
+use super::reader::StoredRows;
 use super::state::{Role, TagState};
 use super::{SegmentError, Segments, change};
 use crate::clock::Monotonic;
 use crate::model::{DocumentTime, Tag, TagRow};
-use crate::store::{Position, StoreError};
+use crate::store::{DEADLINE, Position, StoreError};
+
+/// How many lists of tags are read at a time. With two, a long count holds up no page.
+pub(super) const MOST_LISTINGS: usize = 2;
 
 impl Segments {
     /// Whether memory alone shows that the tag exists.
@@ -33,9 +40,12 @@ impl Segments {
         })?
     }
 
-    /// What `GET` answers for each tag; `None` where it is unknown.
-    pub async fn current(&self, tags: &[Tag]) -> Result<Vec<Option<String>>, SegmentError> {
-        let (mut values, mut cold) = (Vec::new(), Vec::new());
+    /// What `GET` answers for each tag; `None` where it is unknown. The read is queued at once.
+    pub fn current(
+        self: &Arc<Self>,
+        tags: &[Tag],
+    ) -> impl Future<Output = Result<Vec<Option<String>>, SegmentError>> + use<> {
+        let (mut values, mut cold) = (Vec::with_capacity(tags.len()), Vec::new());
         for tag in tags {
             let value = self.current_in_memory(tag.as_bytes());
             if value.is_none() {
@@ -43,48 +53,26 @@ impl Segments {
             }
             values.push(value);
         }
-        let rows = self.read_rows(&cold).await?;
-        let missing = values.iter_mut().filter(|value| value.is_none());
-        for ((value, row), tag) in missing.zip(rows).zip(&cold) {
-            // A store that has gone back must not show less than a `WATCH` here has found.
-            let floor = self.row_in_memory(tag).map(|row| row.floor);
-            let stored = row.map(|row| change::current(&row, None));
-            *value = stored.max(floor).map(|value| value.to_string());
+        let (segments, rows) = (self.clone(), self.read_rows(&cold));
+        async move {
+            let rows = rows.await?;
+            let missing = values.iter_mut().filter(|value| value.is_none());
+            for ((value, row), tag) in missing.zip(rows).zip(&cold) {
+                // A store that has gone back must not show less than a `WATCH` here has found.
+                let floor = segments.row_in_memory(tag).map(|row| row.floor);
+                let stored = row.map(|row| change::current(&row, None));
+                *value = stored.max(floor).map(|value| value.to_string());
+            }
+            Ok(values)
         }
-        Ok(values)
     }
 
-    /// The tags' rows in the store. A formatted tag has its current period's `max_id` and floor.
-    pub async fn read_rows(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, SegmentError> {
-        self.read_rows_at(tags, None).await
-    }
-
-    /// As [`Self::read_rows`], with the periods of `at`, if it is given.
-    pub async fn read_rows_at(
+    /// As [`Self::read_rows_at`], with the current periods.
+    pub fn read_rows(
         &self,
         tags: &[Tag],
-        at: Option<DocumentTime>,
-    ) -> Result<Vec<Option<TagRow>>, SegmentError> {
-        let mut rows = self.read_stored(tags).await?;
-        let (mut formatted_rows, mut periods) = (Vec::new(), Vec::new());
-        for (tag, row) in tags.iter().zip(&mut rows) {
-            let Some(row) = row else { continue };
-            let counter = match (FormattedTag::of(tag, row), at) {
-                (Some(formatted), Some(time)) => formatted.counter_of(time)?,
-                (Some(formatted), None) => formatted.counter_at(self.clock.wall()),
-                (None, Some(_)) => return Err(SegmentError::NoPeriods),
-                (None, None) => continue,
-            };
-            periods.push(counter.name().clone());
-            formatted_rows.push(row);
-        }
-        let periods = self.read_stored(&periods).await?;
-        for (row, period) in formatted_rows.into_iter().zip(periods) {
-            if let Some(period) = period {
-                (row.max_id, row.floor) = (period.max_id, period.floor);
-            }
-        }
-        Ok(rows)
+    ) -> impl Future<Output = Result<StoredRows, SegmentError>> + use<> {
+        self.read_rows_at(tags, None)
     }
 
     pub async fn read_row(&self, tag: &Tag) -> Result<Option<TagRow>, SegmentError> {
@@ -93,11 +81,11 @@ impl Segments {
 
     /// A page of the store's names, periods' included.
     pub async fn scan(&self, from: &Position, limit: usize) -> Result<Vec<Tag>, SegmentError> {
-        Ok(self.query_store(self.store.names(from, limit)).await?)
+        self.list(self.store.names(from, limit)).await
     }
 
     pub async fn count(&self) -> Result<u64, SegmentError> {
-        Ok(self.query_store(self.store.count()).await?)
+        self.list(self.store.count()).await
     }
 
     /// Visits the state that counts for a name: the tag's own, or that of its period, which is
@@ -128,14 +116,18 @@ impl Segments {
         }
     }
 
-    async fn read_stored(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, StoreError> {
-        if tags.is_empty() {
-            return Ok(Vec::new());
-        }
-        self.query_store(self.store.read(tags)).await
+    async fn list<T>(
+        &self,
+        query: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, SegmentError> {
+        self.health.check()?;
+        let Ok(_turn) = timeout(DEADLINE, self.listings.acquire()).await else {
+            return Err(self.too_late());
+        };
+        Ok(self.query_store(query).await?)
     }
 
-    async fn query_store<T>(
+    pub(super) async fn query_store<T>(
         &self,
         query: impl Future<Output = Result<T, StoreError>>,
     ) -> Result<T, StoreError> {

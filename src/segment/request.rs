@@ -72,7 +72,7 @@ pub enum Render {
     Formatted(Arc<Period>),
 }
 
-/// What the leaser tells a request that waited for a commit.
+/// What became of a change in a commit.
 pub(super) enum Answer<T> {
     Done(T),
     /// The tag is formatted, so the request is for one of its periods.

@@ -3,18 +3,16 @@
 //! IDs enter by [`TagState::apply_lease`], after their commit. Each leaves once: it is issued,
 //! skipped, or returned to the caller as [`Unissued`].
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-
-use tokio::sync::oneshot;
 
 use super::buffer::Buffer;
 use super::edit::{self, LeaseRequest};
 use super::known_row::KnownRow;
 use super::period::{CurrentPeriods, FormattedTag, PeriodCache, PeriodCounter};
-use super::request::Answer;
 use super::step::{self, Uptime, Usage};
-use super::waiters::Waiters;
+use super::waiters::{Waiter, Waiters};
 use super::{Counters, DrawRequest, Fill, Render, SegmentError};
 use crate::clock::Clock;
 use crate::model::{DocumentTime, Options, Revision, Run, Runs, Site, Tag, TagKind, TagRow};
@@ -243,8 +241,12 @@ impl TagState {
         }
     }
 
-    pub fn wait(&mut self, request: DrawRequest) -> oneshot::Receiver<Answer<Counters>> {
-        self.rare().waiters.push(request)
+    pub fn wait(&mut self, waiter: Waiter) {
+        self.rare().waiters.push(waiter);
+    }
+
+    pub fn take_waiters(&mut self) -> VecDeque<Waiter> {
+        self.rare().waiters.take_all()
     }
 
     #[inline]
@@ -328,12 +330,12 @@ impl TagState {
         options: &Options,
         site: Site,
         now: Uptime,
-    ) -> Option<Answer<Counters>> {
+    ) -> Option<Result<Counters, SegmentError>> {
         if let Err(refusal) = request.check_kind(&options.form, site) {
-            return Some(Answer::Failed(refusal));
+            return Some(Err(refusal));
         }
-        if let Role::Formatted(cache) = self.role() {
-            return Some(Answer::Redirect(cache.tag().clone().into()));
+        if matches!(self.role(), Role::Formatted(_)) {
+            return None;
         }
         let (buffered, remaining) = (self.buffer.len(), self.remaining(site));
         let no_lease_can_help = remaining == 0 || request.min_count() > buffered + remaining;
@@ -346,9 +348,9 @@ impl TagState {
                 if counters.count() < request.count {
                     counters.shortfall = Some(exhausted.into());
                 }
-                Some(Answer::Done(counters))
+                Some(Ok(counters))
             }
-            None if no_lease_can_help => Some(Answer::Failed(exhausted)),
+            None if no_lease_can_help => Some(Err(exhausted)),
             None => None,
         }
     }
@@ -357,9 +359,7 @@ impl TagState {
     pub fn reject(&mut self, lease_request: &LeaseRequest, error: &SegmentError) {
         self.rare().lease = Lease::Rejected;
         for _ in &lease_request.waiting {
-            self.rare()
-                .waiters
-                .answer_first(Answer::Failed(error.clone()));
+            self.rare().waiters.answer_first(Err(error.clone()));
         }
     }
 

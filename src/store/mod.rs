@@ -66,6 +66,10 @@ impl StoreError {
         )
     }
 
+    pub fn stopped() -> Self {
+        Self::Unavailable("this node has stopped".into())
+    }
+
     pub fn sealed() -> Self {
         Self::Rejected(
             "this store was imported into another and is sealed; point --store at the new one"

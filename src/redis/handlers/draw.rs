@@ -89,7 +89,7 @@ fn read(call: &mut Call<'_>, tag: &[u8], show: fn(Value) -> Value) -> Handled {
     let tags = [Tag::parse(tag)?];
     call.hold_later_commands();
     call.reply_later(|issuer| async move {
-        let number = match issuer.current_of_each(&tags).await?.remove(0) {
+        let number = match issuer.current_of_each(&tags)?.await?.remove(0) {
             Some(text) => integer(text.as_bytes())?,
             None => 0,
         };

@@ -40,7 +40,8 @@ pub fn hmget(call: &mut Call<'_>) -> Handled {
         return watch_and_read(call, Value::array);
     }
     let tags = field_tags(call)?;
-    call.reply_later(|issuer| async move { Ok(Value::array(issuer.current_of_each(&tags).await?)) })
+    let values = call.issuer().current_of_each(&tags)?;
+    call.reply_when_ready(values, Value::array)
 }
 
 pub fn hexists(call: &mut Call<'_>) -> Handled {
@@ -55,10 +56,11 @@ pub fn hexists(call: &mut Call<'_>) -> Handled {
 /// A hash has no row that could be watched, so its fields are watched as they are read.
 fn watch_and_read(call: &mut Call<'_>, show: fn(Vec<Option<String>>) -> Value) -> Handled {
     let tags = field_tags(call)?;
+    call.hold_later_commands();
     let begun = watch::begin(call, tags.iter().cloned().collect())?;
     call.reply_later(|issuer| async move {
         begun.await?;
-        Ok(show(issuer.current_of_each(&tags).await?))
+        Ok(show(issuer.current_of_each(&tags)?.await?))
     })
 }
 

@@ -18,7 +18,8 @@ pub fn mget(call: &mut Call<'_>) -> Handled {
         .from(1)
         .map(Tag::parse)
         .collect::<Result<_, _>>()?;
-    call.reply_later(|issuer| async move { Ok(Value::array(issuer.current_of_each(&tags).await?)) })
+    let values = call.issuer().current_of_each(&tags)?;
+    call.reply_when_ready(values, Value::array)
 }
 
 pub fn exists(call: &mut Call<'_>) -> Handled {

@@ -57,15 +57,14 @@ pub fn alter(call: &mut Call<'_>) -> Handled {
 pub fn info(call: &mut Call<'_>) -> Handled {
     let tag = call.tag(1)?;
     let at = Keywords::parse(call, 2, &["AT"], &[])?.at()?;
-    let issuer = call.issuer().clone();
-    call.stream_later(async move {
-        let info = match at {
-            Some(time) => issuer.period_info(tag, time).await?,
-            None => issuer.tag_info(tag).await?,
-        };
-        Ok(move |out: &mut Replies| {
+    let info = match at {
+        Some(time) => call.issuer().period_info(tag, time)?,
+        None => call.issuer().tag_info(tag)?,
+    };
+    call.stream_when_ready(info, |info| {
+        move |out: &mut Replies| {
             description::write(&info, out);
             Written::All
-        })
+        }
     })
 }

@@ -2,7 +2,7 @@
 
 use super::Access::{self, Change, Issue, Read};
 use super::Group::{self, *};
-use super::Overlap::{self, Draws};
+use super::Overlap::{self, Any, Changes, Draws, Reads};
 use super::{Command, Handler, InTransaction, Keys};
 use crate::redis::atomic::{Handler as AtomicHandler, commands as atomic, hashes as atomic_hashes};
 use crate::redis::cluster::describe as cluster;
@@ -50,41 +50,49 @@ pub static COMMANDS: &[Command] = &[
             "The lowest and highest snowflake of a span of time, both ends included. With V7 as \
              the layout, the same for UUIDs."),
 
-    command("set", -3, set::set).does(Change, Keys::First).atomic(atomic::set)
+    command("set", -3, set::set).does(Change, Keys::First).overlaps(Changes).atomic(atomic::set)
         .doc(Tags, "tag n [NX|XX]",
             "Raises the tag to n, or creates it. An error if anybody may have been given n."),
-    command("setnx", 3, set::setnx).does(Change, Keys::First).atomic(atomic::setnx)
+    command("setnx", 3, set::setnx).does(Change, Keys::First).overlaps(Changes)
+        .atomic(atomic::setnx)
         .doc(Tags, "tag n", "Creates the tag with its floor at n, unless it exists."),
-    command("setex", 4, set::setex).does(Change, Keys::First).atomic(atomic::setex)
+    command("setex", 4, set::setex).does(Change, Keys::First).overlaps(Changes)
+        .atomic(atomic::setex)
         .doc(Tags, "tag seconds n", "As SET: tags never expire."),
-    command("psetex", 4, set::setex).does(Change, Keys::First).atomic(atomic::setex)
+    command("psetex", 4, set::setex).does(Change, Keys::First).overlaps(Changes)
+        .atomic(atomic::setex)
         .doc(Tags, "tag milliseconds n", "As SET: tags never expire."),
     command("mset", -3, set::mset).does(Change, Keys::Alternate).atomic(atomic::mset)
         .doc(Tags, "tag n [tag n ...]", "SET for several tags. If one fails, none is changed."),
     command("msetnx", -3, set::msetnx).does(Change, Keys::Alternate).atomic(atomic::msetnx)
         .doc(Tags, "tag n [tag n ...]", "Creates all of the tags, unless one of them exists."),
-    command("get", 2, keys::get).does(Read, Keys::First).atomic(atomic::get)
+    command("get", 2, keys::get).does(Read, Keys::First).overlaps(Reads).atomic(atomic::get)
         .doc(Tags, "tag",
             "The last ID that this node issued, or else the store's max_id; never below the \
              floor."),
-    command("mget", -2, keys::mget).does(Read, Keys::All).atomic(atomic::mget)
+    command("mget", -2, keys::mget).does(Read, Keys::All).overlaps(Reads).atomic(atomic::mget)
         .doc(Tags, "tag ...", "GET for several tags."),
-    command("exists", -2, keys::exists).does(Read, Keys::All).atomic(atomic::exists)
+    command("exists", -2, keys::exists).does(Read, Keys::All).overlaps(Reads).atomic(atomic::exists)
         .doc(Tags, "tag ...", "How many of these tags exist."),
-    command("type", 2, keys::kind).does(Read, Keys::First).atomic(atomic::kind)
+    command("type", 2, keys::kind).does(Read, Keys::First).overlaps(Reads).atomic(atomic::kind)
         .doc(Tags, "tag", "string, or none if the tag is unknown."),
-    command("getex", -2, expiring::getex).does(Read, Keys::First).atomic(atomic::getex)
+    command("getex", -2, expiring::getex).does(Read, Keys::First).overlaps(Reads)
+        .atomic(atomic::getex)
         .doc(Tags, "tag [EX seconds]", "As GET: tags never expire."),
-    command("hget", 3, hashes::hget).does(Read, Keys::First).atomic(atomic_hashes::hget)
+    command("hget", 3, hashes::hget).does(Read, Keys::First).overlaps(Reads)
+        .atomic(atomic_hashes::hget)
         .doc(Tags, "key field", "GET for the tag key:field."),
-    command("hmget", -3, hashes::hmget).does(Read, Keys::First).atomic(atomic_hashes::hmget)
+    command("hmget", -3, hashes::hmget).does(Read, Keys::First).overlaps(Reads)
+        .atomic(atomic_hashes::hmget)
         .doc(Tags, "key field ...", "HGET for several fields."),
-    command("hexists", 3, hashes::hexists).does(Read, Keys::First).atomic(atomic_hashes::hexists)
+    command("hexists", 3, hashes::hexists).does(Read, Keys::First).overlaps(Reads)
+        .atomic(atomic_hashes::hexists)
         .doc(Tags, "key field", "EXISTS for the tag key:field."),
     command("hset", -4, hashes::hset).does(Change, Keys::First).atomic(atomic_hashes::hset)
         .doc(Tags, "key field n [field n ...]",
             "SET for each tag key:field in turn. Answers how many of them are new."),
-    command("hsetnx", 4, hashes::hsetnx).does(Change, Keys::First).atomic(atomic_hashes::hsetnx)
+    command("hsetnx", 4, hashes::hsetnx).does(Change, Keys::First).overlaps(Changes)
+        .atomic(atomic_hashes::hsetnx)
         .doc(Tags, "key field n", "SETNX for the tag key:field."),
     command("scan", -2, scan::scan).does(Read, Keys::None)
         .doc(Tags, "cursor [MATCH pattern] [COUNT count] [TYPE type]",
@@ -97,11 +105,12 @@ pub static COMMANDS: &[Command] = &[
     expiry("pexpire"),
     expiry("expireat"),
     expiry("pexpireat"),
-    command("persist", 2, set::persist).does(Change, Keys::First).atomic(atomic::persist)
+    command("persist", 2, set::persist).does(Change, Keys::First).overlaps(Any)
+        .atomic(atomic::persist)
         .doc(Tags, "tag", "Answers 0: tags never expire."),
-    command("ttl", 2, keys::ttl).does(Read, Keys::First).atomic(atomic::ttl)
+    command("ttl", 2, keys::ttl).does(Read, Keys::First).overlaps(Reads).atomic(atomic::ttl)
         .doc(Tags, "tag", "-1, or -2 if the tag is unknown."),
-    command("pttl", 2, keys::ttl).does(Read, Keys::First).atomic(atomic::ttl)
+    command("pttl", 2, keys::ttl).does(Read, Keys::First).overlaps(Reads).atomic(atomic::ttl)
         .doc(Tags, "tag", "-1, or -2 if the tag is unknown."),
 
     command("multi", 1, transaction::multi).never_queued().fast()
@@ -133,19 +142,20 @@ pub static COMMANDS: &[Command] = &[
         help(Scripts, "script|help"),
     ]),
 
-    command("idgen.create", -2, options::create).does(Change, Keys::First)
+    command("idgen.create", -2, options::create).does(Change, Keys::First).overlaps(Changes)
         .doc(Options,
             "tag [START n] [STEP n] [MAX n] [STRICT] [SCRAMBLE digits] [FORMAT pattern] [TZ zone] \
              [YEARSTART MM-dd]",
             "Creates a tag. Repeating it with the same options changes nothing."),
-    command("idgen.alter", -3, options::alter).does(Change, Keys::First)
+    command("idgen.alter", -3, options::alter).does(Change, Keys::First).overlaps(Changes)
         .doc(Options, "tag [STEP n] [MAX n] [STRICT|BUFFERED]",
             "Changes a tag's options, and answers once every live node uses them."),
-    command("idgen.raise", -3, set::raise).does(Change, Keys::First).atomic(atomic::raise)
+    command("idgen.raise", -3, set::raise).does(Change, Keys::First).overlaps(Changes)
+        .atomic(atomic::raise)
         .doc(Options, "tag n [AT time]",
             "Makes every later ID higher than n, and is OK if that was so already. Creates the \
              tag."),
-    command("idgen.info", -2, options::info).does(Read, Keys::First)
+    command("idgen.info", -2, options::info).does(Read, Keys::First).overlaps(Reads)
         .doc(Options, "tag [AT time]",
             "A tag's options, its max_id, and what this node holds of it."),
 
@@ -295,6 +305,7 @@ const fn eval(name: &'static str, access: Access) -> Command {
 const fn expiry(name: &'static str) -> Command {
     command(name, -3, set::expire)
         .atomic(atomic::expire)
+        .overlaps(Any)
         .does(Change, Keys::First)
         .doc(
             Tags,

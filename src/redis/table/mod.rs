@@ -52,12 +52,16 @@ pub enum InTransaction {
 /// The earlier commands that may still be waiting when a command begins. If there can be any, its
 /// handler must not write its reply directly.
 ///
-/// Draws and scripts wait in different queues, so a mix of them would take effect out of order.
+/// Each kind waits in a queue of its own, so a mix of kinds would take effect out of order.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Overlap {
     None,
     Draws,
     Scripts,
+    Changes,
+    Reads,
+    /// It neither has an effect nor sees one.
+    Any,
 }
 
 /// What a command does.

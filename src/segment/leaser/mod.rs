@@ -13,15 +13,16 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rand::{Rng, RngExt};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::{sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use self::unresolved::Unresolved;
 use super::batch::Batch;
+use super::inbox::MOST_QUEUED;
 use super::registry::Registry;
-use super::{Segments, Settings};
+use super::{Reader, Segments, Settings, query};
 use crate::clock::{Clock, Monotonic};
 use crate::failover::{Advice, CommitError, CommitGuard, Failover, Standing};
 use crate::model::{Revision, Tag};
@@ -38,6 +39,8 @@ pub struct Leaser {
     advice: watch::Receiver<Advice>,
     started: Monotonic,
     next_poll: Monotonic,
+    /// How long after a poll the next one follows, if that is sooner than usual.
+    poll_pause: Duration,
     /// Every change up to here has reached the buffers.
     applied: Revision,
     /// The witness's generation in which those changes were read.
@@ -65,7 +68,8 @@ impl Leaser {
         settings: Settings,
         clock: Clock,
         rng: &mut impl Rng,
-    ) -> Self {
+    ) -> (Self, Reader) {
+        let (reads, requests) = mpsc::channel(MOST_QUEUED);
         let segments = Arc::new(Segments {
             store: guard.store().clone(),
             settings,
@@ -77,9 +81,15 @@ impl Leaser {
             inbox: Default::default(),
             inbox_filled: Default::default(),
             pace: Default::default(),
+            reads,
+            listings: Semaphore::new(query::MOST_LISTINGS),
         });
+        let reader = Reader {
+            segments: segments.clone(),
+            requests,
+        };
         let started = Monotonic::now();
-        Self {
+        let leaser = Self {
             segments,
             applied: guard.witness().last().meta.revision,
             applied_generation: guard.witness().generation(),
@@ -88,11 +98,13 @@ impl Leaser {
             advice: failover.advice.subscribe(),
             started,
             next_poll: started,
+            poll_pause: POLL_INTERVAL,
             to_evict: VecDeque::new(),
             unresolved: None,
             most_transactions: transact::MOST_TRANSACTIONS,
             resting_until: None,
-        }
+        };
+        (leaser, reader)
     }
 
     pub fn segments(&self) -> &Arc<Segments> {

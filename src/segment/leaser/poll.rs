@@ -1,5 +1,7 @@
 //! Keeps memory in step with the store, by reading other nodes' changes.
 
+use std::time::Duration;
+
 use super::{Leaser, POLL_INTERVAL};
 use crate::clock::Monotonic;
 use crate::failover::CommitError;
@@ -7,11 +9,21 @@ use crate::model::Revision;
 use crate::segment::batch;
 use crate::store::{ChangedTag, StoreError};
 
+/// Changes come in series, and their sender waits for this node. So the poll after one comes soon.
+const PAUSE_AFTER_CHANGE: Duration = Duration::from_millis(100);
+
 impl Leaser {
     /// Reads the store, does what that calls for, and tells the heartbeat what it found.
     pub async fn poll(&mut self) -> Result<(), CommitError> {
         self.next_poll = Monotonic::now() + POLL_INTERVAL;
+        let applied = self.applied;
         let outcome = self.catch_up().await;
+        self.poll_pause = if self.applied > applied {
+            PAUSE_AFTER_CHANGE
+        } else {
+            POLL_INTERVAL.min(2 * self.poll_pause)
+        };
+        self.next_poll = self.next_poll.min(Monotonic::now() + self.poll_pause);
         self.failover
             .publish(self.guard.witness(), self.applied, self.applied_generation);
         outcome

@@ -62,6 +62,7 @@ struct State {
     rng: SmallRng,
     /// The latest instant with exchanges, and their number.
     burst: (Instant, u32),
+    exchanges: usize,
 }
 
 impl Link {
@@ -72,6 +73,7 @@ impl Link {
             planned: None,
             rng,
             burst,
+            exchanges: 0,
         };
         Arc::new(Self {
             database: database.clone(),
@@ -83,6 +85,11 @@ impl Link {
         self.state.lock().weather = weather;
     }
 
+    /// How many requests it has carried.
+    pub fn exchanges(&self) -> usize {
+        self.state.lock().exchanges
+    }
+
     /// Plans a fault for the next commit or swap.
     pub fn plan(&self, fault: Fault) {
         self.state.lock().planned = Some(fault);
@@ -91,6 +98,7 @@ impl Link {
     /// Carries a request to the server, and returns how long the answer will take.
     async fn send(&self) -> Result<Duration, StoreError> {
         self.refuse_to_spin();
+        self.state.lock().exchanges += 1;
         let weather = self.state.lock().weather;
         let [there, back] = match weather {
             Weather::Steady(latency) | Weather::PerTag(latency, _) => [latency / 2; 2],
@@ -293,15 +301,15 @@ impl Store for Link {
     }
 
     async fn read(&self, tags: &[Tag]) -> Result<Vec<Option<TagRow>>, StoreError> {
-        self.ask(|database| {
-            database
-                .tx(Scope {
-                    tags,
-                    ..Scope::default()
-                })
-                .rows
-        })
-        .await
+        let scope = Scope {
+            tags,
+            ..Scope::default()
+        };
+        let read = |database: &mut Database| match &database.poisoned {
+            Some(tag) if tags.contains(tag) => Err(damage()),
+            _ => Ok(database.tx(scope).rows),
+        };
+        self.ask(read).await?
     }
 
     async fn names(&self, from: &Position, limit: usize) -> Result<Vec<Tag>, StoreError> {

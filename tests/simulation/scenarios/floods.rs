@@ -7,6 +7,7 @@ use futures_util::future::{join, join_all};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::pipelines::{connect, pipeline};
+use super::sessions::open;
 use super::timed;
 use crate::rig::{Process, Setup, Weather, ms, secs, simulate, tag};
 
@@ -21,9 +22,9 @@ fn with_room_for(max_tags: usize) -> Setup {
 
 /// Pipelines new tags on each connection for some seconds. Returns how many IDs each one got.
 async fn flood(node: &Process, prefix: &str, connections: usize, seconds: u64) -> Vec<usize> {
-    let end = Instant::now() + secs(seconds);
+    let (issuer, end) = (node.issuer(), Instant::now() + secs(seconds));
     let one = async |connection| {
-        let (mut session, mut served) = (connect(node), 0);
+        let (mut session, mut served) = (open(issuer.clone()), 0);
         for round in 0.. {
             let commands = (0..4000).map(|n| format!("INCR {prefix}{connection}:{round}:{n}"));
             let replies = pipeline(&mut session, commands, end).await;

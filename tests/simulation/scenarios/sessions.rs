@@ -24,7 +24,7 @@ pub fn service(issuer: Issuer) -> Arc<Service> {
     Service::new(issuer, Arc::default(), ConnectionLimit::new(10), settings)
 }
 
-fn open(issuer: Issuer) -> Session {
+pub fn open(issuer: Issuer) -> Session {
     Session::open(&service(issuer), "client".into()).unwrap()
 }
 

@@ -7,6 +7,7 @@ import time
 from redis.cluster import RedisCluster
 
 client = RedisCluster.from_url("redis://" + os.environ["SEED"])
+assert int(client.execute_command("IDGEN.SNOW", target_nodes=RedisCluster.RANDOM)) > 0
 for number in itertools.cycle(range(int(os.environ["TAGS"]))):
     tag = f"redis-py-{number}"
     try:

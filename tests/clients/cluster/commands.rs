@@ -216,6 +216,26 @@ fn the_advertised_address_is_shown_only_to_those_who_have_logged_in() {
 }
 
 #[test]
+fn a_users_rights_hold_on_the_cluster_port() {
+    let idgen = Idgen::new();
+    idgen.write("billing", "theirs");
+    let user = "[users.billing]\npassword_file = 'billing'\ntags = ['billing:*']\n\
+                rights = ['draw', 'create']";
+    let nodes = Node::start_many(&idgen.config(user).flags("--password shared"), 1);
+    let mut client = nodes[0].client();
+    client.call("AUTH shared").ok();
+    assert_eq!(client.call("INCR order").id(), 1);
+
+    client.call("AUTH billing theirs").ok();
+    assert_eq!(client.call("INCR billing:a").id(), 1);
+    for command in ["INCR order", "GET order", "IDGEN.RAISE billing:a 5000"] {
+        client.call(command).fails("NOPERM", "billing");
+    }
+    assert_eq!(client.call("KEYS *").texts(), ["billing:a"]);
+    assert_eq!(client.call("DBSIZE").int(), 1);
+}
+
+#[test]
 fn an_address_that_clients_cannot_use_is_refused() {
     for (flags, remedy) in [
         ("--cluster 0.0.0.0:0", "with --advertise"),

@@ -289,6 +289,30 @@ fn a_node_that_never_reaches_etcd_serves_every_slot() {
     });
 }
 
+/// A short outage makes the new node wait longer for the other, which has died.
+#[test]
+fn a_request_waits_only_so_long_for_a_slot() {
+    simulate(setup(Backend::File), async |cluster| {
+        let dead = cluster.start(0).await;
+        sleep(secs(2)).await;
+        dead.crash();
+        let node = cluster.start(1).await;
+        sleep(ms(200)).await;
+        node.machine.set_weather(Weather::Down);
+        sleep(ms(500)).await;
+        node.machine.set_weather(CLEAR);
+
+        let (mut client, incr) = (cluster.routed_client(), format!("INCR {MOVER}"));
+        for longest in [secs(3), ms(1)] {
+            let (outcome, took) = timed(client.draw(MOVER, &incr)).await;
+            assert_fails(outcome, "-TRYAGAIN the nodes have not yet agreed");
+            assert!(took < longest);
+        }
+        sleep(secs(5)).await;
+        assert_eq!(client.draw(MOVER, &incr).await, Ok(1));
+    });
+}
+
 #[test]
 fn the_last_node_stops_at_once() {
     simulate(setup(Backend::File), async |cluster| {

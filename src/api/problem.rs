@@ -119,6 +119,8 @@ impl From<issue::Error> for Problem {
         let hint = match error.remedy() {
             Some(Remedy::CreateTag) => "; create it with IDGEN.CREATE on the Redis port",
             Some(Remedy::TakeText) => "; use POST /v1/tags/{tag}/ids",
+            Some(Remedy::GiveKey) => "; use POST /v1/tags/{tag}/ids with an Idempotency-Key",
+            Some(Remedy::LeaveOutKey) => "; leave out the Idempotency-Key",
             Some(Remedy::TakeBatch) => "; use nextId, or POST /v1/tags/{tag}/ids",
             // The others follow a change to a tag, which no route makes.
             _ => "",

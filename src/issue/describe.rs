@@ -65,6 +65,7 @@ impl Description for TagInfo {
         field("base_step", Field::count(options.step.into()));
         field("max", Field::optional(max, Field::Id));
         field("strict", Field::Flag(options.strict));
+        field("gapless", Field::Flag(options.gapless));
         field("scramble", Field::optional(digits, Field::count));
         field("format", Field::optional(pattern, Field::Text));
         field("tz", Field::optional(zone, Field::Text));

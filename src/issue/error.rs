@@ -63,6 +63,9 @@ pub enum Remedy {
     Raise,
     /// Raise a formatted tag's current period.
     RaisePeriod,
+    /// Ask for one ID, with a key.
+    GiveKey,
+    LeaveOutKey,
 }
 
 impl Cause {
@@ -181,10 +184,12 @@ impl From<SegmentError> for Error {
             }
             BlockTooLarge { .. } => Self::request(error).with_remedy(Remedy::Raise),
             SetOnFormatted(_) => Self::request(error).with_remedy(Remedy::RaisePeriod),
+            NeedsKey => Self::request(error).with_remedy(Remedy::GiveKey),
+            TakesNoKey(_) => Self::request(error).with_remedy(Remedy::LeaveOutKey),
             Exhausted(_) | Overflow => Self::new(Cause::Exhausted, Retry::Never, error),
             TransactionTimedOut | Overloaded => Self::new(Cause::Overload, Retry::Later, error),
             Clock(_) => Self::new(Cause::Clock, Retry::Later, error),
-            Importing(_) | Store(StoreError::Locked(_)) => {
+            Importing(_) | ImportingKeys(_) | Store(StoreError::Locked(_)) => {
                 Self::new(Cause::Store, Retry::Later, error)
             }
             Store(StoreError::Rejected(_)) => Self::new(Cause::Store, Retry::Never, error),

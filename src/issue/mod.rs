@@ -13,6 +13,7 @@ mod deployment;
 mod describe;
 mod draw;
 mod error;
+mod gapless;
 mod ids;
 mod permission;
 mod read;

@@ -14,7 +14,7 @@ use super::job::Job;
 use super::pages::Pages;
 use super::redis::encode;
 use super::summary::log_refusal;
-use crate::model::{Glob, Options, Site, Tag, TagKind};
+use crate::model::{Glob, Options, Site, Tag};
 use crate::node::{Deployment, HASHES_USED};
 use crate::store::Import;
 
@@ -117,10 +117,10 @@ pub async fn run(
             pages.reread(&mut page).await?;
         }
         for (tag, row) in page.iter().filter(|(tag, _)| !tag.is_period()) {
-            if row.options.form != TagKind::Plain {
+            if !row.options.is_plain_counter() {
                 let why = format!(
                     "it is {}, and Redis can only count",
-                    row.options.form.name()
+                    row.options.kind_name()
                 );
                 log_refusal(tag.as_bytes(), why);
                 exported.refused += 1;
@@ -161,7 +161,7 @@ pub(super) async fn come_back(job: &mut Job<'_>, import: &Import) -> anyhow::Res
     let mut pages = Pages::of(&*job.deployment.store);
     while let Some(page) = pages.next().await? {
         for (tag, row) in page {
-            if row.options.form == TagKind::Plain && !tag.is_period() && !import.takes(&tag) {
+            if row.options.is_plain_counter() && !tag.is_period() && !import.takes(&tag) {
                 bail!(
                     "the store's counters stay with Redis, since the import left out some that \
                      were exported, such as {:?}; import with a --match for each, or if Redis has \

@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 
 use crate::clock::UnixMs;
 use crate::failover::{self, Progress};
-use crate::model::Tag;
+use crate::model::{Key, Tag};
 use crate::node::Deployment;
 use crate::node::report::{self, Report, Unconfirmed};
 use crate::store::{Scope, StoreError, StoreMeta, TxState};
@@ -33,7 +33,7 @@ pub enum Mode {
 pub struct Job<'a> {
     pub deployment: &'a Deployment,
     pub mode: Mode,
-    /// The job's latest transaction, without its rows.
+    /// The job's latest transaction, without its rows and keys.
     latest: TxState,
 }
 
@@ -78,9 +78,27 @@ impl<'a> Job<'a> {
     pub async fn commit(
         &mut self,
         tags: &[Tag],
+        edit: impl FnMut(&mut TxState) + Send,
+    ) -> Result<TxState, StoreError> {
+        self.commit_counted(tags, &[], edit).await
+    }
+
+    /// As [`Self::commit`], for keys. It is only for a job that writes.
+    pub async fn commit_keys(
+        &mut self,
+        keys: &[(Tag, Key)],
+        edit: impl FnMut(&mut TxState) + Send,
+    ) -> Result<TxState, StoreError> {
+        self.commit_counted(&[], keys, edit).await
+    }
+
+    async fn commit_counted(
+        &mut self,
+        tags: &[Tag],
+        keys: &[(Tag, Key)],
         mut edit: impl FnMut(&mut TxState) + Send,
     ) -> Result<TxState, StoreError> {
-        self.transact(tags, |tx| {
+        self.transact(tags, keys, |tx| {
             let before = tx.meta.clone();
             tx.meta.trust.tool_commits += 1;
             tx.meta.trust.version += 1;
@@ -133,7 +151,7 @@ impl<'a> Job<'a> {
                 tx.meta.trust.clear(&tx.origin, now);
             }
         };
-        self.transact(&[], clear).await?;
+        self.transact(&[], &[], clear).await?;
         match objected {
             Some(why) => bail!(why),
             None => Ok(()),
@@ -184,12 +202,14 @@ impl<'a> Job<'a> {
     async fn transact(
         &mut self,
         tags: &[Tag],
+        keys: &[(Tag, Key)],
         mut edit: impl FnMut(&mut TxState) + Send,
     ) -> Result<TxState, StoreError> {
         let store = &self.deployment.store;
         let mut tx = if self.mode == Mode::Write {
             let scope = Scope {
                 tags,
+                keys,
                 lock_meta: true,
                 ..Scope::default()
             };
@@ -211,9 +231,9 @@ impl<'a> Job<'a> {
             edit(&mut tx);
             tx
         };
-        let rows = std::mem::take(&mut tx.rows);
+        let (rows, keys) = (std::mem::take(&mut tx.rows), std::mem::take(&mut tx.keys));
         self.latest = tx.clone();
-        Ok(TxState { rows, ..tx })
+        Ok(TxState { rows, keys, ..tx })
     }
 }
 

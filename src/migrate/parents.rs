@@ -49,6 +49,14 @@ impl Parents {
     }
 }
 
+/// The digits of a period's date, from its name. A tag that is no period has none.
+pub fn period_digits(tag: &Tag) -> &str {
+    match tag.as_str().split_once(':') {
+        Some((_, digits)) if tag.is_period() => digits,
+        _ => "",
+    }
+}
+
 /// The part of a period's name that all periods of one tag share.
 fn prefix(period: &Tag) -> &str {
     let name = period.as_str();

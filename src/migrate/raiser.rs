@@ -196,11 +196,16 @@ impl<'a> BatchRaiser<'a> {
     /// Logs what an operator should know of a row that has changed.
     fn describe(&mut self, tag: &Tag, reached: u64, row: &TagRow) {
         let name = tag.as_str();
+        let above = if row.has_keys() {
+            row.max_id
+        } else {
+            row.floor
+        };
         if self.job.mode == Mode::DryRun {
-            info!("{name:?} would continue above {}", row.floor);
+            info!("{name:?} would continue above {above}");
         }
-        if row.floor >= row.options.last_id() {
-            warn!("{name:?} has no IDs left above {}", row.floor);
+        if above >= row.options.last_id() {
+            warn!("{name:?} has no IDs left above {above}");
             return;
         }
         let crosses =

@@ -17,7 +17,7 @@ const YEARS: RangeInclusive<i16> = 1900..=9998;
 const FEWEST_MILLISECONDS: i64 = 100_000_000_000;
 
 /// A document's own date or time, which picks the period of a formatted tag.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum DocumentTime {
     /// A day in the tag's zone.
     Date(Date),

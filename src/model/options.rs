@@ -27,9 +27,10 @@ pub struct TagRow {
 impl TagRow {
     /// A tag that has reserved nothing yet.
     pub fn new(options: Options) -> Self {
+        let max_id = options.start - 1;
         Self {
-            max_id: options.start - 1,
-            floor: 0,
+            max_id,
+            floor: if options.gapless { max_id } else { 0 },
             revision: Revision(0),
             options,
         }
@@ -39,6 +40,11 @@ impl TagRow {
     pub fn raise(&mut self, floor: u64) {
         self.floor = self.floor.max(floor);
         self.max_id = self.max_id.max(floor);
+    }
+
+    /// Whether this is a gapless counter that has begun. Its floor is where it began.
+    pub fn has_keys(&self) -> bool {
+        self.options.gapless && self.max_id > self.floor
     }
 }
 
@@ -53,6 +59,9 @@ pub struct Options {
     pub step: u32,
     pub max: u64,
     pub strict: bool,
+    /// Every number belongs to a key. It is stored only if set, since idgen 0.1.0 refuses it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub gapless: bool,
     pub form: TagKind,
     /// No user sets this. While an import's source serves beside the store, it is the lowest ID
     /// that both could issue, which `idgen import --finish` checks and then removes.
@@ -67,6 +76,7 @@ pub struct OptionsPatch {
     pub step: Option<u32>,
     pub max: Option<u64>,
     pub strict: Option<bool>,
+    pub gapless: Option<bool>,
 }
 
 /// How a counter's value becomes the ID that a client sees.
@@ -103,6 +113,14 @@ impl Options {
             (1..=last).contains(&start),
             "START is from 1 to the last ID, {last}, not {start}"
         );
+        require!(
+            !self.gapless || !matches!(self.form, TagKind::Scrambled(_)),
+            "a tag takes GAPLESS or SCRAMBLE, not both: scrambled IDs have gaps between them"
+        );
+        require!(
+            !self.gapless || self.strict,
+            "a gapless tag cannot be BUFFERED: a crash would skip the numbers in a buffer"
+        );
         Ok(())
     }
 
@@ -115,13 +133,37 @@ impl Options {
             (ours, theirs) => ours == theirs,
         };
         let numbers = |options: &Self| (options.start, options.step, options.max, options.strict);
-        same_kind && numbers(self) == numbers(other)
+        same_kind && self.gapless == other.gapless && numbers(self) == numbers(other)
+    }
+
+    /// Whether the tag does no more than a counter of Redis does.
+    pub fn is_plain_counter(&self) -> bool {
+        self.form == TagKind::Plain && !self.gapless
+    }
+
+    /// The kind of tag, in words for an error.
+    pub fn kind_name(&self) -> &'static str {
+        if self.gapless {
+            "gapless"
+        } else {
+            self.form.name()
+        }
+    }
+
+    /// What the row of a period stores. It counts by its tag's options, and only says if it is
+    /// gapless.
+    pub fn of_period(&self) -> Self {
+        Self {
+            strict: self.gapless,
+            gapless: self.gapless,
+            ..Self::default()
+        }
     }
 
     /// Whether idgen 0.1.0 cannot read these options. A change to such a tag would keep it from
     /// following any later change, so it must not serve from a store that has one.
     pub fn needs_format_2(&self) -> bool {
-        matches!(&self.form, TagKind::Formatted(format) if format.needs_format_2())
+        self.gapless || matches!(&self.form, TagKind::Formatted(format) if format.needs_format_2())
     }
 
     /// Where the counter ends.
@@ -154,6 +196,7 @@ impl OptionsPatch {
             ..Options::default()
         });
         options.step = self.step.unwrap_or(options.default_step());
+        options.strict |= options.gapless;
         options
     }
 
@@ -163,6 +206,7 @@ impl OptionsPatch {
             step: self.step.unwrap_or(base.step),
             max: self.max.unwrap_or(base.max),
             strict: self.strict.unwrap_or(base.strict),
+            gapless: self.gapless.unwrap_or(base.gapless),
             ..base
         }
     }
@@ -175,6 +219,7 @@ impl Default for Options {
             step: Self::USUAL_STEP,
             max: Self::MAX_ID,
             strict: false,
+            gapless: false,
             form: TagKind::Plain,
             lowest_id: None,
         }
@@ -188,7 +233,9 @@ impl fmt::Display for Options {
         if self.max != Self::MAX_ID {
             write!(f, " MAX {}", self.max)?;
         }
-        if self.strict {
+        if self.gapless {
+            write!(f, " GAPLESS")?;
+        } else if self.strict {
             write!(f, " STRICT")?;
         }
         match &self.form {

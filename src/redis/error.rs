@@ -114,6 +114,8 @@ impl From<issue::Error> for Error {
                 &format!("; to make later IDs higher than {number}, use IDGEN.RAISE")
             }
             Some(Remedy::Raise) => "; to move it that far, use IDGEN.RAISE",
+            Some(Remedy::GiveKey) => "; use IDGEN.SEG tag KEY key",
+            Some(Remedy::LeaveOutKey) => "; leave out KEY, or use a tag created with GAPLESS",
             Some(Remedy::RaisePeriod) => "; to raise its current period, use IDGEN.RAISE",
         };
         Self::new(error.cause(), code, format_args!("{error}{hint}"))

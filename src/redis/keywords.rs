@@ -64,6 +64,10 @@ impl<'a> Keywords<'a> {
         Ok(Some(DocumentTime::parse(word)?))
     }
 
+    pub fn bytes(&self, keyword: &str) -> Option<&'a [u8]> {
+        self.0.get(keyword).copied()
+    }
+
     pub fn text(&self, keyword: &str) -> Result<Option<&'a str>, Error> {
         let Some(word) = self.0.get(keyword) else {
             return Ok(None);

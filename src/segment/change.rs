@@ -236,7 +236,7 @@ impl Change {
                 ..
             } => return Ok(Outcome::Skipped),
             Self::Set { floor, .. } => {
-                check_settable(tag, &row.options.form)?;
+                check_settable(tag, &row.options)?;
                 check_within_max(tag, &row.options, floor)?;
                 settings.check_set(tag, row.max_id, floor)?;
                 let unclaimed = check_unclaimed(target, row, floor);
@@ -257,6 +257,9 @@ impl Change {
                 if floor > row.floor {
                     check_within_max(tag, options, floor)?;
                 }
+                if options.gapless {
+                    return raise_gapless(tag, row, floor);
+                }
                 row.raise(floor);
             }
             Self::Alter { step, max, strict } => {
@@ -265,6 +268,7 @@ impl Change {
                     step,
                     max,
                     strict,
+                    gapless: None,
                 };
                 let options = patch.apply(row.options.clone());
                 options.validate()?;
@@ -276,8 +280,28 @@ impl Change {
     }
 }
 
-fn check_settable(tag: &Tag, kind: &TagKind) -> Result<(), SegmentError> {
-    match kind {
+/// Only a counter that has no key yet can be raised, which takes over a series. No node buffers
+/// it, so none needs to be told.
+fn raise_gapless(tag: &Tag, row: &mut TagRow, floor: u64) -> Result<Outcome, SegmentError> {
+    let reached = row.max_id;
+    if floor > reached {
+        require!(
+            !row.has_keys(),
+            "tag '{tag}' is gapless and has numbered keys up to {reached}, so raising it to \
+             {floor} would leave a gap; nothing was changed"
+        );
+        row.raise(floor);
+    }
+    Ok(Outcome::Done)
+}
+
+fn check_settable(tag: &Tag, options: &Options) -> Result<(), SegmentError> {
+    require!(
+        !options.gapless,
+        "tag '{tag}' is gapless, so only keys move it; to take over a series, raise it before its \
+         first key"
+    );
+    match options.form {
         TagKind::Plain => Ok(()),
         TagKind::Scrambled(_) => {
             Err(Invalid(format!("tag '{tag}' is scrambled, so it cannot be SET")).into())

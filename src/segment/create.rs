@@ -28,7 +28,7 @@ pub fn tag(
     let mut row = after_restore(name, options, floor, meta.margin_for(name))?;
     let gap = meta.imports.margin_for(name);
     // The systems that serve beside idgen have only plain counters.
-    if gap > 0 && row.options.form == TagKind::Plain {
+    if gap > 0 && row.options.is_plain_counter() {
         row.max_id = row.max_id.saturating_add(gap);
         require!(
             row.max_id < row.options.last_id(),
@@ -56,7 +56,6 @@ pub fn keyed_tag(
     Ok(row)
 }
 
-/// A period's row has no options of its own.
 pub fn period(
     counter: &PeriodCounter,
     floor: u64,
@@ -68,7 +67,7 @@ pub fn period(
     }
     let margin = margin_for_period(counter, meta);
     Ok(TagRow {
-        options: Options::default(),
+        options: counter.options().of_period(),
         ..after_restore(counter.tag(), counter.options().clone(), floor, margin)?
     })
 }

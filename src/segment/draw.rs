@@ -135,7 +135,7 @@ impl Segments {
         request: DrawRequest,
     ) -> Result<Option<CurrentPeriods>, SegmentError> {
         if let Some(row) = state.row() {
-            request.check_kind(&row.options.form, self.settings.site)?;
+            request.check_kind(&row.options, self.settings.site)?;
         }
         state.periods_to_draw(request.at, &self.clock, self.uptime())
     }

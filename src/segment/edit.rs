@@ -15,6 +15,9 @@ pub fn create_above(options: Options, floor: u64, margin: u64) -> TagRow {
     let mut row = TagRow::new(options);
     row.raise(floor);
     row.max_id = row.max_id.saturating_add(margin).min(Options::MAX_ID);
+    if row.options.gapless {
+        row.floor = row.max_id;
+    }
     row
 }
 
@@ -25,7 +28,7 @@ pub(super) fn check_not_exported(
     meta: &StoreMeta,
 ) -> Result<(), Invalid> {
     require!(
-        !meta.exported || tag.is_period() || options.form != TagKind::Plain,
+        !meta.exported || tag.is_period() || !options.is_plain_counter(),
         "this store's counters were exported to Redis, which issues them now; to come back, run \
          `idgen import` from that Redis"
     );
@@ -72,7 +75,7 @@ pub(super) fn lease(
     let mut available = remaining + request.buffered;
     for draw in &request.waiting {
         // A request that cannot be met leases nothing, so that it does not use up the tag.
-        if draw.check_kind(&options.form, site).is_ok() && draw.min_count() <= available {
+        if draw.check_kind(options, site).is_ok() && draw.min_count() <= available {
             let share = draw.count.min(available);
             size += share;
             available -= share;
@@ -92,7 +95,7 @@ pub(super) fn lease(
 
 /// Returns unissued ordinals, if nobody has leased past them.
 pub(super) fn give_back(row: &mut TagRow, unissued: &Range<u64>, site: Site) {
-    if site.ordinal(row.max_id) + 1 == unissued.end {
+    if site.ordinal(row.max_id) + 1 == unissued.end && !row.options.gapless {
         row.max_id = site.id(unissued.start - 1).max(row.floor);
     }
 }

@@ -39,6 +39,10 @@ pub enum SegmentError {
     BlockTooLarge { tag: Tag, max_jump: u64 },
     #[error("tag '{0}' is formatted, so it cannot be SET")]
     SetOnFormatted(Tag),
+    #[error("this tag is gapless, so each of its numbers needs a key")]
+    NeedsKey,
+    #[error("tag '{0}' is not gapless, so it keeps no keys")]
+    TakesNoKey(Tag),
     #[error("this tag is exhausted: too few IDs are left up to its MAX of {0}")]
     Exhausted(u64),
     #[error("increment or decrement would overflow")]
@@ -46,6 +50,8 @@ pub enum SegmentError {
     /// An unfinished import may still bring the tag. This passes, and the store is well.
     #[error("this tag cannot be created yet: {0}")]
     Importing(String),
+    #[error("no key can be numbered yet: {0}")]
+    ImportingKeys(String),
     #[error("the transaction was not answered in time, and may have taken effect")]
     TransactionTimedOut,
     /// More requests need the store than it can take. A change may still have been stored.

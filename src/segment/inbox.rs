@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::time::Duration;
 
+use super::gapless::KeyRequest;
 use super::state::TagState;
 use super::{Caller, ChangeRequest, SegmentError};
 use crate::clock::Monotonic;
@@ -28,6 +29,7 @@ pub struct Inbox {
     /// The first leases of tags that were not in memory.
     pub first_leases: Queue<Tag>,
     pub changes: Queue<ChangeRequest>,
+    pub keys: Queue<KeyRequest>,
     /// Those that have transactions queued.
     pub callers: VecDeque<Caller>,
     pub give_backs: VecDeque<(Tag, Range<u64>)>,

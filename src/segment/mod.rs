@@ -12,6 +12,7 @@ mod create;
 mod draw;
 pub mod edit;
 mod error;
+mod gapless;
 mod handover;
 mod inbox;
 mod known_row;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::SegmentError;
 use super::period::FormattedTag;
-use crate::model::{DocumentTime, Period, Runs, Scramble, Site, TagKind};
+use crate::model::{DocumentTime, Options, Period, Runs, Scramble, Site, TagKind};
 
 /// A request for IDs from one tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,11 @@ impl DrawRequest {
         }
     }
 
-    pub fn check_kind(self, form: &TagKind, site: Site) -> Result<(), SegmentError> {
+    pub fn check_kind(self, options: &Options, site: Site) -> Result<(), SegmentError> {
+        if options.gapless {
+            return Err(SegmentError::NeedsKey);
+        }
+        let form = &options.form;
         if !self.takes_text && matches!(form, TagKind::Formatted(_)) {
             return Err(SegmentError::IdsAreText);
         }

@@ -56,6 +56,7 @@ impl Rule {
             step: self.step,
             max: self.max,
             strict: self.strict,
+            gapless: None,
         };
         patch.for_new_tag(TagKind::Plain)
     }
@@ -120,6 +121,15 @@ impl Settings {
 
     /// Refuses the options that this deployment could not honour.
     pub fn permit(&self, options: &Options) -> Result<(), Invalid> {
+        require!(
+            !options.gapless || self.table != Table::Leaf,
+            "GAPLESS does not work on Leaf's table: Leaf servers would take numbers without keys"
+        );
+        require!(
+            !options.gapless || self.site == Site::ONLY,
+            "GAPLESS does not work with sites: each site has only some of the numbers, and knows \
+             only its own keys"
+        );
         let basic =
             !options.strict && options.max == Options::MAX_ID && options.form == TagKind::Plain;
         require!(

@@ -331,7 +331,7 @@ impl TagState {
         site: Site,
         now: Uptime,
     ) -> Option<Result<Counters, SegmentError>> {
-        if let Err(refusal) = request.check_kind(&options.form, site) {
+        if let Err(refusal) = request.check_kind(options, site) {
             return Some(Err(refusal));
         }
         if matches!(self.role(), Role::Formatted(_)) {
@@ -486,13 +486,18 @@ impl TagState {
     /// What to write back if the store has forgotten this tag.
     pub fn row_to_restore(&self, site: Site) -> Option<TagRow> {
         let mut row = self.row()?.to_row();
-        row.max_id = row.max_id.max(self.issued_or_held(site));
+        row.max_id = if row.options.gapless {
+            // Only its keys take it higher, or it could have numbers that belong to none.
+            row.floor
+        } else {
+            row.max_id.max(self.issued_or_held(site))
+        };
         match self.role() {
             Role::Counter | Role::Formatted(_) => Some(row),
             Role::Period { stored: false, .. } => None,
             Role::Period { stored: true, .. } => Some(TagRow {
                 revision: Revision(0),
-                options: Options::default(),
+                options: row.options.of_period(),
                 ..row
             }),
         }

@@ -20,6 +20,8 @@ pub struct Counter<'a> {
     pub source: &'a str,
     /// The last ID that the source has issued or reserved.
     pub last: u64,
+    /// Where a gapless counter began.
+    pub floor: u64,
     pub gap: u64,
     /// Only another idgen store knows these.
     pub options: Option<Options>,
@@ -75,18 +77,25 @@ impl Counter<'_> {
         };
         let before = row.max_id;
         if !matches!(row.options.form, TagKind::Formatted(_)) {
-            row.raise(self.last.saturating_add(self.gap));
+            if row.options.gapless {
+                // Its source is sealed, so there is nothing to leave a gap for.
+                row.raise(self.floor);
+                row.max_id = row.max_id.max(self.last);
+            } else {
+                row.raise(self.last.saturating_add(self.gap));
+            }
             if old.is_none() {
                 self.add_margins(tag, &mut row, meta);
             }
             self.check_room(before, &row, settings)?;
         }
 
-        let is_plain = row.options.form == TagKind::Plain && !tag.is_period();
+        let is_plain = row.options.is_plain_counter() && !tag.is_period();
         let overlap = if is_plain && meta.imports.margin_for(tag) > 0 {
             self.note_lowest_id(tag, old, &mut row, meta)
         } else {
-            old.and_then(|old| self.earlier_overlap(tag, old, meta))
+            let keyless = old.filter(|old| !old.options.gapless);
+            keyless.and_then(|old| self.earlier_overlap(tag, old, meta))
         };
         *slot = Some(row);
         Ok(Outcome::Taken {
@@ -113,7 +122,10 @@ impl Counter<'_> {
             if placeholder.options.form != TagKind::Plain {
                 check_kind(&placeholder.options, &row.options)?;
             }
-            row.raise(placeholder.floor);
+            // Unless a restore has raised it, it only stands where this counter does.
+            if !row.options.gapless || placeholder.floor > self.last.max(1) {
+                row.raise(placeholder.floor);
+            }
             row.revision = placeholder.revision;
         }
         Ok(row)
@@ -220,9 +232,9 @@ fn lowest_id(row: &TagRow) -> u64 {
 fn check_fit(ours: &Options, theirs: Option<&Options>) -> Result<(), Invalid> {
     let Some(theirs) = theirs else {
         require!(
-            ours.form == TagKind::Plain,
+            ours.is_plain_counter(),
             "the tag is {} here, so a plain counter cannot raise it",
-            ours.form.name()
+            ours.kind_name()
         );
         return Ok(());
     };
@@ -237,7 +249,7 @@ fn check_fit(ours: &Options, theirs: Option<&Options>) -> Result<(), Invalid> {
 
 fn check_kind(ours: &Options, theirs: &Options) -> Result<(), Invalid> {
     require!(
-        ours.form == theirs.form,
+        ours.form == theirs.form && ours.gapless == theirs.gapless,
         "the tag exists here with another form or scramble key ({ours}; the source has {theirs}); \
          import into a store without it"
     );

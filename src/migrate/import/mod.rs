@@ -1,6 +1,7 @@
 //! Takes over the counters of another system, which may still be issuing, or of another store.
 
 mod counter;
+mod keys;
 mod mark;
 pub mod tables;
 mod targets;
@@ -224,6 +225,7 @@ impl Sorted {
         let counter = |last, action| Counter {
             source: &import.source,
             last,
+            floor: 0,
             gap: import.gap,
             options: None,
             parent: None,

@@ -3,21 +3,23 @@
 //! 1. What the target would refuse is looked for first, while the source can still serve.
 //! 2. The source is sealed before anything is read for the copy, so no bound rises afterwards.
 //! 3. A node that still runs on the source, unseen, issues only under bounds that were copied.
-//! 4. The target's nodes create no tag and claim no worker ID until the copy is whole.
+//! 4. The target's nodes create no tag, number no key and claim no worker ID until the copy is
+//!    whole.
 
 use anyhow::{Context, bail, ensure};
 use rand::Rng;
 use tracing::{info, warn};
 
 use super::counter::{Action, Counter};
+use super::keys::Series;
 use super::tables::Schema;
 use super::{Imported, Plan, conclude, globs, mark, targets, workers};
 use crate::migrate::job::Job;
 use crate::migrate::pages::Pages;
-use crate::migrate::parents::Parents;
+use crate::migrate::parents::{Parents, period_digits};
 use crate::migrate::raiser::BatchRaiser;
 use crate::migrate::{Mode, ceilings};
-use crate::model::{Site, Tag, TagRow, Token};
+use crate::model::{Site, Tag, Token};
 use crate::node::Deployment;
 use crate::node::identity::{SEALED, StoreIdentity};
 use crate::segment::Settings;
@@ -229,22 +231,34 @@ impl Transfer<'_> {
                 pages.reread(&mut page).await?;
             }
             parents.load_for(&page, store).await?;
-            let counter = |(tag, row): (Tag, TagRow)| {
+            let mut counters = Vec::with_capacity(page.len());
+            for (tag, row) in page {
+                let parent = parents.of(&tag);
+                let series = Series {
+                    tag: parent.as_ref().map_or(&tag, |parent| &parent.tag),
+                    period: period_digits(&tag),
+                };
+                let action = if is_skipped(&tag) || (row.options.gapless && is_skipped(series.tag))
+                {
+                    Action::Skip
+                } else if row.options.gapless {
+                    let refusal = series.copy(store, raiser).await?;
+                    refusal.map_or(Action::Take, Action::Refuse)
+                } else {
+                    Action::Take
+                };
                 let counter = Counter {
                     source: &import.source,
                     last: row.max_id,
+                    floor: row.floor,
                     gap: self.plan.gap,
                     options: Some(row.options),
-                    parent: parents.of(&tag),
-                    action: if is_skipped(&tag) {
-                        Action::Skip
-                    } else {
-                        Action::Take
-                    },
+                    parent,
+                    action,
                 };
-                (tag, counter)
-            };
-            raiser.raise(page.into_iter().map(counter)).await?;
+                counters.push((tag, counter));
+            }
+            raiser.raise(counters.into_iter()).await?;
         }
         Ok(())
     }

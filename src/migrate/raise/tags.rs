@@ -97,6 +97,8 @@ impl Raise for By {
         let reached = row.max_id;
         if placeholder::is_placeholder(row) {
             *row = placeholder::raised(row, self.0);
+        } else if row.has_keys() {
+            row.max_id = add(reached, self.0);
         } else {
             row.raise(add(reached, self.0));
         }

@@ -98,8 +98,12 @@ fn read(call: &mut Call<'_>, tag: &[u8], show: fn(Value) -> Value) -> Handled {
 }
 
 pub fn seg(call: &mut Call<'_>) -> Handled {
-    let SegOptions { count, at } = SegOptions::parse(call)?;
+    let SegOptions { count, at, key } = SegOptions::parse(call)?;
     let tag = call.word(1);
+    if let Some(key) = key {
+        let id = call.issuer().number(tag, key, at)?;
+        return call.reply_when_ready(id, Value::from);
+    }
     let Some(count) = count else {
         let request = DrawRequest {
             count: call.take_repeats(),

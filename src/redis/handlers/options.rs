@@ -18,7 +18,7 @@ pub fn create(call: &mut Call<'_>) -> Handled {
         "TZ",
         "YEARSTART",
     ];
-    let given = Keywords::parse(call, 2, &with_value, &["STRICT"])?;
+    let given = Keywords::parse(call, 2, &with_value, &["STRICT", "GAPLESS"])?;
     let kind = issue::tag_kind(
         given.number("SCRAMBLE")?,
         given.text("FORMAT")?,
@@ -30,6 +30,7 @@ pub fn create(call: &mut Call<'_>) -> Handled {
         step: given.number("STEP")?,
         max: given.number("MAX")?,
         strict: Some(given.has("STRICT")),
+        gapless: Some(given.has("GAPLESS")),
     };
     let tag = call.word(1);
     let created = call.issuer().create(tag, kind, options)?;

@@ -7,18 +7,19 @@ use crate::redis::keywords::Keywords;
 use crate::redis::words::positive;
 
 /// Each of these takes a value.
-const KEYWORDS: [&str; 1] = ["AT"];
+const KEYWORDS: [&str; 2] = ["AT", "KEY"];
 
 /// The count and the keywords of one `IDGEN.SEG`.
 #[derive(Default)]
-pub struct SegOptions {
+pub struct SegOptions<'a> {
     pub count: Option<u64>,
     pub at: Option<DocumentTime>,
+    pub key: Option<&'a [u8]>,
 }
 
-impl SegOptions {
+impl<'a> SegOptions<'a> {
     #[inline]
-    pub fn parse(call: &Call<'_>) -> Result<Self, Error> {
+    pub fn parse(call: &Call<'a>) -> Result<Self, Error> {
         let mut options = Self::default();
         let mut first_keyword = 2;
         if let Some(word) = call.request.get(2)
@@ -30,6 +31,10 @@ impl SegOptions {
         if call.request.len() > first_keyword {
             let given = Keywords::parse(call, first_keyword, &KEYWORDS, &[])?;
             options.at = given.at()?;
+            options.key = given.bytes("KEY");
+            if options.key.is_some() && options.count.is_some() {
+                return Err(Error::request("a KEY has one ID, so it takes no count"));
+            }
         }
         Ok(options)
     }

@@ -20,8 +20,8 @@ pub static COMMANDS: &[Command] = &[
         .atomic(atomic::incrby)
         .doc(Ids, "tag n", "The last of n consecutive IDs, all of them the caller's. With 0 it reads."),
     command("idgen.seg", -2, draw::seg).does(Issue, Keys::First).overlaps(Draws).fast()
-        .doc(Ids, "tag [count] [AT time]",
-            "The tag's next ID, or an array of them. Works with every kind of tag."),
+        .doc(Ids, "tag [count] [KEY key] [AT time]",
+            "The tag's next ID, or an array of them. Works with every kind of tag. A gapless tag needs a KEY."),
     command("hincrby", 4, hashes::hincrby).does(Issue, Keys::First).overlaps(Draws).fast()
         .atomic(atomic_hashes::hincrby)
         .doc(Ids, "key field n", "INCRBY for the tag key:field."),
@@ -145,7 +145,7 @@ pub static COMMANDS: &[Command] = &[
     command("idgen.create", -2, options::create).does(Change, Keys::First).overlaps(Changes)
         .doc(Options,
             "tag [START n] [STEP n] [MAX n] [STRICT] [SCRAMBLE digits] [FORMAT pattern] [TZ zone] \
-             [YEARSTART MM-dd]",
+             [YEARSTART MM-dd] [GAPLESS]",
             "Creates a tag. Repeating it with the same options changes nothing."),
     command("idgen.alter", -3, options::alter).does(Change, Keys::First).overlaps(Changes)
         .doc(Options, "tag [STEP n] [MAX n] [STRICT|BUFFERED]",

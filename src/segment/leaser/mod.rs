@@ -2,6 +2,7 @@
 
 mod evict;
 mod give_back;
+mod keys;
 mod poll;
 mod repair;
 mod transact;
@@ -20,6 +21,7 @@ use tracing::debug;
 
 use self::unresolved::Unresolved;
 use super::batch::Batch;
+use super::gapless::HeldKeys;
 use super::inbox::MOST_QUEUED;
 use super::registry::Registry;
 use super::{Reader, Segments, Settings, query};
@@ -48,6 +50,7 @@ pub struct Leaser {
     /// The tags chosen to leave memory, in key order, which is the store's quickest.
     to_evict: VecDeque<Tag>,
     unresolved: Option<Unresolved>,
+    held_keys: HeldKeys,
     /// How many transactions the next commit may take.
     most_transactions: usize,
     /// No transaction runs until then.
@@ -101,6 +104,7 @@ impl Leaser {
             poll_pause: POLL_INTERVAL,
             to_evict: VecDeque::new(),
             unresolved: None,
+            held_keys: HeldKeys::default(),
             most_transactions: transact::MOST_TRANSACTIONS,
             resting_until: None,
         };
@@ -169,9 +173,11 @@ impl Leaser {
             self.segments.pace.note_commit(rows, started.elapsed());
         }
         self.commit_transactions().await?;
+        self.commit_keys().await?;
         let inbox = self.segments.inbox.lock();
         let may_transact = !inbox.callers.is_empty() && self.resting_until.is_none();
-        if !has_work && !may_transact && !inbox.has_batch_work() && self.to_evict.is_empty() {
+        let has_queued = may_transact || inbox.has_batch_work() || !inbox.keys.is_empty();
+        if !has_work && !has_queued && self.to_evict.is_empty() {
             return Ok(Work::Done);
         }
         Ok(Work::More)

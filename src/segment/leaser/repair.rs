@@ -17,17 +17,18 @@ use crate::segment::{batch, create, edit};
 use crate::store::{Scope, StoreError, TxState};
 
 impl Leaser {
-    /// Writes back every bound in memory, the busiest tags first.
+    /// Writes back every bound in memory, the busiest tags first, and then every key.
     pub(super) async fn repair(&mut self) -> Result<(), CommitError> {
         warn!("the store has forgotten commits; writing back the bounds that this node holds");
         metrics::counter!("idgen_store_repairs_total").increment(1);
+        (self.held_keys).add_proven(&self.segments, self.guard.witness_mut());
         let registry = &self.segments.registry;
         let mut tags = registry.by_age(|state| state.row().is_some()).await;
         for part in tags.rchunks_mut(batch::MAX_TAGS) {
             part.sort();
             self.write_back_around_faults(part.to_vec()).await?;
         }
-        Ok(())
+        self.repair_keys().await
     }
 
     /// A row that is locked or rejected is dealt with alone. A commit always follows that, if only

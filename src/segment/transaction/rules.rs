@@ -212,6 +212,12 @@ impl Rows {
         let Some(row) = &self.slots[slot].row else {
             return Ok(None);
         };
+        require!(
+            !row.options.gapless,
+            "tag '{}' is gapless, so only keys move it, and it cannot be watched or used by a \
+             script; number its keys outside scripts",
+            self.slots[slot].tag
+        );
         if !matches!(row.options.form, TagKind::Plain) {
             return Err(not_plain(&self.slots[slot].tag, row.options.form.name()));
         }

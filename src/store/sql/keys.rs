@@ -45,6 +45,13 @@ pub async fn load(
     Ok(found)
 }
 
+/// Fails unless this user can read and write keys.
+pub async fn check_table(transaction: &mut Transaction<'_>) -> Result<(), Failure> {
+    let probe = "INSERT INTO idgen_key SELECT * FROM idgen_key WHERE 1 = 0";
+    transaction.execute(probe, &[]).await.map_err(explain)?;
+    Ok(())
+}
+
 pub async fn insert(transaction: &mut Transaction<'_>, keys: &[NewKey<'_>]) -> Result<(), Failure> {
     for chunk in keys.chunks(CHUNK) {
         let values = list("(?, ?, ?, ?, ?)", chunk.len());

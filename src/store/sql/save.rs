@@ -17,6 +17,8 @@ pub struct Changes<'a> {
     updated: Vec<Update<'a>>,
     tag_metas: Vec<(&'a str, i64, i64, String)>,
     keys: Vec<NewKey<'a>>,
+    /// A gapless tag is refused at its creation, and not at its first key, if it cannot work.
+    has_new_gapless_tag: bool,
     meta_entry: Option<String>,
     removed_peers: Vec<String>,
     /// Statements on locked rows that hold no user's text, and so can travel with the `COMMIT`.
@@ -55,6 +57,7 @@ impl<'a> Changes<'a> {
                 Some(old) if old != new => changes.updated.push(Update { tag, old, new }),
                 Some(_) => {}
             }
+            changes.has_new_gapless_tag |= tag_meta.options.gapless && stored.counter.is_none();
             if tag_meta != stored.meta {
                 let options =
                     serde_json::to_string(&tag_meta.options).expect("options are plain data");
@@ -160,6 +163,9 @@ impl<'a> Changes<'a> {
                 })
                 .collect();
             transaction.execute(&sql, &params).await?;
+        }
+        if self.has_new_gapless_tag && self.keys.is_empty() {
+            keys::check_table(transaction).await?;
         }
         keys::insert(transaction, &self.keys).await?;
         for sql in &self.removed_peers {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use crate::keys::KeyHistory;
 use crate::serial::{self, Transaction};
 
 /// Orders the events that clients see.
@@ -15,6 +16,7 @@ pub struct History {
     /// The tag and number of each `SET` that succeeded, which its client may use as an ID.
     pub numbers_set: Vec<(String, u64)>,
     pub transactions: Vec<Transaction>,
+    pub keys: KeyHistory,
     rulings: Vec<Ruling>,
     /// How many of the first rulings are the options that tags are born with.
     declared: usize,
@@ -145,6 +147,7 @@ impl History {
                 .try_for_each(|reply| self.check_rules(reply, replies))?;
         }
         self.check_numbers_set()?;
+        self.keys.check()?;
         serial::check(&self.transactions)
     }
 

@@ -1,8 +1,8 @@
 //! Real nodes on simulated time, over a simulated database.
 //!
 //! - [`rig`] runs the nodes and injects faults.
-//! - [`checker`] judges what their clients were told, in every test, and [`serial`] their
-//!   transactions.
+//! - [`checker`] judges what their clients were told, in every test, [`serial`] their
+//!   transactions, and [`keys`] their keys.
 //! - [`seeded`] draws the setup, the requests and the faults from a seed.
 //! - [`scenarios`] each aim at one promise or rule.
 //!
@@ -14,6 +14,7 @@
 //! ```
 
 mod checker;
+mod keys;
 mod rig;
 mod scenarios;
 mod seeded;

@@ -248,7 +248,7 @@ impl Process {
             .map(|WorkerId(worker)| worker)
     }
 
-    async fn request<T, E: ToString>(
+    pub(super) async fn request<T, E: ToString>(
         &self,
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<T, String> {

@@ -2,6 +2,7 @@
 
 mod client;
 mod database;
+mod keys;
 mod link;
 mod losses;
 mod machine;

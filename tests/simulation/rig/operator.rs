@@ -48,6 +48,7 @@ impl Cluster {
             }
         };
         self.history.lock().forget_changes();
+        self.history.lock().keys.has_margin = true;
         let (target, settings) = (self.deployment(), &self.setup.node.segments);
         let mut rng = SmallRng::seed_from_u64(self.fresh_seed());
         let raised = raise::run(&target, settings, &margins, now, Mode::Write, &mut rng).await;

@@ -9,6 +9,7 @@ mod damage;
 mod doubt;
 mod failover;
 mod floods;
+mod gapless;
 mod giving_back;
 mod outages;
 mod pipelines;

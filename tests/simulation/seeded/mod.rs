@@ -2,6 +2,7 @@
 
 mod database;
 mod faults;
+mod keys;
 mod slots;
 mod workload;
 
@@ -36,7 +37,7 @@ fn every_seed_keeps_the_promises() {
             .finish()
     };
     let _log = variable("SIM_LOG").map(|_| tracing::subscriber::set_default(log()));
-    let mut ids = 0;
+    let (mut ids, mut keys) = (0, 0);
     for seed in first..first + count {
         let Ok(history) = catch_unwind(|| play(seed)) else {
             panic!(
@@ -48,8 +49,9 @@ fn every_seed_keeps_the_promises() {
             .iter()
             .map(|reply| reply.ids.len())
             .sum::<usize>();
+        keys += history.keys.answers.len();
     }
-    println!("{count} seeds from {first}: {ids} IDs checked");
+    println!("{count} seeds from {first}: {ids} IDs and {keys} answers to keys checked");
 }
 
 #[test]
@@ -72,12 +74,16 @@ fn play(seed: u64) -> History {
         tokio::select! {
             biased;
             () = saboteur.run() => {}
+            () = keys::run(cluster, SmallRng::seed_from_u64(!seed)) => {}
             () = workload::run(cluster, &mut rng) => {}
         }
         saboteur.make_amends().await;
         service_resumes(cluster).await;
         if cluster.setup.has_cluster_port {
             slots::map_settles(cluster).await;
+        }
+        if !cluster.history.lock().keys.has_margin {
+            cluster.audit();
         }
     })
 }

@@ -8,7 +8,7 @@ use crate::scenario::Goal::*;
 use crate::scenario::{Scenario, row};
 use crate::server::Setup::*;
 use crate::server::{Program, Store};
-use crate::work::{Client, Watch, Work};
+use crate::work::{Client, Sql, Watch, Work};
 
 const MILLION: usize = 1_000_000;
 const OK: Reply = Exactly("+OK\r\n");
@@ -18,6 +18,7 @@ const BULK: Reply = Kind(b'$');
 const LIST: Reply = Kind(b'*');
 const BUFFERED: &str = "IDGEN.CREATE order";
 const STRICT: &str = "IDGEN.CREATE order STRICT";
+const GAPLESS: &str = "IDGEN.CREATE order GAPLESS";
 const FORMATTED: &str = "IDGEN.CREATE order FORMAT INV-{yyyy}{MM}{dd}-{n:6}";
 const SCRAMBLED: &str = "IDGEN.CREATE order SCRAMBLE 12";
 /// What django-redis runs for `incr`, and the call of it by its SHA-1.
@@ -34,6 +35,7 @@ pub fn groups() -> Vec<(&'static str, Vec<Scenario>)> {
         ("Scale", scale()),
         ("Latency", latency()),
         ("Stores", stores()),
+        ("Gapless tags", gapless()),
         ("Operating", operating()),
         ("Clients", clients()),
         ("Other commands", other_commands()),
@@ -173,7 +175,21 @@ fn stores() -> Vec<Scenario> {
         // 100.
         row("INCR at 50,000/s, with a store that takes 50 ms", steady()).with(On(Store::SlowPostgres, BUFFERED)).versus_itself("prompt store", prompt).length(4.0).goal(P999, AtMostTimes(1.25)),
         row("STRICT on SQLite, peers with appendfsync always", incr()).peers().with(Durable).ours(Prepared(STRICT)).times(2.0),
-        row("STRICT on PostgreSQL, 50 x 1", incr().at(50, 1)).with(On(Store::Postgres, STRICT)).versus("UPDATE .. RETURNING", Program::Idgen, Plain, Work::Update(50)).times(10.0),
+        row("STRICT on PostgreSQL, 50 x 1", incr().at(50, 1)).with(On(Store::Postgres, STRICT)).versus("UPDATE .. RETURNING", Program::Idgen, Plain, Work::Update(Sql::Update, 50)).times(10.0),
+    ]
+}
+
+#[rustfmt::skip]
+fn gapless() -> Vec<Scenario> {
+    let rising = || Load::of("IDGEN.SEG order KEY {new_rising_key}", Id);
+    let random = || Load::of("IDGEN.SEG order KEY {new_random_key}", Id);
+    let on_sqlite = |name, load, stored| row(name, Work::Keys(load, stored)).with(Prepared(GAPLESS)).length(3.0).goal(Rate, AtLeast(100_000.0)).goal(Memory, Under(80.0 * MIB));
+    vec![
+        on_sqlite("rising keys on SQLite", rising(), 0),
+        on_sqlite("rising keys on SQLite, 10,000,000 stored", rising(), 10_000_000),
+        on_sqlite("random keys on SQLite", random(), 0),
+        on_sqlite("random keys on SQLite, 10,000,000 stored", random(), 10_000_000),
+        row("rising keys on PostgreSQL, 50 x 1", rising().at(50, 1)).with(On(Store::Postgres, GAPLESS)).versus("UPDATE and INSERT", Program::Idgen, Plain, Work::Update(Sql::UpdateAndInsert, 50)).times(5.0),
     ]
 }
 

@@ -42,7 +42,7 @@ impl<'a> Connection<'a> {
         let batch = &self.script.batches[self.next_batch % self.script.batches.len()];
         self.next_batch += 1;
         self.in_flight.push_back((batch, since));
-        Ok(self.link.send(&batch.request)?)
+        Ok(self.link.send(&batch.fresh_keys.fill(&batch.request))?)
     }
 
     /// Reads once, and calls `answered` for each batch that this completes.

@@ -2,6 +2,7 @@
 
 mod connection;
 mod driver;
+mod fresh;
 mod link;
 mod scan;
 mod script;

@@ -6,6 +6,7 @@ use rand::rngs::StdRng;
 use rand::{SeedableRng, seq::SliceRandom};
 use testkit::Request;
 
+use super::fresh::FreshKeys;
 use super::scan::{Scanner, Token};
 use super::{Load, Reply};
 
@@ -16,6 +17,7 @@ const SHUFFLED_COMMANDS: usize = 32_768;
 #[derive(Default)]
 pub struct Batch {
     pub request: Vec<u8>,
+    pub fresh_keys: FreshKeys,
     /// Each token, and how many times it comes.
     pub replies: Vec<(Token, usize)>,
     /// A command that gives no ID counts as one.
@@ -89,6 +91,7 @@ impl Script {
         if load.multi {
             batch.request.extend("EXEC".encode());
         }
+        batch.fresh_keys = FreshKeys::in_request(&batch.request);
         batch
     }
 

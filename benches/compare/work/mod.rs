@@ -2,6 +2,7 @@
 
 mod clients;
 mod import;
+mod keys;
 mod traffic;
 mod update;
 mod watch;
@@ -13,6 +14,7 @@ use anyhow::Result;
 pub use self::clients::Client;
 use self::traffic::{Traffic, create_tags};
 use self::update::Counter;
+pub use self::update::Sql;
 pub use self::watch::Watch;
 use crate::Bench;
 use crate::figure::{Figure, Sample};
@@ -39,8 +41,10 @@ pub enum Work {
     Import(usize),
     /// A client library or tool, at this depth.
     Client(Client, usize),
-    /// `UPDATE .. RETURNING` on one row of PostgreSQL, from so many connections.
-    Update(usize),
+    /// A load on a gapless tag of SQLite that has so many keys.
+    Keys(Load, u64),
+    /// Counting in one row of PostgreSQL, from so many connections.
+    Update(Sql, usize),
 }
 
 impl From<Load> for Work {
@@ -95,8 +99,18 @@ pub fn prepare<'a>(bench: &'a Bench, side: &'a Side, warm_up: Duration) -> Resul
                 client.round(bench, &server, depth, length)
             }))
         }
-        &Work::Update(connections) => {
-            let mut counter = Counter::start(bench.cores, connections)?;
+        Work::Keys(load, stored) => {
+            let mut server = start()?;
+            keys::stock(&mut server, *stored)?;
+            let traffic = Traffic::new(server, load, 1, None)?;
+            warm(Box::new(move |length| {
+                let mut sample = traffic.round(length)?;
+                sample.insert(Figure::Memory, memory(traffic.server.pid(), "VmRSS")?);
+                Ok(sample)
+            }))
+        }
+        &Work::Update(sql, connections) => {
+            let mut counter = Counter::start(bench.cores, sql, connections)?;
             warm(Box::new(move |length| counter.round(length)))
         }
     }

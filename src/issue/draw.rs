@@ -1,5 +1,6 @@
 //! Issuing IDs: from a tag, from a layout, and UUIDs.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use smallvec::smallvec;
@@ -18,12 +19,28 @@ impl Issuer {
     /// tag has in its buffer. A plain tag's counters are its IDs.
     #[inline]
     pub fn try_draw(&mut self, tag: &[u8], wanted: u64) -> Option<Run> {
-        if !(self.user().has(Right::Draw) && self.sees(tag)) {
+        if !self.may_draw(tag) {
             return None;
         }
         let ids = self.node().segments.try_take(tag, wanted)?;
         self.count_issued(IdKind::Segment, ids.count);
         Some(ids)
+    }
+
+    /// As [`Self::try_draw`], for exactly `count` consecutive IDs.
+    #[inline]
+    pub fn try_draw_block(&mut self, tag: &[u8], count: NonZeroU64) -> Option<Run> {
+        if !self.may_draw(tag) || self.is_jump(tag, count.get()) {
+            return None;
+        }
+        let ids = self.node().segments.try_take_block(tag, count.get())?;
+        self.count_issued(IdKind::Segment, ids.count);
+        Some(ids)
+    }
+
+    #[inline]
+    fn may_draw(&self, tag: &[u8]) -> bool {
+        self.user().has(Right::Draw) && self.sees(tag)
     }
 
     /// IDs from a tag of any kind. A pending draw already has its place in the tag's queue,

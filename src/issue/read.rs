@@ -6,7 +6,7 @@ use std::slice;
 
 use super::{Error, Issuer, MaybeReady};
 use crate::model::{DocumentTime, Glob, Options, RangeUse, Tag, TagRow};
-use crate::segment::{SegmentError, TagStatus};
+use crate::segment::{Render, SegmentError, TagStatus};
 use crate::store::Position;
 
 /// The most rows that one page reads from the store.
@@ -46,12 +46,21 @@ impl TagInfo {
 }
 
 impl Issuer {
+    /// The usual case of [`Self::current`], and much the quickest: a plain tag that is in memory.
+    #[inline]
+    pub fn try_current(&self, tag: &[u8]) -> Option<u64> {
+        match self.node().segments.current_in_memory(tag)? {
+            (number, Render::Plain) if self.sees(tag) => Some(number),
+            _ => None,
+        }
+    }
+
     /// The last ID that this node issued, or else the store's bound; `None` for an unknown tag.
     #[inline]
     pub fn current(&self, tag: &[u8]) -> Result<MaybeReady<Option<String>>, Error> {
         self.check_tag(tag)?;
-        if let Some(value) = self.node().segments.current_in_memory(tag) {
-            return Ok(MaybeReady::Ready(Some(value)));
+        if let Some((counter, render)) = self.node().segments.current_in_memory(tag) {
+            return Ok(MaybeReady::Ready(Some(render.text(counter))));
         }
         let values = self.node().segments.current(&[Tag::parse(tag)?]);
         Ok(self.queued(1, |_| async move { Ok(values.await?.remove(0)) }))

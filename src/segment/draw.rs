@@ -5,10 +5,11 @@ use tokio::time::timeout_at;
 
 use super::period::CurrentPeriods;
 use super::state::TagState;
+use super::step::Uptime;
 use super::waiters::Waiter;
 use super::{Counters, DrawRequest, SegmentError, Segments};
 use crate::clock::Monotonic;
-use crate::model::{Run, Tag, TagKind, TagRow};
+use crate::model::{Run, Site, Tag, TagKind, TagRow};
 use crate::store::DEADLINE;
 
 /// The IDs for a request, or its place in the queue for them.
@@ -50,12 +51,30 @@ impl Segments {
     /// has in its buffer.
     #[inline]
     pub fn try_take(&self, name: &[u8], wanted: u64) -> Option<Run> {
+        self.try_issue(name, |state, site, now| state.issue_run(wanted, site, now))
+    }
+
+    /// As [`Self::try_take`], for exactly `count` consecutive IDs.
+    #[inline]
+    pub fn try_take_block(&self, name: &[u8], count: u64) -> Option<Run> {
+        if self.settings.site != Site::ONLY {
+            return None;
+        }
+        self.try_issue(name, |state, site, now| state.issue_block(count, site, now))
+    }
+
+    #[inline]
+    fn try_issue(
+        &self,
+        name: &[u8],
+        issue: impl FnOnce(&mut TagState, Site, Uptime) -> Option<Run>,
+    ) -> Option<Run> {
         // A period has its tag's options, so it is never plain, and no name reaches it here.
         self.registry.with(name, |state| {
             if !matches!(state.row()?.options.form, TagKind::Plain) {
                 return None;
             }
-            let run = state.issue_run(wanted, self.settings.site, self.uptime())?;
+            let run = issue(state, self.settings.site, self.uptime())?;
             self.lease_if_due(state);
             Some(run)
         })?

@@ -7,7 +7,7 @@ use tokio::time::timeout;
 use super::known_row::KnownRow;
 use super::reader::StoredRows;
 use super::state::{Role, TagState};
-use super::{SegmentError, Segments, change};
+use super::{Render, SegmentError, Segments, change};
 use crate::clock::Monotonic;
 use crate::model::{DocumentTime, Tag, TagRow};
 use crate::store::{DEADLINE, Position, StoreError};
@@ -26,16 +26,17 @@ impl Segments {
         self.with_tag(tag.as_bytes(), |state| state.row().map(KnownRow::to_row))?
     }
 
-    /// What `GET` answers, if that needs no store call.
-    pub fn current_in_memory(&self, name: &[u8]) -> Option<String> {
+    /// The counter that `GET` answers with, if that needs no store call.
+    #[inline]
+    pub fn current_in_memory(&self, name: &[u8]) -> Option<(u64, Render)> {
         self.with_counter(name, None, |state| {
             let (row, last) = (state.row()?, state.last(self.settings.site)?);
             if row.options.strict || state.is_handed_over() {
                 None
             } else if last > row.floor {
-                Some(state.render().text(last))
+                Some((last, state.render()))
             } else {
-                Some(row.floor.to_string())
+                Some((row.floor, Render::Plain))
             }
         })?
     }
@@ -51,7 +52,7 @@ impl Segments {
             if value.is_none() {
                 cold.push(tag.clone());
             }
-            values.push(value);
+            values.push(value.map(|(counter, render)| render.text(counter)));
         }
         let (segments, rows) = (self.clone(), self.read_rows(&cold));
         async move {

@@ -192,10 +192,7 @@ impl TagState {
     pub fn issue(&mut self, request: DrawRequest, site: Site, now: Uptime) -> Option<Counters> {
         let mut runs = Runs::new();
         if request.fill == Fill::Consecutive {
-            let ordinals = self.buffer.take_consecutive(request.count)?;
-            runs.push(run_of(ordinals, site));
-            let step = self.row.as_ref().map_or(0, |row| row.options.step);
-            self.usage.record_block(now, request.count, step);
+            runs.push(self.issue_block(request.count, site, now)?);
         } else if self.buffer.len() >= request.min_count() {
             let mut left = request.count;
             while left > 0
@@ -221,6 +218,15 @@ impl TagState {
         let run = run_of(ordinals, site);
         self.usage.record(now, run.count);
         Some(run)
+    }
+
+    /// Exactly `count` consecutive IDs, if the buffer has them.
+    #[inline]
+    pub fn issue_block(&mut self, count: u64, site: Site, now: Uptime) -> Option<Run> {
+        let step = self.row()?.options.step;
+        let ordinals = self.buffer.take_consecutive(count)?;
+        self.usage.record_block(now, count, step);
+        Some(run_of(ordinals, site))
     }
 
     /// Leases from now on as if `count` more IDs had been issued.

@@ -2,6 +2,8 @@
 //!
 //! A request for one ID is answered together with the identical requests that follow it.
 
+use std::num::NonZeroU64;
+
 use super::ids::array;
 use super::seg_options::SegOptions;
 use crate::issue::{DrawRequest, Fill, IdWriter, Ids, MaybeReady, UuidVersion, Written};
@@ -27,11 +29,21 @@ pub fn add(call: &mut Call<'_>, tag: &[u8], increment: i64) -> Handled {
     match increment {
         0 => read(call, tag, |value| value),
         1 => add_one(call, tag),
-        _ => {
-            let block = draw_block(call, tag, increment)?;
-            call.stream_when_ready(block, last)
-        }
+        _ => add_block(call, tag, increment),
     }
+}
+
+fn add_block(call: &mut Call<'_>, tag: &[u8], increment: i64) -> Handled {
+    prefetcher::look_ahead(call);
+    if call.is_next()
+        && let Some(count) = NonZeroU64::new(increment.max(0) as u64)
+        && let Some(block) = call.issuer().try_draw_block(tag, count)
+    {
+        call.out().integer(block.last());
+        return Ok(());
+    }
+    let block = draw_block(call, tag, increment)?;
+    call.stream_when_ready(block, last)
 }
 
 /// Answers with an array of what `INCRBY` would answer, and the increment.

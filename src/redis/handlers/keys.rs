@@ -8,6 +8,13 @@ use crate::resp::Value;
 
 pub fn get(call: &mut Call<'_>) -> Handled {
     let tag = call.word(1);
+    if call.is_next()
+        && let Some(number) = call.issuer().try_current(tag)
+    {
+        call.out()
+            .bulk(itoa::Buffer::new().format(number).as_bytes());
+        return Ok(());
+    }
     let value = call.issuer().current(tag)?;
     call.reply_when_ready(value, Value::from)
 }

@@ -11,12 +11,13 @@ use hyper::header::{self, HeaderValue};
 use serde_json::Value;
 
 use crate::issue::{Description, IdWriter, Written};
+use crate::model::Run;
 
 pub const JSON: &str = "application/json";
 pub const TEXT: &str = "text/plain;charset=UTF-8";
 
-/// Enough for one ID of any usual length, so that its buffer need not grow.
-const FIRST_BUFFER_BYTES: usize = 64;
+/// Room for one usual ID with a list's opening and closing, so that a buffer seldom grows.
+const SPARE_BYTES: usize = 64;
 
 pub type Response = hyper::Response<Body>;
 
@@ -67,8 +68,7 @@ impl ListFormat {
         if written == Written::Part {
             let slices = stream::unfold(Some(write), move |write| async move {
                 let mut write = write?;
-                // A long list lets other connections have a turn.
-                tokio::task::yield_now().await;
+                let_others_run().await;
                 let (slice, written) = self.slice("", &mut write);
                 Some((slice, (written == Written::Part).then_some(write)))
             });
@@ -79,7 +79,7 @@ impl ListFormat {
 
     fn slice(&self, opening: &str, write: impl FnOnce(&mut Slice) -> Written) -> (Bytes, Written) {
         let mut slice = Slice {
-            bytes: Vec::with_capacity(FIRST_BUFFER_BYTES),
+            bytes: Vec::with_capacity(SPARE_BYTES),
             items: self.items,
         };
         slice.bytes.extend_from_slice(opening.as_bytes());
@@ -90,6 +90,12 @@ impl ListFormat {
         }
         (slice.bytes.into(), written)
     }
+}
+
+/// hyper polls a pending body again at once, which would end a plain yield before any other
+/// connection had a turn. Another task cannot end before that.
+async fn let_others_run() {
+    let _ = tokio::spawn(tokio::task::yield_now()).await;
 }
 
 /// A response whose body is at hand. No cache may keep it, since a cached ID is a duplicate.
@@ -133,6 +139,15 @@ impl IdWriter for Slice {
     #[inline]
     fn write_integer(&mut self, id: u64) {
         self.write_unescaped(&[itoa::Buffer::new().format(id)]);
+    }
+
+    fn write_integers(&mut self, ids: Run) {
+        let end = ids.first + ids.count * ids.stride;
+        let longest = itoa::Buffer::new().format(end).len() + r#""","#.len();
+        self.bytes.reserve(ids.count as usize * longest);
+        for id in ids.ids() {
+            self.write_integer(id);
+        }
     }
 
     fn write_text(&mut self, pieces: &[&str]) {

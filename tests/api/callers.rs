@@ -93,7 +93,10 @@ fn a_request_without_a_password_acts_as_the_anonymous_user_while_that_exists() {
         .problem(403, "permission");
     api.call_with(order, &[&basic("leaf:guess")])
         .problem(401, "auth");
-    server.client().call("INCR order").fails("NOAUTH", "");
+    server
+        .client()
+        .call("INCR order")
+        .fails("NOAUTH", "Authentication required");
 
     idgen.write("users.toml", "");
     server.signal(Signal::HUP);

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use hyper::body::{Body, Incoming};
-use hyper::header::{self, HeaderMap};
+use hyper::header::{self, HeaderMap, HeaderName};
 use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
 use percent_encoding::percent_decode_str;
@@ -22,6 +22,8 @@ use crate::access::User;
 use crate::issue::{Cause, Issuer};
 use crate::net::Credentials;
 
+const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+
 /// What a handler is given.
 pub struct Call<'a> {
     pub issuer: Issuer,
@@ -29,6 +31,7 @@ pub struct Call<'a> {
     /// What the path has in place of its route's name in braces, decoded.
     pub variable: Cow<'a, [u8]>,
     pub parameters: Parameters<'a>,
+    pub idempotency_key: Option<&'a [u8]>,
 }
 
 /// Fails only if the request's body cannot be read.
@@ -97,7 +100,25 @@ fn check<'a>(
         path: head.uri.path(),
         variable: percent_decode_str(variable).into(),
         parameters,
+        idempotency_key: idempotency_key(route, &head.headers)?,
     })
+}
+
+/// A route that ignored the key would let its caller believe that a retry gets the same ID.
+fn idempotency_key<'a>(route: &Route, headers: &'a HeaderMap) -> Result<Option<&'a [u8]>, Problem> {
+    let mut keys = headers.get_all(IDEMPOTENCY_KEY).iter();
+    let Some(key) = keys.next() else {
+        return Ok(None);
+    };
+    if !route.takes_idempotency_key() {
+        return Err(Problem::request(
+            "Idempotency-Key works only with POST /v1/tags/{tag}/ids on a GAPLESS tag; leave it out",
+        ));
+    }
+    if keys.next().is_some() {
+        return Err(Problem::request("Idempotency-Key is given twice"));
+    }
+    Ok(Some(key.as_bytes()))
 }
 
 /// Any web page can make its visitor's browser send a request, and so use up IDs.

@@ -99,6 +99,10 @@ impl Route {
         (!variable.contains('/')).then_some(variable)
     }
 
+    pub(super) fn takes_idempotency_key(&self) -> bool {
+        matches!(self.handler, Handler::TagIds)
+    }
+
     pub(super) async fn answer(&self, call: &mut Call<'_>) -> Result<Response, Problem> {
         match self.handler {
             Handler::TagIds => v1::tag_ids(call).await,

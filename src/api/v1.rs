@@ -4,7 +4,7 @@ use super::parameters::number;
 use super::problem::Problem;
 use super::request::Call;
 use super::response::{self, Items, JSON, ListFormat, Response};
-use crate::issue::{DrawRequest, Fill, Queueing, UuidVersion};
+use crate::issue::{DrawRequest, Fill, Id, IdWriter, Queueing, UuidVersion, Written};
 use crate::model::{DocumentTime, Tag};
 
 /// IDs are always strings, because JavaScript would round a large number.
@@ -16,11 +16,27 @@ const IDS: ListFormat = ListFormat {
 };
 
 pub async fn tag_ids(call: &mut Call<'_>) -> Result<Response, Problem> {
+    let (count, at) = (call.parameters.count("count")?, document_time(call)?);
+    if let Some(key) = call.idempotency_key {
+        if count != 1 {
+            return Err(Problem::request(
+                "an Idempotency-Key gets one ID; leave out count",
+            ));
+        }
+        let id = call.issuer.number(&call.variable, key, at)?.await?;
+        return Ok(IDS.respond(move |out| {
+            match &id {
+                Id::Integer(number) => out.write_integer(*number),
+                Id::Text(text) => out.write_text(&[text]),
+            }
+            Written::All
+        }));
+    }
     let request = DrawRequest {
-        count: call.parameters.count("count")?,
+        count,
         fill: Fill::All,
         takes_text: true,
-        at: document_time(call)?,
+        at,
         creates: true,
     };
     let draw = call.issuer.draw(&call.variable, request, Queueing::Any)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use testkit::{Reply, assert_distinct, assert_increasing};
+use testkit::{Reply, assert_distinct, assert_has, assert_increasing};
 
 use crate::{numbers, with_api};
 
@@ -96,6 +96,59 @@ fn at_picks_the_period() {
     assert_eq!(take("at=2025-01-01"), ["2025-0001"]);
     let info = api.call("GET /v1/tags/bill?at=2024-06-01").json();
     assert_eq!(info["last_id"], "2024-0003");
+}
+
+#[test]
+fn an_idempotency_key_is_the_key_of_a_gapless_tag() {
+    let mut server = with_api().start();
+    let (mut api, mut redis) = (server.api(), server.client());
+    redis
+        .call("IDGEN.CREATE bill GAPLESS FORMAT {yyyy}-{n:4}")
+        .ok();
+    redis.call("IDGEN.CREATE receipt GAPLESS").ok();
+    let (bill, receipt) = ("POST /v1/tags/bill/ids", "POST /v1/tags/receipt/ids");
+    let (sale, other) = ("Idempotency-Key: 订单 1", "Idempotency-Key: sale-2");
+    assert_eq!(
+        api.call_with(&format!("{bill}?at=2024-12-31"), &[sale])
+            .ids(),
+        ["2024-0001"]
+    );
+    assert_eq!(
+        redis.call(["IDGEN.SEG", "bill", "KEY", "订单 1"]).text(),
+        "2024-0001"
+    );
+    assert_eq!(api.call_with(receipt, &[sale]).ids(), ["1"]);
+
+    let refused: [(&str, &[&str], &str); 7] = [
+        (receipt, &[], "with an Idempotency-Key"),
+        (receipt, &[sale, other], "twice"),
+        (receipt, &["Idempotency-Key:"], "1 to 255"),
+        ("POST /v1/tags/receipt/ids?count=2", &[other], "one ID"),
+        (
+            "POST /v1/tags/order/ids",
+            &[other],
+            "leave out the Idempotency-Key",
+        ),
+        ("POST /v1/snowflakes", &[other], "GAPLESS"),
+        (
+            "GET /api/segment/get/receipt",
+            &[],
+            "with an Idempotency-Key",
+        ),
+    ];
+    redis.call("IDGEN.CREATE order").ok();
+    for (request, headers, words) in refused {
+        assert_has(
+            api.call_with(request, headers).problem(400, "request"),
+            words,
+        );
+    }
+
+    server.crash_and_restart();
+    let mut api = server.api();
+    assert_eq!(api.call_with(bill, &[sale]).ids(), ["2024-0001"]);
+    assert_eq!(api.call_with(receipt, &[other]).ids(), ["2"]);
+    assert_eq!(api.call_with(receipt, &[sale]).ids(), ["1"]);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::clock::UnixMs;
 use crate::issue::{Cause, Issuer, LayoutInfo, NodeInfo, TagInfo};
 use crate::model::Tag;
 use crate::segment::TagStatus;
-use crate::store::Health;
+use crate::store::StoreError;
 
 /// The answer of `/status`.
 #[derive(Serialize)]
@@ -93,7 +93,7 @@ impl Status {
     pub(super) async fn of(app: &AppState, issuer: &Issuer) -> Self {
         let tag_stats = app.tag_stats.recent(issuer).await;
         let config = &app.config;
-        let node = issuer.node();
+        let condition = issuer.condition();
         let layouts = issuer.layouts();
         let layout_runways = layouts.iter().filter_map(|layout| layout.runway_seconds);
         // The ranking may be some seconds old, but the figures are the present ones.
@@ -107,13 +107,13 @@ impl Status {
             version: env!("CARGO_PKG_VERSION"),
             uptime_seconds: issuer.stats().uptime().as_secs(),
             draining: config.draining.is_cancelled(),
-            store: Dependency::new(&config.store, node.segments.health()),
-            coordinator: Dependency::new(&config.coordinator, node.snowflakes.health()),
-            doubt: node.doubt().map(|doubt| doubt.to_string()),
+            store: Dependency::new(&config.store, condition.store_trouble),
+            coordinator: Dependency::new(&config.coordinator, condition.coordinator_trouble),
+            doubt: condition.doubt.map(|doubt| doubt.to_string()),
             clock: ClockView {
-                unix_ms: node.clock.wall(),
-                ok: node.snowflakes.clock_ok(),
-                offset_ms: node.snowflakes.clock_offset_ms(),
+                unix_ms: issuer.now(),
+                ok: condition.clock_ok,
+                offset_ms: condition.clock_offset_ms,
             },
             runway_seconds: Runways {
                 segment: tag_stats.shortest_runway_seconds,
@@ -147,10 +147,10 @@ fn failures(issuer: &Issuer) -> Vec<FailureView> {
 }
 
 impl Dependency {
-    fn new(kind: &str, health: &Health) -> Self {
+    fn new(kind: &str, trouble: Option<StoreError>) -> Self {
         Self {
             kind: kind.into(),
-            trouble: health.last_error().map(|cause| cause.to_string()),
+            trouble: trouble.map(|cause| cause.to_string()),
         }
     }
 }

@@ -8,12 +8,14 @@
 //! An issuer acts as one user, and reaches only what that user may: see `permission`.
 
 mod change;
+mod condition;
 mod decode;
 mod deployment;
 mod describe;
 mod draw;
 mod error;
 mod gapless;
+mod hints;
 mod ids;
 mod permission;
 mod read;
@@ -25,6 +27,7 @@ mod transaction;
 use std::sync::{Arc, OnceLock};
 
 pub use change::{Applied, tag_kind};
+pub use condition::Condition;
 pub use deployment::{LayoutInfo, NodeInfo};
 pub use describe::{Description, Field};
 pub use error::{Cause, Error, Remedy, Retry};
@@ -90,9 +93,9 @@ impl Issuer {
         Self::sharing(Arc::new(shared), Arc::default())
     }
 
-    /// The node, for its clock and its health.
+    /// It is private, so that no protocol can reach a tag without the check of its user.
     #[inline]
-    pub fn node(&self) -> &Node {
+    fn node(&self) -> &Node {
         &self.shared.node
     }
 

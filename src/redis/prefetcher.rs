@@ -5,8 +5,6 @@
 use super::call::Call;
 use crate::resp::{Limits, Parser};
 
-/// Fewer tags than this stay in the cache by themselves.
-const MANY_TAGS: usize = 8192;
 const REQUESTS_AHEAD: usize = 32;
 
 /// How far one connection has looked ahead.
@@ -20,8 +18,8 @@ pub struct Prefetcher {
 /// Prefetches the tags of the requests that follow this call, unless that is done already.
 #[inline]
 pub fn look_ahead(call: &mut Call<'_>) {
-    let segments = &call.service.issuer.node().segments;
-    if segments.tags_in_memory() < MANY_TAGS {
+    let issuer = &call.service.issuer;
+    if !issuer.gains_by_prefetching() {
         return;
     }
     let (_, mut ahead) = call.split_input();
@@ -33,7 +31,7 @@ pub fn look_ahead(call: &mut Call<'_>) {
     while *prefetched < REQUESTS_AHEAD
         && let Ok(Some(request)) = parser.parse(ahead, Limits::Authenticated)
     {
-        segments.prefetch(request.get(1).unwrap_or_default());
+        issuer.prefetch(request.get(1).unwrap_or_default());
         ahead = &ahead[request.size()..];
         *prefetched += 1;
     }

@@ -43,14 +43,16 @@ fn a_user_lists_its_own_connections_and_one_with_all_rights_kills_any() {
         .call("CLIENT KILL USER reader")
         .fails("NOPERM", "all rights");
 
-    for wrong in [
-        "ID x",
-        "USER reader ID",
-        "SKIPME perhaps",
-        "TYPE odd",
-        "127.0.0.1:1",
+    for (wrong, cause) in [
+        ("ID x", "not an integer"),
+        ("USER reader ID", "syntax error"),
+        ("SKIPME perhaps", "syntax error"),
+        ("TYPE odd", "Unknown client type"),
+        ("nobody:1", "No such client"),
     ] {
-        admin.call(format!("CLIENT KILL {wrong}")).fails("ERR", "");
+        admin
+            .call(format!("CLIENT KILL {wrong}"))
+            .fails("ERR", cause);
     }
     let id = reader.call("CLIENT ID").int();
     for (filters, count) in [

@@ -8,3 +8,4 @@ mod record;
 mod reload;
 mod rights;
 mod teams;
+mod walk;

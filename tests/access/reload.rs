@@ -52,7 +52,8 @@ fn the_first_user_closes_a_node_and_removing_the_last_does_not_open_it() {
     let mut only = log_in(&server, "only");
     reload(&server, "");
     only.call("INCR a").fails("NOAUTH", "required");
-    only.call("AUTH anybody anything").fails("WRONGPASS", "");
+    only.call("AUTH anybody anything")
+        .fails("WRONGPASS", "invalid");
     server.client().call("INCR a").fails("NOAUTH", "required");
 }
 

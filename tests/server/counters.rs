@@ -65,7 +65,7 @@ fn a_bad_tag_is_refused_and_not_created() {
 
 #[test]
 fn a_bad_amount_consumes_nothing() {
-    let server = Server::start();
+    let server = Idgen::new().flag("--max-jump", i64::MAX).start();
     let mut client = server.client();
     assert_eq!(client.call("INCR order").id(), 1);
     let none = client.call("IDGEN.SEG order 0");

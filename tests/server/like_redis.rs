@@ -39,7 +39,8 @@ fn counters_and_keys() {
         SCAN 0 MATCH order:* COUNT 1000; SCAN 0 count 1000 match nothing
         SCAN 0 MATCH a COUNT 1000 TYPE string; SCAN 0 COUNT 1000 TYPE list
         SET f 999999999999998; INCR f; SET f 999999999999999998; INCR f; GET f";
-    compare(&Server::start(), &Redis::start(), scripts(lines));
+    let server = Idgen::new().flag("--max-jump", i64::MAX).start();
+    compare(&server, &Redis::start(), scripts(lines));
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub fn assignments(words: &[&[u8]]) -> Result<Vec<(Tag, u64)>, Error> {
 }
 
 pub fn hincrby(call: &mut Call<'_>) -> Handled {
-    call.issuer().node().segments.note_hash_field();
+    call.issuer().note_hash_field();
     let tag = Tag::field_name(call.word(1), call.word(2));
     draw::add(call, &tag, integer(call.word(3))?)
 }
@@ -74,7 +74,7 @@ fn field_tags(call: &Call<'_>) -> Result<Vec<Tag>, Error> {
 }
 
 pub fn hsetnx(call: &mut Call<'_>) -> Handled {
-    call.issuer().node().segments.note_hash_field();
+    call.issuer().note_hash_field();
     let tag = Tag::field_name(call.word(1), call.word(2));
     let assignment = set::Assignment::of_setnx(call.word(3))?;
     let applied = call.issuer().change(&tag, assignment.into())?;
@@ -83,7 +83,7 @@ pub fn hsetnx(call: &mut Call<'_>) -> Handled {
 
 /// Sets the fields in order, each as `SET` would, and answers how many of them are new.
 pub fn hset(call: &mut Call<'_>) -> Handled {
-    call.issuer().node().segments.note_hash_field();
+    call.issuer().note_hash_field();
     let assignments = assignments(&call.request.from(0).collect::<Vec<_>>())?;
     call.reply_later(|issuer| async move {
         let mut created = 0_u64;

@@ -10,7 +10,7 @@ use crate::redis::call::{Call, Handled};
 use crate::redis::state::State;
 use crate::redis::words::upper;
 use crate::resp::Value;
-use crate::store::Health;
+use crate::store::StoreError;
 
 /// The Redis release whose handshake this server answers in full.
 pub const REDIS_VERSION: &str = "7.2.0";
@@ -39,14 +39,14 @@ pub fn info(call: &mut Call<'_>) -> Handled {
 
 /// Each section's heading, and its `name:value` fields with spaces between them.
 fn sections(service: &Service, state: &State) -> [(&'static str, String); 9] {
-    let node = service.issuer.node();
+    let condition = service.issuer.condition();
     let server = format!(
         "redis_version:{REDIS_VERSION} redis_mode:{} idgen_version:{} process_id:{} \
          run_id:{} uptime_in_seconds:{}",
         state.mode(),
         env!("CARGO_PKG_VERSION"),
         std::process::id(),
-        node.token(),
+        condition.node,
         service.issuer.stats().uptime().as_secs()
     );
     let clients = format!(
@@ -65,9 +65,9 @@ fn sections(service: &Service, state: &State) -> [(&'static str, String); 9] {
     );
     let mut idgen = format!(
         "store:{} coordinator:{} nodes:{}",
-        up_or_down(node.segments.health()),
-        up_or_down(node.snowflakes.health()),
-        node.nodes().len()
+        up_or_down(condition.store_trouble),
+        up_or_down(condition.coordinator_trouble),
+        service.issuer.nodes().len()
     );
     let cluster = format!("cluster_enabled:{}", u8::from(state.slots.is_some()));
     let mut keyspace = String::new();
@@ -88,8 +88,8 @@ fn sections(service: &Service, state: &State) -> [(&'static str, String); 9] {
     ]
 }
 
-fn up_or_down(health: &Health) -> &'static str {
-    match health.last_error() {
+fn up_or_down(trouble: Option<StoreError>) -> &'static str {
+    match trouble {
         None => "up",
         Some(_) => "down",
     }
@@ -123,7 +123,7 @@ pub fn config_get(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn time(call: &mut Call<'_>) -> Handled {
-    let now = call.issuer().node().clock.wall();
+    let now = call.issuer().now();
     call.reply(show_time(now))
 }
 

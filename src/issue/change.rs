@@ -80,12 +80,14 @@ impl Issuer {
             return Ok(MaybeReady::Ready(Applied::No));
         }
         let tag = Tag::parse(tag)?;
+        let is_set = matches!(change, Change::Set { .. });
         let begun = self.node().begin_change(&self.actor, tag, change)?;
         Ok(self.queued(1, |issuer| async move {
-            if issuer.node().finish_change(begun).await? {
-                Ok(Applied::Yes)
-            } else {
-                Ok(Applied::No)
+            match issuer.node().finish_change(begun).await {
+                Ok(true) => Ok(Applied::Yes),
+                Ok(false) => Ok(Applied::No),
+                Err(error) if is_set => Err(Error::from(error).of_set()),
+                Err(error) => Err(error.into()),
             }
         }))
     }

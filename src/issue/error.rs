@@ -63,6 +63,10 @@ pub enum Remedy {
     Raise,
     /// Raise a formatted tag's current period.
     RaisePeriod,
+    /// Repeat a change that is stored, to wait for the other nodes again.
+    Repeat,
+    /// The same for a change that sets a number. Its repeat would find that number taken.
+    RepeatAsRaise,
     /// Ask for one ID, with a key.
     GiveKey,
     LeaveOutKey,
@@ -136,6 +140,14 @@ impl Error {
         Self::new(Cause::Request, Retry::Never, reason)
     }
 
+    /// This error, as the outcome of a change that sets a number.
+    pub(super) fn of_set(self) -> Self {
+        match self.remedy() {
+            Some(Remedy::Repeat) => self.with_remedy(Remedy::RepeatAsRaise),
+            _ => self,
+        }
+    }
+
     fn with_remedy(mut self, remedy: Remedy) -> Self {
         self.0.remedy = Some(remedy);
         self
@@ -203,7 +215,9 @@ impl From<ChangeError> for Error {
     fn from(error: ChangeError) -> Self {
         match error {
             ChangeError::Segment(error) => error.into(),
-            ChangeError::Unconfirmed(error) => Self::new(Cause::Unconfirmed, Retry::Later, error),
+            ChangeError::Unconfirmed(error) => {
+                Self::new(Cause::Unconfirmed, Retry::Later, error).with_remedy(Remedy::Repeat)
+            }
         }
     }
 }

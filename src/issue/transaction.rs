@@ -178,9 +178,10 @@ impl Issuer {
             }
             Ok(Applied::Yes)
         };
-        Ok(MaybeReady::Pending(Box::pin(
-            self.transact_once(tags, set_all)?,
-        )))
+        let applied = self.transact_once(tags, set_all)?;
+        Ok(MaybeReady::Pending(Box::pin(async move {
+            applied.await.map_err(Error::of_set)
+        })))
     }
 
     /// [`Self::transact`] for a transaction that writes, and takes effect once.

@@ -71,11 +71,11 @@ pub struct Peer {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unconfirmed {
     #[error(
-        "the change is stored, but node {} at {} on {} has not confirmed it; send it again",
+        "the change is stored, but node {} at {} on {} has not confirmed it",
         .0.node, .0.address, .0.host
     )]
     NodeLagging(Box<Report>),
-    #[error("the change is stored, but the nodes' reports cannot be read ({0}); send it again")]
+    #[error("the change is stored, but the nodes' reports cannot be read ({0})")]
     ReportsUnreadable(StoreError),
 }
 

@@ -116,6 +116,10 @@ impl From<issue::Error> for Error {
             Some(Remedy::Raise) => "; to move it that far, use IDGEN.RAISE",
             Some(Remedy::GiveKey) => "; use IDGEN.SEG tag KEY key",
             Some(Remedy::LeaveOutKey) => "; leave out KEY, or use a tag created with GAPLESS",
+            Some(Remedy::Repeat) => "; send it again",
+            Some(Remedy::RepeatAsRaise) => {
+                "; a second SET of that number would fail, so send IDGEN.RAISE until it answers OK"
+            }
             Some(Remedy::RaisePeriod) => "; to raise its current period, use IDGEN.RAISE",
         };
         Self::new(error.cause(), code, format_args!("{error}{hint}"))

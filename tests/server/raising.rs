@@ -1,6 +1,6 @@
 //! `IDGEN.RAISE`, and the relatives of `SET` that take an expiry.
 
-use crate::support::Server;
+use crate::support::{Idgen, Server};
 
 #[test]
 fn raise_creates_a_tag_and_can_be_repeated() {
@@ -75,4 +75,21 @@ fn an_error_names_the_command_that_would_help() {
     ] {
         client.call(command).fails("ERR", ending);
     }
+}
+
+#[test]
+fn an_unconfirmed_set_points_to_the_command_that_can_be_repeated() {
+    let idgen = Idgen::new();
+    let (node, mut dead) = (idgen.start(), idgen.start());
+    node.client().pipeline(["INCR a", "INCR b", "INCR c"]);
+    dead.kill();
+    let mut clients = ["SET a 5000", "MSET b 5000", "IDGEN.RAISE c 5000"].map(|command| {
+        let mut client = node.client();
+        client.send(format!("{command}\r\n"));
+        client
+    });
+    let [set, mset, raise] = clients.each_mut().map(|client| client.read());
+    set.fails("TRYAGAIN", "send IDGEN.RAISE");
+    mset.fails("TRYAGAIN", "send IDGEN.RAISE");
+    raise.fails("TRYAGAIN", "send it again");
 }

@@ -10,7 +10,7 @@ mod workers;
 
 use std::collections::BTreeMap;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use async_trait::async_trait;
 
 use self::counter::{Action, Counter};
@@ -193,7 +193,9 @@ async fn copy(
 
 /// Waits until the target's nodes follow the import.
 async fn conclude(raiser: BatchRaiser<'_>) -> anyhow::Result<Imported> {
-    raiser.job.confirm().await?.require()?;
+    if let Err(unconfirmed) = raiser.job.confirm().await?.require() {
+        bail!("{unconfirmed}; run the import again");
+    }
     Ok(Imported {
         counters: raiser.summary,
         open: raiser.job.meta().imports.clone(),

@@ -205,7 +205,7 @@ fn a_change_is_not_confirmed_by_a_server_that_has_forgotten_a_live_node() {
         };
         assert_fails(
             join(setter.set("order", 5000), fail_over).await.0,
-            "send it again",
+            "the change is stored, but",
         );
         sleep(secs(3)).await;
         assert_eq!(

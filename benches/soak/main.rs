@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --bench soak --features services -- [--minutes N] [--seed N]`
 
+mod documents;
 mod mix;
 mod report;
 
@@ -11,10 +12,11 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
+use documents::Documents;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use report::Report;
-use testkit::cluster::{Backend, Cluster, Fault, Load};
+use testkit::cluster::{Backend, Cluster, Fault, Load, Protocol};
 
 #[derive(Parser)]
 struct Options {
@@ -45,15 +47,17 @@ fn main() -> ExitCode {
     let goal = ids.unwrap_or(1_000_000_000 * u64::from(minutes) / 30);
     println!("{minutes} minutes, at least {goal} IDs, seed {seed}");
 
-    let mut cluster = Cluster::start(Backend::Etcd, mix::CONFIG);
-    let jobs = mix::prepare(&cluster, goal, length);
+    let protocols = [Protocol::Http, Protocol::Cluster];
+    let mut cluster = Cluster::serving(&protocols, Backend::Etcd, mix::CONFIG);
+    let documents = Documents::default();
+    let jobs = mix::prepare(&cluster, goal, length, &documents);
     let mut report = Report::new(&cluster, seed, goal);
     let load = cluster.load(&jobs);
     // A cluster that does not recover ends the run early, and the report is still wanted.
     let finished = catch_unwind(AssertUnwindSafe(|| {
         strike(&mut cluster, &load, &mut report, seed, length)
     }));
-    if report.close(&cluster, load, finished.is_ok()) {
+    if report.close(&cluster, load, &documents, finished.is_ok()) {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use testkit::cluster::{Ask, Cluster, Job, Order};
+use testkit::cluster::{Ask, Cluster, Job, Order, Protocol};
+
+use crate::documents::{self, Documents};
 
 pub const CONFIG: &str = "max_tags = 200\n\
                           [layouts.custom]\n\
@@ -19,11 +21,15 @@ const HEADROOM: f64 = 1.5;
 const BULK_INTERVAL_MS: u64 = 50;
 
 /// Creates the tags, and returns the jobs for each node.
-pub fn prepare(cluster: &Cluster, goal: u64, length: Duration) -> Vec<Job> {
+pub fn prepare(cluster: &Cluster, goal: u64, length: Duration, documents: &Documents) -> Vec<Job> {
     let mut client = cluster.nodes[0].server.client();
     client.call("IDGEN.CREATE scrambled SCRAMBLE 12").ok();
     client
         .call("IDGEN.CREATE formatted FORMAT INV-{yyyy}{MM}{dd}{HH}-{n:6}")
+        .ok();
+    client.call("IDGEN.CREATE scripted STRICT").ok();
+    client
+        .call(["IDGEN.CREATE", documents::TAG, "GAPLESS"])
         .ok();
 
     let pipelines =
@@ -62,11 +68,20 @@ pub fn prepare(cluster: &Cluster, goal: u64, length: Duration) -> Vec<Job> {
     ];
     let cold_tag = |_| Ask::new(format!("INCR tag:{}", rand::random_range(0..CHURNING_TAGS)));
     let cold_tags = Arc::new(move || (0..10).map(cold_tag).collect());
-    vec![
+    let scripts = [
+        Ask::script("scripted", 3).times(4),
+        Ask::new("INCR scripted"),
+    ];
+    let mut jobs = vec![
         Job::new("bulk", BULK_INTERVAL_MS, bulk),
         Job::new("layouts", spread(100), layouts),
         Job::new("forms", spread(250), forms),
         Job::new("strict", 100, strict.map(|ask| ask.order(Order::RealTime))),
+        Job::new(
+            "scripts",
+            200,
+            scripts.map(|ask| ask.order(Order::RealTime)),
+        ),
         Job {
             reconnects: true,
             ..Job::new("connection churn", 50, visitor)
@@ -74,6 +89,54 @@ pub fn prepare(cluster: &Cluster, goal: u64, length: Duration) -> Vec<Job> {
         Job {
             pipeline: cold_tags,
             ..Job::new("tag churn", spread(250), [])
+        },
+    ];
+    jobs.extend(on_other_ports(spread(200)));
+    jobs.extend(numbering(documents));
+    jobs
+}
+
+/// These share their tags and layouts with the other jobs, so a repeat between ports would show.
+fn on_other_ports(interval_ms: u64) -> [Job; 2] {
+    let http = [
+        Ask::new("IDGEN.SEG bulk 100").over_http("/v1/tags/bulk/ids?count=100"),
+        Ask::new("IDGEN.SNOW standard 20").over_http("/v1/snowflakes?layout=standard&count=20"),
+        Ask::new("INCR invoice")
+            .over_http("/v1/tags/invoice/ids")
+            .order(Order::RealTime),
+    ];
+    let mut routed = vec![
+        Ask::new("INCR invoice").order(Order::RealTime),
+        Ask::script("scripted", 2).order(Order::RealTime),
+    ];
+    // A tag's node changes with the map of slots, and nothing keeps its order across a fault.
+    for tag in ["other", "routed:0", "routed:1", "routed:2", "routed:3"] {
+        routed.push(Ask::new(format!("IDGEN.SEG {tag} 20")).order(Order::Any));
+    }
+    [
+        Job {
+            protocol: Protocol::Http,
+            ..Job::new("HTTP", interval_ms, http)
+        },
+        Job {
+            protocol: Protocol::Cluster,
+            ..Job::new("cluster port", interval_ms, routed)
+        },
+    ]
+}
+
+fn numbering(documents: &Documents) -> [Job; 2] {
+    let (by_redis, by_http) = (documents.clone(), documents.clone());
+    let path = format!("/v1/tags/{}/ids", documents::TAG);
+    [
+        Job {
+            pipeline: Arc::new(move || by_redis.asks().into()),
+            ..Job::new("gapless keys", 100, [])
+        },
+        Job {
+            protocol: Protocol::Http,
+            pipeline: Arc::new(move || by_http.asks().map(|ask| ask.over_http(&path)).into()),
+            ..Job::new("gapless keys over HTTP", 250, [])
         },
     ]
 }

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use testkit::Server;
 use testkit::cluster::{Cluster, Fault, Load, Tally};
 
+use crate::documents::Documents;
+
 /// What an allocator's luck can account for.
 const MEMORY_SLACK_MIB: u64 = 3;
 
@@ -64,9 +66,15 @@ impl Report {
     }
 
     /// Prints the report, and returns whether every goal was met.
-    pub fn close(mut self, cluster: &Cluster, load: Load, finished: bool) -> bool {
+    pub fn close(
+        mut self,
+        cluster: &Cluster,
+        load: Load,
+        documents: &Documents,
+        finished: bool,
+    ) -> bool {
         self.collect(&load);
-        let (record, elapsed, lasting_node) =
+        let (mut record, elapsed, lasting_node) =
             (load.stop(), self.began.elapsed(), lasting_node(cluster));
         println!(
             "\nseed {}, {elapsed:.0?}, faults: {:?}",
@@ -83,6 +91,12 @@ impl Report {
             record.runs(),
             lasting_node.cpu_time()
         );
+        // A cluster that has not recovered would not answer the audit.
+        let audit = if finished {
+            documents.audit(cluster, &mut record)
+        } else {
+            (false, "the gapless keys were not audited".into())
+        };
         for violation in &record.violations {
             println!("{violation}");
         }
@@ -104,8 +118,10 @@ impl Report {
             ),
             (
                 record.violations.is_empty(),
-                "no ID repeated, out of order or missing from its reply".into(),
+                "no ID repeated, out of order or missing from its reply; no key with two numbers"
+                    .into(),
             ),
+            audit,
             (
                 memory[2] <= memory[0] + MEMORY_SLACK_MIB,
                 format!("node 0's memory is flat: {memory:?} MiB in the last three quarters"),

@@ -79,6 +79,7 @@ pub struct TagView {
     tag: String,
     form: &'static str,
     strict: bool,
+    gapless: bool,
     /// As text, which leaves out a scrambled tag's key.
     options: String,
     /// `None` unless the store was asked.
@@ -161,6 +162,7 @@ impl From<TagInfo> for TagView {
             tag: info.tag.to_string(),
             form: info.options.form.name(),
             strict: info.options.strict,
+            gapless: info.options.gapless,
             options: info.options.to_string(),
             max_id: info.max_id.map(|max_id| max_id.to_string()),
             used_percent: info.range.percent(),

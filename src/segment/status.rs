@@ -86,8 +86,14 @@ impl Segments {
                 options.step,
                 state.remaining(site),
             );
+            // A gapless counter has no buffer, and each number up to its bound belongs to a key.
+            let last = if options.gapless {
+                Some(row.max_id).filter(|max_id| *max_id > row.floor)
+            } else {
+                state.last(site)
+            };
             Some(TagStatus {
-                last_id: state.last(site).map(|last| state.render().text(last)),
+                last_id: last.map(|last| state.render().text(last)),
                 step: if options.strict { 0 } else { ahead },
                 buffered: state.buffer().len(),
                 rate: state.usage().rate(now),

@@ -97,7 +97,7 @@ fn a_scrambled_tag_shows_its_options_and_no_key() {
     let server = idgen().start();
     server.client().call("IDGEN.CREATE order SCRAMBLE 8").ok();
     let shown = json!({
-        "tag": "order", "form": "scrambled", "strict": false,
+        "tag": "order", "form": "scrambled", "strict": false, "gapless": false,
         "options": "START 1 STEP 1000 SCRAMBLE 8", "max_id": "0", "here": null,
         "used_percent": 0, "ids_left": "90000000",
     });

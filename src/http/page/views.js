@@ -33,8 +33,9 @@ function table(columns, items) {
   return h("table", h("thead", h("tr", head)), h("tbody", items.map((item) => h("tr", columns.map(cell(item))))));
 }
 
-function tagName({ tag, form, strict, options }) {
-  return [h("bdi.name", tag), form !== "plain" && badge(form), strict && badge("strict"), small(options)];
+function tagName({ tag, form, strict, gapless, options }) {
+  const badges = [form !== "plain" && form, gapless ? "gapless" : strict && "strict"].filter(Boolean);
+  return [h("bdi.name", tag), badges.map(badge), small(options)];
 }
 
 /** Only a plain tag's counter is an ID. */

@@ -38,6 +38,8 @@ fn a_phone_shows_all_about_a_tag_by_touch_or_by_keyboard() {
     client.pipeline([
         "IDGEN.CREATE bill FORMAT B{fyy}-{n:6} YEARSTART 04-01 STEP 70",
         "IDGEN.CREATE booking SCRAMBLE 12",
+        "IDGEN.CREATE receipt GAPLESS FORMAT R-{n:4} START 813",
+        "IDGEN.SEG receipt KEY first",
     ]);
     let ids = ["bill", "booking"].map(|tag| client.call(["IDGEN.SEG", tag]));
     let ids = [ids[0].text(), ids[1].id().to_string()];
@@ -48,6 +50,9 @@ fn a_phone_shows_all_about_a_tag_by_touch_or_by_keyboard() {
     for text in [&ids[0], &ids[1], options, "SCRAMBLE 12", "Average rate"] {
         page.sees("#tag-list", text);
     }
+    page.sees("#tag-list .badge", "gapless");
+    page.sees("#tag-list .last", "R-0813");
+    page.sees("#tag-list .note", "GAPLESS");
     page.fill("#search", "bi");
     page.sees("#tag-list", "Reserved to\ncounter 70");
     page.sees("#tag-list", &ids[0]);

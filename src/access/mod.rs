@@ -7,6 +7,11 @@ mod pattern;
 mod user;
 mod users;
 
+use std::time::Duration;
+
 pub use pattern::TagPattern;
 pub use user::{Actor, Denied, Right, User};
 pub use users::{Account, Accounts, Login, Users};
+
+/// How long a connection may hold a place under `max_connections` without authenticating.
+pub const LOGIN_TIME: Duration = Duration::from_secs(10);

@@ -1,7 +1,7 @@
 //! One user's tags and rights.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
 
@@ -84,8 +84,12 @@ impl User {
 
     /// Whoever gives a shared password, or needs none.
     pub fn unrestricted() -> Arc<Self> {
-        let every_tag = vec![TagPattern::new("*")];
-        Arc::new(Self::new(Self::DEFAULT_NAME, every_tag, &Right::ALL))
+        // HTTP asks for it on every request.
+        static USER: LazyLock<Arc<User>> = LazyLock::new(|| {
+            let every_tag = vec![TagPattern::new("*")];
+            Arc::new(User::new(User::DEFAULT_NAME, every_tag, &Right::ALL))
+        });
+        USER.clone()
     }
 
     pub fn name(&self) -> &str {

@@ -57,6 +57,7 @@ async fn answer_requests(
         tokio::select! {
             biased;
             ended = &mut connection => ended,
+            () = progress.login_overdue(&service.users) => Ok(()),
             () = stop.cancelled() => {
                 connection.as_mut().graceful_shutdown();
                 connection.await

@@ -5,8 +5,8 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
 use super::problem::Problem;
+use crate::access::{LOGIN_TIME, Users};
 use crate::issue::Cause;
 
 /// Nothing more is read of a request that has this much, in its head and body together.
@@ -23,9 +24,13 @@ const MAX_REQUEST_BYTES: usize = 16 * 1024;
 /// How long a request has from its first byte to its last.
 const ARRIVAL_TIME: Duration = Duration::from_secs(5);
 
-/// How many bytes have been read since the last whole request.
+/// How far a connection has come.
 #[derive(Default)]
-pub struct Progress(AtomicUsize);
+pub struct Progress {
+    /// How many bytes have been read since the last whole request.
+    received: AtomicUsize,
+    has_authenticated: AtomicBool,
+}
 
 /// A stream whose reads fail when a request passes a limit.
 pub struct Guarded<'a, S> {
@@ -38,7 +43,19 @@ pub struct Guarded<'a, S> {
 
 impl Progress {
     pub fn request_arrived(&self) {
-        self.0.store(0, Relaxed);
+        self.received.store(0, Relaxed);
+    }
+
+    pub fn authenticated(&self) {
+        self.has_authenticated.store(true, Relaxed);
+    }
+
+    /// Ends only if a password is required, and no request has been accepted in time.
+    pub async fn login_overdue(&self, users: &Users) {
+        sleep(LOGIN_TIME).await;
+        if self.has_authenticated.load(Relaxed) || users.anonymous().is_some() {
+            std::future::pending().await
+        }
     }
 }
 
@@ -70,7 +87,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Guarded<'_, S> {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let received = self.progress.0.load(Relaxed);
+        let received = self.progress.received.load(Relaxed);
         if received >= MAX_REQUEST_BYTES {
             let detail = format!("a request is at most {MAX_REQUEST_BYTES} bytes");
             return self.refuse(StatusCode::PAYLOAD_TOO_LARGE, detail);
@@ -81,7 +98,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Guarded<'_, S> {
         let before = buffer.filled().len();
         if let Poll::Ready(read) = Pin::new(&mut self.stream).poll_read(cx, buffer) {
             let bytes = buffer.filled().len() - before;
-            self.progress.0.store(received + bytes, Relaxed);
+            self.progress.received.store(received + bytes, Relaxed);
             return Poll::Ready(read);
         }
         // A connection may stay idle between requests, as on the Redis port.

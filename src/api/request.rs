@@ -49,7 +49,10 @@ pub async fn answer(
         return Ok(no_such_route().into_response(stats));
     };
     let answer = match check(route, variable, &head, &body, address, service) {
-        Ok(mut call) => route.answer(&mut call).await,
+        Ok(mut call) => {
+            progress.authenticated();
+            route.answer(&mut call).await
+        }
         Err(problem) => Err(problem),
     };
     Ok(match answer {

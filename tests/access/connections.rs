@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use testkit::{Client, Idgen, Request, Server, assert_has, eventually};
+use testkit::{ApiClient, Client, Idgen, Request, Server, assert_has, eventually};
 
 use crate::teams::{self, log_in};
 
@@ -88,22 +88,34 @@ fn a_user_lists_its_own_connections_and_one_with_all_rights_kills_any() {
 
 #[test]
 fn connections_that_never_authenticate_lose_their_places() {
-    let open = Server::start();
-    let mut needs_no_password = open.client();
+    let open = Idgen::new().flags("--api 127.0.0.1:0").start();
+    let (mut needs_no_password, mut open_http) = (open.client(), open.api());
     let server = Idgen::new()
-        .flags("--password secret --max-connections 3")
+        .flags("--password secret --max-connections 6 --api 127.0.0.1:0")
         .start();
     let began = Instant::now();
     let [mut idle, mut silent, mut guessing] = [(); 3].map(|()| server.client());
     idle.call("AUTH secret").ok();
+    let [mut idle_http, mut silent_http, mut refused_http] = [(); 3].map(|()| server.api());
+    let uuid = |client: &mut ApiClient| {
+        client
+            .call_with("POST /v1/uuids", &["Authorization: Bearer secret"])
+            .ids()
+    };
+    uuid(&mut idle_http);
+    refused_http.call("POST /v1/uuids").problem(401, "auth");
+    assert_eq!(idle.info("connected_clients"), "6");
     server.client().read().fails("ERR", "max number of clients");
 
     eventually("a connection that keeps guessing is closed", || {
         guessing.try_call("AUTH guess").is_err()
     });
     assert_eq!(silent.rest(), "");
+    assert!(silent_http.is_closed() && refused_http.is_closed());
     assert!(began.elapsed() >= Duration::from_secs(10));
     server.client().call("AUTH secret").ok();
+    uuid(&mut idle_http);
+    open_http.call("POST /v1/uuids").ids();
     assert_eq!(idle.call("PING").text(), "PONG");
     assert_eq!(needs_no_password.call("PING").text(), "PONG");
 }

@@ -108,3 +108,25 @@ fn hanging_up_does_not_hide_a_change_and_a_name_cannot_forge_a_line() {
     log_in(&server, "billing").send(["SET", tag, "5"].encode());
     assert_lacks(server.wait_for_log("a tag was created"), " user=\"admin");
 }
+
+#[test]
+#[cfg(feature = "services")]
+fn a_change_whose_commit_is_not_answered_is_logged_as_uncertain() {
+    let database = testkit::services::Database::postgres();
+    let proxy = testkit::Proxy::to(database.server().port());
+    let idgen = teams::settings().flag("--store", database.url_via(proxy.port()));
+    let server = idgen.flags("--init").start();
+    let mut client = log_in(&server, "billing");
+    for (request, tag) in [("SET", "billing:a"), ("MSET", "billing:b")] {
+        testkit::eventually("the store answers", || {
+            !client.call(format!("IDGEN.RAISE {tag} 1")).is_error()
+        });
+        // PostgreSQL is sent numbers as bytes, and only the write of the row has these.
+        let number = u32::from_be_bytes(*b"WXYZ");
+        proxy.lose_replies_from("WXYZ");
+        assert!(client.call(format!("{request} {tag} {number}")).is_error());
+        let line = server.wait_for_log(&format!("unless its commit was lost tag=\"{tag}\""));
+        testkit::assert_has(line, &format!("after=\"max_id {number}"));
+        proxy.heal();
+    }
+}

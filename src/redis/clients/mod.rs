@@ -18,13 +18,11 @@ use orders::Orders;
 use parking_lot::Mutex;
 
 use super::Settings;
-use crate::access::User;
+use crate::access::{LOGIN_TIME, User};
 use crate::clock::Monotonic;
 use crate::net::{ConnectionLimit, ConnectionSlot};
 use crate::resp::Protocol;
 
-/// How long a connection may hold its place under the limit without authenticating.
-const LOGIN_TIME: Duration = Duration::from_secs(10);
 const LOGIN_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Every open connection, and the limits that they share.

@@ -15,7 +15,10 @@ use crate::teams::{self, password};
 const OF_THE_API: &[(&str, Case)] = &[
     ("POST /v1/tags/{tag}/ids", case(Draws, "POST /v1/tags/TAG/ids")),
     ("POST /v1/tags/{tag}/ids", case(Draws, "POST /v1/tags/TAG/ids?count=3")),
-    ("POST /v1/tags/{tag}/ids", case(Draws, "POST /v1/tags/TAG/ids?at=NOW").on("FORMAT {yyyy}-{n}")),
+    ("POST /v1/tags/{tag}/ids",
+        case(Draws, "POST /v1/tags/TAG/ids?at=NOW").on("FORMAT {yyyy}-{n}")),
+    ("POST /v1/tags/{tag}/ids",
+        case(Draws, "POST /v1/tags/TAG/ids\nIdempotency-Key: k").on("GAPLESS")),
     ("POST /v1/snowflakes", case(Generates, "POST /v1/snowflakes")),
     ("POST /v1/uuids", case(Generates, "POST /v1/uuids")),
     ("GET /v1/decode/{id}", case(Nothing, "GET /v1/decode/1")),
@@ -53,10 +56,12 @@ const OF_THE_PAGE: &[(&str, Case)] = &[
 /// Leaf's route for snowflakes needs this.
 const LEAF_LAYOUT: &str = "[layouts.leaf]\npreset = 'leaf'\nworkers = '512-1023'\n";
 
+/// Any lines of the request after the first are headers.
 fn send(address: SocketAddr, authorization: Option<String>, request: &str) -> String {
     let header = authorization.map(|value| format!("Authorization: {value}"));
     let mut client = ApiClient::over(Client::socket(address).unwrap());
-    let response = client.call_with(request, header.as_deref().as_slice());
+    let lines: Vec<_> = request.lines().chain(header.as_deref()).collect();
+    let response = client.call_with(lines[0], &lines[1..]);
     format!("{} {}", response.code, response.body)
 }
 

@@ -242,6 +242,29 @@ fn a_node_that_gains_a_tag_uses_neither_its_buffer_nor_a_lease_on_its_way() {
     }
 }
 
+/// Otherwise the old node's lease would be above the IDs that the new one goes on to issue.
+#[test]
+fn a_request_that_waits_for_a_lease_is_answered_before_its_slot_moves() {
+    for delay in [0, 300, 600] {
+        assert_rising(&simulate(
+            setup(Backend::DatabaseAndEtcd),
+            async |cluster| {
+                let loser = start_all(cluster, 2).await.remove(1);
+                loser.machine.store.set(Weather::Steady(ms(500)));
+                loser.begin_to_stop();
+                sleep(ms(delay)).await;
+                let errors = start_clients(cluster, &[MOVER], ms(100));
+                while loser.serves(MOVER) {
+                    sleep(ms(10)).await;
+                }
+                let later_errors = start_clients(cluster, &[MOVER], ms(100));
+                sleep(secs(4)).await;
+                assert!(errors.lock().is_empty() && later_errors.lock().is_empty());
+            },
+        ));
+    }
+}
+
 #[test]
 fn a_node_that_was_taken_for_dead_drops_its_ids_when_it_is_back() {
     simulate(setup(Backend::Database), async |cluster| {

@@ -127,6 +127,10 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value = "10000")]
     #[arg(value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]
     pub max_connections: u32,
+    /// The most connections that a node opens to its store
+    #[arg(long, value_name = "N", default_value = "4")]
+    #[arg(value_parser = value_parser!(u16).range(2..), help_heading = "Limits")]
+    pub max_store_connections: u16,
     /// The most tags in memory; past it, idle ones are dropped, and reload on use
     #[arg(long, value_name = "N", default_value = "1000000")]
     #[arg(value_parser = value_parser!(u32).range(1..), help_heading = "Limits")]

@@ -120,6 +120,7 @@ impl Config {
                 url,
                 table: flags.table,
                 allow_unsafe: flags.allow_unsafe,
+                connections: flags.max_store_connections.into(),
             },
             default_store,
             coordinator: flags

@@ -167,6 +167,9 @@ impl Issuer {
     }
 
     pub async fn tags_matching(&self, pattern: &Glob) -> Result<Vec<Tag>, Error> {
+        if let Some(name) = pattern.only_match() {
+            return self.tag_named(&name).await;
+        }
         let mut tags = Vec::new();
         let mut from = Position::Offset(0);
         loop {
@@ -177,6 +180,15 @@ impl Issuer {
                 None => return Ok(tags),
             }
         }
+    }
+
+    /// A list that has the tag, if it exists and is the user's.
+    async fn tag_named(&self, name: &[u8]) -> Result<Vec<Tag>, Error> {
+        let mut tags = Vec::from_iter(Tag::parse(name));
+        tags.retain(|tag| self.sees(tag.as_bytes()));
+        let rows = self.node().segments.read_rows(&tags).await?;
+        tags.truncate(rows.iter().flatten().count());
+        Ok(tags)
     }
 
     /// How many of the store's tags are the user's.

@@ -28,6 +28,14 @@ impl ByteSet {
         Self(self.0.map(|bits| !bits))
     }
 
+    fn only_byte(&self) -> Option<u8> {
+        let mut bytes = (0..=u8::MAX).filter(|byte| self.contains(*byte));
+        match (bytes.next(), bytes.next()) {
+            (Some(byte), None) => Some(byte),
+            _ => None,
+        }
+    }
+
     fn contains(&self, byte: u8) -> bool {
         self.0[usize::from(byte >> 7)] >> (byte & 127) & 1 == 1
     }
@@ -65,6 +73,15 @@ impl Glob {
         }
         found.push(pattern);
         found
+    }
+
+    /// The one text that matches, if the pattern has no wildcard.
+    pub fn only_match(&self) -> Option<Vec<u8>> {
+        let only_byte = |part: &Part| match part {
+            Part::OneOf(set) => set.only_byte(),
+            Part::AnyRun => None,
+        };
+        self.0.iter().map(only_byte).collect()
     }
 
     /// Only the latest `*` is ever retried, so no pattern takes exponential time.

@@ -95,6 +95,7 @@ impl Node {
             address,
             beat_wanted: Notify::new(),
             peers: Mutex::default(),
+            listing_nodes: Default::default(),
             confirmations: Confirmations::default(),
         });
 

@@ -60,6 +60,8 @@ pub struct Node {
     beat_wanted: Notify,
     /// As of the last heartbeat.
     peers: Mutex<Vec<Peer>>,
+    /// Requests list the nodes one at a time, so that the heartbeat waits behind at most one.
+    listing_nodes: tokio::sync::Mutex<()>,
     confirmations: Confirmations,
 }
 
@@ -95,6 +97,7 @@ impl Node {
 
     /// This node, and then its peers as the coordinator has them now, if it answers.
     pub async fn fresh_nodes(&self) -> Vec<Peer> {
+        let _turn = self.listing_nodes.lock().await;
         if self.snowflakes.health().last_error().is_none()
             && let Ok(mut peers) = report::list_live(self.coordinator.coordinator()).await
         {

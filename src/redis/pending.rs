@@ -17,11 +17,15 @@ impl<W: FnMut(&mut Replies) -> Written + Send + 'static> WriteReply for W {}
 /// A reply that has not been written in full.
 pub struct PendingReply(Box<PollWrite>);
 
-type PollWrite = dyn FnMut(&mut Replies, &mut Context<'_>) -> Poll<Written> + Send;
+/// Without a place to write to, it only does the work.
+type PollWrite = dyn FnMut(Option<&mut Replies>, &mut Context<'_>) -> Poll<Written> + Send;
 
 impl PendingReply {
     pub fn ready(mut write: impl WriteReply) -> Self {
-        Self(Box::new(move |out, _| Poll::Ready(write(out))))
+        Self(Box::new(move |out, _| match out {
+            Some(out) => Poll::Ready(write(out)),
+            None => Poll::Pending,
+        }))
     }
 
     /// The reply that `work` comes to. If it fails, each of the `requests` gets the error.
@@ -37,6 +41,9 @@ impl PendingReply {
         let mut work = Box::pin(maybe_done(work));
         Self(Box::new(move |out, cx| {
             ready!(work.as_mut().poll(cx));
+            let Some(out) = out else {
+                return Poll::Pending;
+            };
             Poll::Ready(
                 match work.as_mut().output_mut().expect("the work is done") {
                     Ok(write) => write(out),
@@ -48,6 +55,11 @@ impl PendingReply {
 
     /// Writes the next part. Work begins at the first call, so only after every earlier reply.
     pub fn poll_write(&mut self, out: &mut Replies, cx: &mut Context<'_>) -> Poll<Written> {
-        (self.0)(out, cx)
+        (self.0)(Some(out), cx)
+    }
+
+    /// Goes on with the work, and writes nothing.
+    pub fn work(&mut self, cx: &mut Context<'_>) {
+        let _ = (self.0)(None, cx);
     }
 }

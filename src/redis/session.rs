@@ -84,6 +84,7 @@ impl Session {
                 closing: false,
                 prefetcher: Prefetcher::default(),
                 slots: None,
+                input_ended: None,
             },
             pending: VecDeque::new(),
             overlap: Overlap::None,
@@ -120,6 +121,18 @@ impl Session {
     /// Whether only more input can give it anything to do.
     pub(super) fn is_idle(&self) -> bool {
         self.pending.is_empty() && self.executing.is_empty() && !self.state.closing
+    }
+
+    /// Goes on with the oldest reply while the client does not read. Otherwise that could hold a
+    /// connection to the store, or a turn that other clients wait for.
+    pub(super) fn keep_working(&mut self, cx: &mut Context<'_>) {
+        if let Some(reply) = self.pending.front_mut() {
+            reply.work(cx);
+        }
+    }
+
+    pub(super) fn on_input_ended(&mut self) {
+        self.state.input_ended.get_or_insert_default().cancel();
     }
 
     /// How the server wants this connection to close, if it does. A new order wakes the task.

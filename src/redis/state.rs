@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::BytesMut;
+use tokio_util::sync::CancellationToken;
 
 use super::atomic::ReplyBudget;
 use super::clients::Client;
@@ -29,6 +30,8 @@ pub struct State {
     pub prefetcher: Prefetcher,
     /// Set on the cluster port.
     pub slots: Option<Arc<Slots>>,
+    /// Cancelled once the client has closed its side. Few connections need one.
+    pub input_ended: Option<CancellationToken>,
 }
 
 impl State {

@@ -15,6 +15,7 @@ pub fn settings(url: &str) -> Settings {
         url: url.parse().unwrap(),
         table: Table::Idgen,
         allow_unsafe: Vec::new(),
+        connections: 6,
     }
 }
 

@@ -12,6 +12,8 @@ mod etcd_members;
 #[cfg(feature = "services")]
 mod galera;
 mod keys;
+#[cfg(feature = "services")]
+mod limits;
 mod meta;
 #[cfg(feature = "services")]
 mod mysql;

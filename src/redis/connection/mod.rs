@@ -4,7 +4,8 @@
 //! 1. Replies are written once for each batch of input, and before any more commands run.
 //! 2. While the client is not reading, no command runs, but input is still read: many clients
 //!    write a whole pipeline before they read anything. The limits on input bound that.
-//! 3. While a reply waits for the store, nothing is read.
+//! 3. While a reply waits for the store, more is read only if hardly any input is left. That lets
+//!    the rest of a pipeline join it, and shows when the client has gone.
 //! 4. A connection yields after a few reads, so that others have a turn.
 //! 5. Draining answers what has arrived, and then closes. Eviction and killing close at once.
 
@@ -20,6 +21,9 @@ use super::{Pause, Session};
 use crate::resp::Replies;
 
 const READ_BYTES: usize = 64 * 1024;
+
+/// About one request that has not arrived in full.
+const HARDLY_ANY_BYTES: usize = 512;
 
 /// How many reads a connection gets before others have a turn.
 const READS_PER_TURN: usize = 4;
@@ -116,6 +120,9 @@ impl Connection {
     /// A read of no bytes is the end of the input.
     pub fn on_read(&mut self, bytes: usize) {
         self.input_ended = bytes == 0;
+        if self.input_ended {
+            self.session.on_input_ended();
+        }
         self.turn().pause = None;
     }
 
@@ -177,6 +184,7 @@ impl Connection {
         }
         loop {
             if turn.write_blocked {
+                self.session.keep_working(cx);
                 return self.try_read(turn);
             }
             if !self.unsent().is_empty() {
@@ -187,6 +195,9 @@ impl Connection {
             }
             match turn.pause {
                 None => turn.pause = Some(self.run(cx)),
+                Some(Pause::Waiting) if self.input.len() - self.consumed < HARDLY_ANY_BYTES => {
+                    return self.try_read(turn);
+                }
                 Some(Pause::Waiting) => return Action::Wait,
                 Some(Pause::TurnOver) => return Action::Yield,
                 Some(Pause::NeedsInput) if !self.input_ended => return self.try_read(turn),

@@ -5,16 +5,17 @@
 use std::collections::VecDeque;
 
 use parking_lot::Mutex;
+use tokio::time::sleep;
 
 use super::ids::array;
-use crate::issue::Written;
+use crate::issue::{Issuer, Written};
 use crate::model::{Glob, Tag};
 use crate::node::slots::SlotMap;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
 use crate::redis::words::{integer, shown, upper};
 use crate::resp::{Replies, Value};
-use crate::store::Position;
+use crate::store::{DEADLINE, Position};
 
 pub fn scan(call: &mut Call<'_>) -> Handled {
     let Ok(cursor) = shown(call.word(1)).parse() else {
@@ -52,8 +53,12 @@ pub fn scan(call: &mut Call<'_>) -> Handled {
 pub fn keys(call: &mut Call<'_>) -> Handled {
     let pattern = Glob::new(call.word(1));
     let (issuer, map) = (call.issuer().clone(), call.state.slot_map());
+    let tags = unless_hung_up(
+        call,
+        async move { Ok(issuer.tags_matching(&pattern).await?) },
+    );
     call.stream_later(async move {
-        let mut tags = issuer.tags_matching(&pattern).await?;
+        let mut tags = tags.await?;
         keep_own(&mut tags, map.as_deref());
         let mut tags = tags.into_iter();
         Ok(array(tags.len() as u64, move |out: &mut Replies| {
@@ -69,22 +74,51 @@ pub fn keys(call: &mut Call<'_>) -> Handled {
 }
 
 pub fn dbsize(call: &mut Call<'_>) -> Handled {
-    let Some(map) = call.state.slot_map() else {
-        return call.reply_later(|issuer| async move { Ok(issuer.count_tags().await?) });
-    };
-    // The store knows nothing of slots, so every name must be read.
-    call.reply_later(|issuer| async move {
-        let (mut count, mut from, all) = (0, Position::Offset(0), Glob::new(b"*"));
-        loop {
-            let mut page = issuer.scan(&from, usize::MAX, &all).await?;
-            keep_own(&mut page.tags, Some(&map));
-            count += page.tags.len() as u64;
-            match page.more_after {
-                Some(last) => from = Position::After(last),
-                None => return Ok(count),
-            }
+    let (issuer, map) = (call.issuer().clone(), call.state.slot_map());
+    let count = unless_hung_up(call, async move {
+        match map {
+            Some(map) => count_own(&issuer, &map).await,
+            None => Ok(issuer.count_tags().await?),
         }
-    })
+    });
+    call.reply_later(|_| count)
+}
+
+/// The store knows nothing of slots, so every name must be read.
+async fn count_own(issuer: &Issuer, map: &SlotMap) -> Result<u64, Error> {
+    let (mut count, mut from, all) = (0, Position::Offset(0), Glob::new(b"*"));
+    loop {
+        let mut page = issuer.scan(&from, usize::MAX, &all).await?;
+        keep_own(&mut page.tags, Some(map));
+        count += page.tags.len() as u64;
+        match page.more_after {
+            Some(last) => from = Position::After(last),
+            None => return Ok(count),
+        }
+    }
+}
+
+/// Ends long work that nobody seems to wait for. A client that has closed its side may still read,
+/// as `nc` does, so it gets some time.
+fn unless_hung_up<T, F: Future<Output = Result<T, Error>>>(
+    call: &mut Call<'_>,
+    work: F,
+) -> impl Future<Output = Result<T, Error>> + use<T, F> {
+    let input_ended = call.state.input_ended.get_or_insert_default().clone();
+    async move {
+        let hung_up = async {
+            input_ended.cancelled().await;
+            sleep(DEADLINE).await;
+        };
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            () = hung_up => Err(Error::request(
+                "stopped, because the client has closed its side of the connection; keep it open \
+                 until the reply has come",
+            )),
+        }
+    }
 }
 
 fn keep_own(tags: &mut Vec<Tag>, map: Option<&SlotMap>) {

@@ -128,18 +128,6 @@ impl Dialect {
             _ => format!("ON CONFLICT ({key}) DO UPDATE SET {assignments}"),
         }
     }
-
-    /// Counts the rows whose tag does not begin with the mark of a period.
-    pub fn count(self, table: &str, tag: &str) -> String {
-        match self {
-            // SQLite counts a whole table without reading its rows.
-            Self::Sqlite => format!(
-                "SELECT (SELECT count(*) FROM {table}) - count(*) FROM {table} \
-                 WHERE {tag} >= char(31) AND {tag} < char(32)"
-            ),
-            _ => format!("SELECT count(*) FROM {table} WHERE ascii({tag}) <> 31"),
-        }
-    }
 }
 
 /// `item`, `count` times over, with commas between.

@@ -105,8 +105,8 @@ fn classify(error: &dyn DatabaseError) -> Failure {
                 Failure::Rejected(why)
             }
             1205 | 3572 => Failure::Locked(why),
-            // Limits on a user's connections, which have the SQLSTATE of a missing right.
-            1203 | 1226 => Failure::Unavailable(why),
+            // Limits on connections, of which a user's have the SQLSTATE of a missing right.
+            1040 | 1203 | 1226 => out_of_connections(&why),
             // So has the limit on prepared statements, which all of the server's clients share.
             1461 => Failure::Unavailable(format!(
                 "{why}; raise that setting, or find the client that leaves statements open"
@@ -120,10 +120,17 @@ fn classify(error: &dyn DatabaseError) -> Failure {
     }
 }
 
+fn out_of_connections(why: &str) -> Failure {
+    Failure::Unavailable(format!(
+        "{why}; raise the database's limit, or lower idgen's --max-store-connections"
+    ))
+}
+
 fn by_sqlstate(state: &str, why: String) -> Failure {
     match (state, state.get(..2).unwrap_or_default()) {
         ("40001" | "40P01", _) => Failure::Race,
         ("55P03", _) => Failure::Locked(why),
+        ("53300", _) => out_of_connections(&why),
         // Data, constraints, passwords, no such database or schema, rights and tables, triggers.
         (_, "22" | "23" | "28" | "3D" | "3F" | "42" | "45" | "P0") => Failure::Rejected(why),
         _ => Failure::Unavailable(why),

@@ -10,6 +10,9 @@ use super::pool::{Lane, Transaction};
 use crate::model::{Revision, Tag};
 use crate::store::{ChangedTag, Position, RowOrDamage};
 
+/// The most rows that one statement passes over, so that it ends in time on a table of any size.
+const STRIDE: u64 = 100_000;
+
 /// The rows of one query, read from an offset on.
 struct Cursor<'a> {
     sql: String,
@@ -24,8 +27,11 @@ impl SqlStore {
         from: &Position,
         limit: usize,
     ) -> Result<Vec<Tag>, Failure> {
+        let (after, offset) = self.approach(from).await?;
         let mut transaction = self.pool.begin(Lane::ReadTags).await?;
-        let names = self.names_from(&mut transaction, from, limit).await?;
+        let names = self
+            .names_from(&mut transaction, after.as_ref(), offset, limit)
+            .await?;
         transaction.release().await?;
         Ok(names)
     }
@@ -35,8 +41,11 @@ impl SqlStore {
         from: &Position,
         limit: usize,
     ) -> Result<Vec<(Tag, RowOrDamage)>, Failure> {
+        let (after, offset) = self.approach(from).await?;
         let mut transaction = self.pool.begin(Lane::ReadTags).await?;
-        let names = self.names_from(&mut transaction, from, limit).await?;
+        let names = self
+            .names_from(&mut transaction, after.as_ref(), offset, limit)
+            .await?;
         let rows = self.look_up(&mut transaction, &names).await?;
         transaction.release().await?;
         Ok(names
@@ -90,10 +99,39 @@ impl SqlStore {
         Ok(tags.iter().map(row).collect())
     }
 
+    /// A name, and how many rows lie between it and the position. Those are at most one stride.
+    async fn approach(&self, position: &Position) -> Result<(Option<Tag>, u64), Failure> {
+        let (mut after, mut offset) = match position {
+            Position::Offset(rows) => (None, *rows),
+            Position::After(last) => (Some(last.clone()), 0),
+        };
+        while offset > STRIDE {
+            let mut transaction = self.pool.begin(Lane::ReadTags).await?;
+            let end = self.end_of_stride(&mut transaction, after.as_ref()).await?;
+            transaction.release().await?;
+            if end.is_none() {
+                break;
+            }
+            (after, offset) = (end, offset - STRIDE);
+        }
+        Ok((after, offset))
+    }
+
+    /// The last name of the stride that follows `after`, unless the table ends sooner.
+    pub(super) async fn end_of_stride(
+        &self,
+        transaction: &mut Transaction<'_>,
+        after: Option<&Tag>,
+    ) -> Result<Option<Tag>, Failure> {
+        let mut names = self.names_from(transaction, after, STRIDE - 1, 1).await?;
+        Ok(names.pop())
+    }
+
     async fn names_from(
         &self,
         transaction: &mut Transaction<'_>,
-        from: &Position,
+        after: Option<&Tag>,
+        offset: u64,
         limit: usize,
     ) -> Result<Vec<Tag>, Failure> {
         let tag = format!("c.{}", self.counters.tag_column());
@@ -102,11 +140,11 @@ impl SqlStore {
             self.dialect().text(&tag),
             self.counters.name
         );
-        let mut cursor = match from {
-            Position::Offset(rows) => Cursor::new(&format!("{select} ORDER BY {tag}"), None, *rows),
-            Position::After(last) => {
+        let mut cursor = match after {
+            None => Cursor::new(&format!("{select} ORDER BY {tag}"), None, offset),
+            Some(last) => {
                 let sql = format!("{select} WHERE {tag} > ? ORDER BY {tag}");
-                Cursor::new(&sql, Some(Text(last.as_str())), 0)
+                Cursor::new(&sql, Some(Text(last.as_str())), offset)
             }
         };
         let mut names = Vec::new();

@@ -4,6 +4,7 @@
 //! returned. The databases share all of the logic, and differ only in their [`Dialect`].
 
 mod connection;
+mod count;
 mod dialect;
 mod durable;
 mod entries;
@@ -48,6 +49,8 @@ pub struct Settings {
     pub url: StoreUrl,
     pub table: Table,
     pub allow_unsafe: Vec<Hazard>,
+    /// The most connections that are open at once. It is at least 2.
+    pub connections: usize,
 }
 
 /// A [`Store`](super::Store) and a [`Coordinator`](super::Coordinator) in one SQL database.

@@ -21,7 +21,7 @@ use crate::store::ServerId;
 /// A firewall may have forgotten a connection that was idle for longer.
 const MAX_IDLE: Duration = Duration::from_secs(60);
 
-/// Each kind of work queues for its own connections, so that none waits behind another.
+/// Each kind of work has a queue of its own, so that none waits behind a flood of another.
 #[derive(Clone, Copy)]
 pub enum Lane {
     ReadTags,
@@ -39,6 +39,8 @@ pub struct Pool {
     tag_readers: Semaphore,
     tag_writers: Semaphore,
     coordinators: Semaphore,
+    /// A connection is opened only if none is idle, so this bounds the idle ones too.
+    connections: Semaphore,
 }
 
 /// An open transaction, which is rolled back if it is dropped.
@@ -48,19 +50,22 @@ pub struct Transaction<'a> {
     pub findings: Findings,
     session: Session,
     pool: &'a Pool,
-    _permit: SemaphorePermit<'a>,
+    _permits: [SemaphorePermit<'a>; 2],
 }
 
 impl Pool {
-    pub fn new(url: &StoreUrl) -> Self {
+    /// `connections` is the most that are open at once, and at least 2.
+    pub fn new(url: &StoreUrl, connections: usize) -> Self {
         Self {
             url: url.clone(),
             least_role: Role::Primary,
             idle: Mutex::default(),
-            tag_readers: Semaphore::new(3),
+            // Clients can keep these busy, so they leave half to the leaser and the heartbeat.
+            tag_readers: Semaphore::new(connections / 2),
             // SQLite has one writer, and a queue here is fairer and quicker than its busy handler.
-            tag_writers: Semaphore::new(if url.is_networked() { 8 } else { 1 }),
-            coordinators: Semaphore::new(4),
+            tag_writers: Semaphore::new(if url.is_networked() { connections } else { 1 }),
+            coordinators: Semaphore::new(connections),
+            connections: Semaphore::new(connections),
         }
     }
 
@@ -68,7 +73,7 @@ impl Pool {
     pub fn for_reading(url: &StoreUrl) -> Self {
         Self {
             least_role: Role::ReadOnlyPrimary,
-            ..Self::new(url)
+            ..Self::new(url, 2)
         }
     }
 
@@ -90,22 +95,21 @@ impl Pool {
             Lane::WriteEntries if self.url.is_networked() => (&self.coordinators, Access::Write),
             Lane::WriteEntries => (&self.tag_writers, Access::Write),
         };
-        let permit = in_time(queue.acquire())
-            .await?
-            .expect("the queue is never closed");
+        let permits = [wait_in(queue).await?, wait_in(&self.connections).await?];
         let (session, begun) = self.begin_on_any(access, expression).await?;
         let transaction = Transaction {
             server: begun.server,
             findings: begun.findings,
             session,
             pool: self,
-            _permit: permit,
+            _permits: permits,
         };
         Ok((transaction, begun.selected))
     }
 
     /// Runs a statement that cannot be part of a transaction.
     pub async fn fetch_between_transactions(&self, sql: &str) -> Result<Vec<Row>, Failure> {
+        let _permit = wait_in(&self.connections).await?;
         let mut session = match self.take_idle().await {
             Some(session) => session,
             None => Session::open(&self.url).await?,
@@ -169,6 +173,11 @@ impl Pool {
         }
         outcome
     }
+}
+
+async fn wait_in(queue: &Semaphore) -> Result<SemaphorePermit<'_>, Failure> {
+    let permit = in_time(queue.acquire()).await?;
+    Ok(permit.expect("the queue is never closed"))
 }
 
 impl<'a> Transaction<'a> {

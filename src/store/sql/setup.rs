@@ -32,7 +32,7 @@ pub async fn create(settings: &Settings) -> Result<(), Failure> {
             ))
         })?;
     }
-    let pool = Pool::new(&settings.url);
+    let pool = Pool::new(&settings.url, settings.connections);
     retry(|| create_tables(&pool, settings)).await?;
     match retry(|| create_key_table(&pool, settings)).await {
         Err(Failure::Rejected(cause)) => warn!(
@@ -110,7 +110,7 @@ pub async fn open(settings: &Settings) -> Result<SqlStore, Failure> {
     if matches!(&url.0, Location::Sqlite(path) if matches!(path.try_exists(), Ok(false))) {
         return Err(uninitialised(settings, "there is no such file"));
     }
-    let pool = Pool::new(url);
+    let pool = Pool::new(url, settings.connections);
     let mut transaction = pool.begin(Lane::WriteTags).await?;
     let schema = ExistingSchema::read(&mut transaction, settings).await?;
     check_hazards(&transaction, &schema, settings)?;

@@ -107,14 +107,7 @@ impl Store for SqlStore {
     }
 
     async fn count(&self) -> Result<u64, StoreError> {
-        let sql = self
-            .dialect()
-            .count(&self.counters.name, self.counters.tag_column());
-        let mut transaction = self.pool.begin(Lane::ReadTags).await?;
-        let rows = transaction.fetch(&sql, &[]).await?;
-        transaction.release().await?;
-        let count = rows.first().and_then(|row| row.unsigned(0));
-        count.ok_or_else(|| StoreError::Unavailable("the database gave no count".into()))
+        Ok(self.count_tags().await?)
     }
 }
 

@@ -28,6 +28,7 @@ async fn start() -> Arc<Service> {
         url,
         table: Table::Idgen,
         allow_unsafe: Vec::new(),
+        connections: 4,
     };
     let mut node_settings = node::Settings::default();
     node_settings.segments.max_tags = 64;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::task::{Context, Waker};
 
 use bytes::{Buf, BufMut, BytesMut};
+use idgen::model::TagRow;
 use idgen::redis::{Action, Connection, Service, Session};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::sessions::{MAX_INPUT, MAX_TOTAL_INPUT, service};
-use crate::rig::{Setup, Weather, ms, secs, simulate};
+use crate::rig::{Setup, Weather, ms, secs, simulate, tag};
 
 const PING: &str = "PING\r\n";
 const PONG: &str = "+PONG\r\n";
@@ -160,18 +161,67 @@ fn while_a_client_does_not_read_its_input_is_taken_but_not_run() {
 }
 
 #[test]
-fn while_a_reply_waits_for_the_store_nothing_is_read() {
+fn while_a_reply_waits_for_the_store_only_input_that_can_join_it_is_read() {
     with_service(async |service| {
         let mut client = Client::connect(&service);
         client.send("PING\r\nINCR cold\r\n");
         assert_eq!(client.settle(), Action::Wait);
+        client.send(&format!("INCR other\r\n{}", PING.repeat(100)));
+        assert_eq!((client.settle(), client.unread.len()), (Action::Wait, 0));
         client.send(PING);
         assert_eq!(client.settle(), Action::Wait);
         assert_eq!((&*client.received, client.unread.len()), (PONG, PING.len()));
 
         sleep(secs(1)).await;
         assert_eq!(client.settle(), Action::Wait);
-        assert_eq!(client.received, "+PONG\r\n:1\r\n+PONG\r\n");
+        let expected = format!("+PONG\r\n:1\r\n:1\r\n{}", PONG.repeat(101));
+        assert_eq!(client.received, expected);
+    });
+}
+
+#[test]
+fn a_client_that_does_not_read_holds_up_no_other_clients_change() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        node.incr("order").await.unwrap();
+        node.machine.coordinator.set(Weather::Steady(ms(50)));
+        let mut client = Client::that_does_not_read(&service(node.issuer()));
+        client.send("SET new 1\r\nSET order 5000\r\n");
+        client.settle();
+        // The first reply is now stuck on its way, and the second waits for the other nodes.
+        sleep(ms(10)).await;
+        client.settle();
+        let turns = async {
+            for _ in 0..20 {
+                sleep(ms(10)).await;
+                client.settle();
+            }
+        };
+        let (raised, ()) = tokio::join!(timeout(secs(1), node.raise("order", 9000)), turns);
+        assert_eq!(raised, Ok(Ok(true)));
+    });
+}
+
+#[test]
+fn keys_reads_one_row_for_a_name_and_stops_when_its_client_has_gone() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        let rows = (0..30_000).map(|n| (tag(&format!("tag{n}")), TagRow::new(Default::default())));
+        cluster.store.lock().data().rows.extend(rows);
+        node.machine.store.set(Weather::Steady(secs(1)));
+        let mut client = Client::connect(&service(node.issuer()));
+        client.send("KEYS tag7\r\nKEYS nothing\r\nKEYS *\r\n");
+        for _ in 0..25 {
+            client.settle();
+            sleep(ms(100)).await;
+        }
+        assert_eq!(client.received, "*1\r\n$4\r\ntag7\r\n*0\r\n");
+
+        client.has_finished_sending = true;
+        while client.settle() != Action::Close {
+            sleep(ms(100)).await;
+        }
+        assert!(client.received.contains("has closed its side"));
     });
 }
 

@@ -22,7 +22,7 @@ use crate::snowflake::WorkerClaims;
 use crate::store::{Scope, StoreError};
 
 /// The longest that a node takes to stop, whatever its store does.
-const STOP_TIME: Duration = Duration::from_secs(9);
+const STOP_TIME: Duration = Duration::from_secs(13);
 
 /// What a node is made from. Whoever starts it chooses each part, a test included.
 pub struct Parts {
@@ -193,18 +193,22 @@ impl Driver {
 
     async fn serve_and_leave(&mut self, stop: &CancellationToken) -> Result<(), CommitError> {
         let (leaser, heartbeat) = (&mut self.leaser, &mut self.heartbeat);
+        let leaser_done = CancellationToken::new();
         let lease = async {
             leaser.run(stop).await?;
-            match leaser.give_back().await {
+            let given_back = leaser.give_back().await;
+            leaser_done.cancel();
+            match given_back {
                 Err(error @ CommitError::ProcessRestored) => Err(error),
                 given_back => Ok(given_back),
             }
         };
-        // The worker IDs wait for no tag, since the next node may need one to start.
         let beat = async {
             let keep_slots = stop.run_until_cancelled(slots::keep(&self.node));
             tokio::join!(biased; heartbeat.run(stop), keep_slots);
-            heartbeat.leave().await;
+            // The worker IDs wait for no tag, since the next node may need one to start.
+            heartbeat.begin_to_leave().await;
+            heartbeat.run(&leaser_done).await;
             Ok(())
         };
         let (given_back, ()) = tokio::select! {
@@ -213,12 +217,12 @@ impl Driver {
             () = self.reader.run() => unreachable!("the node keeps the reader's queue open"),
         };
 
+        heartbeat.leave().await;
         // A store that has just failed is not asked again, since the stop would wait for it.
-        if !matches!(given_back, Err(CommitError::Store(_))) {
-            heartbeat.check_last_poll().await;
-            if let Err(error) = leaser.leave().await {
-                warn!(cause = ?error.to_string(), "could not record this node's stop in the store");
-            }
+        if !matches!(given_back, Err(CommitError::Store(_)))
+            && let Err(error) = leaser.leave().await
+        {
+            warn!(cause = ?error.to_string(), "could not record this node's stop in the store");
         }
         self.crash.0 = None;
         Ok(())

@@ -40,6 +40,7 @@ pub struct Heartbeat {
     checked: Progress,
     /// The peers that create tags by other rules, and have been logged.
     with_other_rules: BTreeSet<Token>,
+    is_leaving: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,6 +65,7 @@ impl Heartbeat {
             status,
             checked,
             with_other_rules: BTreeSet::new(),
+            is_leaving: false,
         }
     }
 
@@ -96,13 +98,16 @@ impl Heartbeat {
         }
     }
 
+    /// Frees the worker IDs, and claims no more. If this fails, [`Self::leave`] tries again.
+    pub async fn begin_to_leave(&mut self) {
+        self.is_leaving = true;
+        let _ = self.free_workers().await;
+    }
+
     /// Frees the worker IDs and withdraws the report.
     pub async fn leave(&mut self) {
         let leave = async {
-            let status = self.status.borrow().clone();
-            let mut snapshot = self.node.coordinator.snapshot().await?;
-            self.check_ceilings(&status, &mut snapshot).await?;
-            self.claims.release(&mut snapshot).await?;
+            let mut snapshot = self.free_workers().await?;
             self.record_hash_use(&mut snapshot).await?;
             self.reporter.withdraw(&mut snapshot).await
         };
@@ -114,12 +119,12 @@ impl Heartbeat {
         }
     }
 
-    /// Lets a node that has left vouch for a store that it has found changed since.
-    pub async fn check_last_poll(&mut self) {
-        let generation = self.status.borrow().generation;
-        if self.node.failover.advice.borrow().ceilings_repaired != Some(generation) {
-            self.leave().await;
-        }
+    async fn free_workers(&mut self) -> Result<Snapshot, StoreError> {
+        let status = self.status.borrow().clone();
+        let mut snapshot = self.node.coordinator.snapshot().await?;
+        self.check_ceilings(&status, &mut snapshot).await?;
+        self.claims.release(&mut snapshot).await?;
+        Ok(snapshot)
     }
 
     /// Waits until the beat after the one that began at `started` is due.
@@ -172,7 +177,9 @@ impl Heartbeat {
         self.compare_rules(&peers);
 
         let permit = self.check_ceilings(status, &mut snapshot).await?;
-        if let Some(permit) = &permit {
+        if let Some(permit) = &permit
+            && !self.is_leaving
+        {
             self.claims.renew(&mut snapshot, permit).await?;
         }
         self.reporter

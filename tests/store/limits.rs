@@ -28,7 +28,7 @@ async fn all_kinds_of_work_share_the_connections_that_are_allowed() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_count_and_a_deep_scan_pass_over_a_large_table_in_short_statements() {
-    let server = SqlServer::mysql(&["--log-output=TABLE", "--long-query-time=0"]);
+    let server = SqlServer::mysql(&["log-output=TABLE", "long-query-time=0"]);
     let database = server.database();
     let store = init(&database).await;
     database.sql(

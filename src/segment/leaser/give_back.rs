@@ -9,8 +9,8 @@ use crate::clock::Monotonic;
 use crate::failover::CommitError;
 use crate::segment::batch::{self, Batch};
 
-/// No commit begins later than this. The node's report is gone, so its peers soon retire it.
-const TIME_LIMIT: Duration = Duration::from_secs(5);
+/// No commit begins later than this.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 impl Leaser {
     /// Gives back what was not issued, if the store is trusted.
@@ -31,15 +31,16 @@ impl Leaser {
     }
 
     async fn give_back_until(&mut self, deadline: Monotonic) -> Result<(), CommitError> {
-        self.poll().await?;
-        if self.check_trust().is_err() {
-            return Err(CommitError::StoreChanged);
-        }
+        self.poll_and_trust().await?;
         self.resolve().await?;
         let mut tags = self.segments.registry.by_age(|_| true).await;
         tags.sort_unstable();
         self.to_evict = tags.into();
         while Monotonic::now() < deadline {
+            // Other nodes' changes still wait for this node.
+            if Monotonic::now() >= self.next_poll {
+                self.poll_and_trust().await?;
+            }
             // These lie above what is still buffered, so they go back first.
             let mut batch = Batch::of_give_backs(&self.segments);
             if batch.is_empty() {
@@ -51,5 +52,10 @@ impl Leaser {
             self.commit(batch).await?;
         }
         Ok(())
+    }
+
+    async fn poll_and_trust(&mut self) -> Result<(), CommitError> {
+        self.poll().await?;
+        self.check_trust().map_err(|_| CommitError::StoreChanged)
     }
 }

@@ -7,7 +7,7 @@ use super::pipelines::{connect, pipeline};
 use super::{record, record_key, timed};
 use crate::rig::{Backend, Process, Setup, Weather, ms, secs, simulate};
 
-const TAGS: usize = 14_000;
+const TAGS: usize = 20_000;
 
 async fn stock(node: &Process) {
     let draws = (0..TAGS).map(|n| format!("INCR tag{n}"));
@@ -21,7 +21,7 @@ fn a_slow_store_gets_the_first_tags_in_key_order_and_does_not_hold_up_the_stop()
         stock(&node).await;
         node.machine.store.set(Weather::Steady(ms(1200)));
         let ((), took) = timed(node.stop()).await;
-        assert!(took < secs(10), "{took:?}");
+        assert!(took < secs(14), "{took:?}");
 
         let rows = cluster.store.lock().data().rows.clone();
         let max_ids: Vec<_> = rows.values().map(|row| row.max_id).collect();
@@ -37,7 +37,7 @@ fn a_store_that_never_answers_does_not_hold_up_the_stop() {
         node.incr("order").await.unwrap();
         node.machine.set_weather(Weather::Steady(secs(60)));
         let ((), took) = timed(node.stop()).await;
-        assert!(took < secs(10), "{took:?}");
+        assert!(took < secs(14), "{took:?}");
     });
 }
 
@@ -48,7 +48,7 @@ fn worker_ids_are_free_and_changes_go_on_while_a_node_gives_back() {
         nodes[0].snow("standard", 1).await.unwrap();
         let key = record_key(&nodes[0], "standard", nodes[0].worker("standard").unwrap());
         stock(&nodes[0]).await;
-        nodes[0].machine.store.set(Weather::Steady(ms(400)));
+        nodes[0].machine.store.set(Weather::Steady(ms(300)));
         let meanwhile = async {
             sleep(ms(100)).await;
             assert!(record(cluster, &key).ceiling < nodes[0].machine.wall());

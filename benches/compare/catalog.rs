@@ -36,6 +36,7 @@ pub fn groups() -> Vec<(&'static str, Vec<Scenario>)> {
         ("Latency", latency()),
         ("Stores", stores()),
         ("Gapless tags", gapless()),
+        ("Overload", overload()),
         ("Operating", operating()),
         ("Clients", clients()),
         ("Other commands", other_commands()),
@@ -190,6 +191,29 @@ fn gapless() -> Vec<Scenario> {
         on_sqlite("random keys on SQLite", random(), 0),
         on_sqlite("random keys on SQLite, 10,000,000 stored", random(), 10_000_000),
         row("rising keys on PostgreSQL, 50 x 1", rising().at(50, 1)).with(On(Store::Postgres, GAPLESS)).versus("UPDATE and INSERT", Program::Idgen, Plain, Work::Update(Sql::UpdateAndInsert, 50)).times(5.0),
+    ]
+}
+
+#[rustfmt::skip]
+fn overload() -> Vec<Scenario> {
+    let distant = On(Store::DistantPostgres, BUFFERED);
+    let flood = |name, connections| {
+        row(name, Work::Flood(connections)).rounds(1)
+            .goal(Rate, Shown).goal(ShareOfBest, AtLeast(0.8)).goal(Memory, Shown).goal(MemoryGrowth, Under(2.0))
+            .goal(Errors, Under(1.0)).goal(LongestWait, Shown).goal(Refused, Shown).goal(Recovery, Under(3.0))
+    };
+    let stop = |name, tags| row(name, Work::Stop(tags)).rounds(1);
+    let changes = |name, command| row(name, Work::Changes(command, 5000)).rounds(3).goal(Time, Under(3.0));
+    vec![
+        flood("flood of new tags, 400 connections", 400),
+        flood("flood of new tags, 20 connections, store 20 ms away", 20).with(distant),
+        stop("SIGTERM with 1,000,000 tags", MILLION).goal(Time, Under(3.0)).goal(GivenBack, AtLeast(1.0)),
+        // The shipped grace periods leave 14 s for this part of a stop.
+        stop("SIGTERM with 100,000 tags, store 20 ms away", 100_000).with(distant).goal(Time, Under(14.0)).goal(GivenBack, Shown),
+        changes("5,000 pipelined SETs, three nodes", "SET"),
+        changes("5,000 pipelined IDGEN.RAISEs, three nodes", "IDGEN.RAISE"),
+        row("GET of tags not in memory", Work::Cold(Load::of("GET tag:{n}", BULK).over(100_000))).goal(Rate, AtLeast(300_000.0)),
+        row("40 busy nodes on one PostgreSQL", Work::Nodes(40)).rounds(1).goal(Connections, Under(97.0)).goal(Errors, Under(1.0)),
     ]
 }
 

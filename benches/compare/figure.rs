@@ -22,6 +22,16 @@ pub enum Figure {
     Memory,
     MemoryPerTag,
     MemoryPerConnection,
+    /// Under overload, against the same server at its ease.
+    ShareOfBest,
+    MemoryGrowth,
+    /// Of requests that must not fail, and of a flood's own.
+    Errors,
+    Refused,
+    Recovery,
+    /// The share of tags whose unissued IDs a stop gave back.
+    GivenBack,
+    Connections,
     /// The slowest answer to a watcher.
     Metrics,
     Status,
@@ -47,6 +57,13 @@ impl Figure {
             Self::Memory => "memory",
             Self::MemoryPerTag => "memory a tag",
             Self::MemoryPerConnection => "memory a connection",
+            Self::ShareOfBest => "slowest rate, of the best",
+            Self::MemoryGrowth => "peak memory, of the usual",
+            Self::Errors => "errors",
+            Self::Refused => "refused",
+            Self::Recovery => "time to recover",
+            Self::GivenBack => "tags given back",
+            Self::Connections => "connections",
             Self::Metrics => "/metrics",
             Self::Status => "/status",
             Self::Scan => "SCAN",
@@ -56,7 +73,12 @@ impl Figure {
     pub fn show(self, value: f64) -> String {
         match self {
             Self::Rate => scaled(value, &[(1.0, "/s"), (1e3, "k/s"), (1e6, "M/s")]),
-            Self::ServerCpu | Self::LoadCpu => format!("{:.0}%", value * 100.0),
+            Self::Errors | Self::Refused | Self::Connections => format!("{value:.0}"),
+            Self::ServerCpu
+            | Self::LoadCpu
+            | Self::ShareOfBest
+            | Self::MemoryGrowth
+            | Self::GivenBack => format!("{:.0}%", value * 100.0),
             Self::Memory | Self::MemoryPerTag | Self::MemoryPerConnection => {
                 scaled(value, &[(1.0, " B"), (KIB, " KiB"), (MIB, " MiB")])
             }

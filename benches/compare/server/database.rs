@@ -13,6 +13,8 @@ use crate::machine::Cores;
 pub enum Store {
     Postgres,
     Mariadb,
+    /// Each round trip takes 20 ms.
+    DistantPostgres,
     /// Each round trip takes 50 ms.
     SlowPostgres,
 }
@@ -21,7 +23,7 @@ pub enum Store {
 pub struct Database {
     pub url: String,
     _proxy: Option<Proxy>,
-    _database: services::Database,
+    database: services::Database,
 }
 
 impl Database {
@@ -33,20 +35,29 @@ impl Database {
                 SqlServer::postgres(&[])
             };
             let database = server.database();
-            if store != Store::SlowPostgres {
-                return Ok(Self {
-                    url: database.url(),
-                    _proxy: None,
-                    _database: database,
-                });
+            let delay = match store {
+                Store::Postgres | Store::Mariadb => None,
+                Store::DistantPostgres => Some(Duration::from_millis(20)),
+                Store::SlowPostgres => Some(Duration::from_millis(50)),
+            };
+            let (mut url, mut proxy) = (database.url(), None);
+            if let Some(delay) = delay {
+                let proxy = proxy.insert(Proxy::to(server.port()));
+                proxy.delay_requests(delay);
+                url = database.url_via(proxy.port());
             }
-            let proxy = Proxy::to(server.port());
-            proxy.delay_requests(Duration::from_millis(50));
             Ok(Self {
-                url: database.url_via(proxy.port()),
-                _proxy: Some(proxy),
-                _database: database,
+                url,
+                _proxy: proxy,
+                database,
             })
         })
+    }
+
+    /// How many clients PostgreSQL has, besides the one that asks.
+    pub fn connections(&self) -> usize {
+        let others = "SELECT 1 FROM pg_stat_activity \
+                      WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+        self.database.sql(others).len()
     }
 }

@@ -3,6 +3,7 @@
 pub mod bare_http;
 mod database;
 pub mod echo;
+mod nodes;
 
 use std::net::SocketAddr;
 use std::path::{self, Path};
@@ -15,6 +16,7 @@ use tempfile::TempDir;
 use testkit::{Authority, Port, Process, Signal, clear_settings};
 
 pub use self::database::{Database, Store};
+pub use self::nodes::Nodes;
 use crate::Bench;
 use crate::load::{Endpoint, Link};
 use crate::machine::cpu_time;
@@ -137,7 +139,11 @@ impl<'a> Server<'a> {
     }
 
     pub fn start_again(&mut self) -> Result<()> {
-        self.process = self.launch.spawn(&[])?;
+        self.start_again_with(&[])
+    }
+
+    pub fn start_again_with(&mut self, idgen_flags: &[&str]) -> Result<()> {
+        self.process = self.launch.spawn(idgen_flags)?;
         Ok(())
     }
 

@@ -1,8 +1,10 @@
 //! What can be asked of a server, and one round of each.
 
 mod clients;
+mod flood;
 mod import;
 mod keys;
+mod overload;
 mod traffic;
 mod update;
 mod watch;
@@ -37,6 +39,16 @@ pub enum Work {
     Idle(usize),
     /// From starting the process to its first ID, after a crash with so many tags.
     Start(usize),
+    /// A load on a server that has restarted, so that its tags are not in memory.
+    Cold(Load),
+    /// Far more new tags than the store takes, on so many connections.
+    Flood(usize),
+    /// A clean stop with so many tags in memory.
+    Stop(usize),
+    /// A pipeline of so many of this command, to one of three nodes.
+    Changes(&'static str, usize),
+    /// So many busy nodes on one PostgreSQL.
+    Nodes(usize),
     /// `idgen import` of so many keys from Redis.
     Import(usize),
     /// A client library or tool, at this depth.
@@ -88,6 +100,18 @@ pub fn prepare<'a>(bench: &'a Bench, side: &'a Side, warm_up: Duration) -> Resul
             traffic::stock(&server, tags)?;
             Ok(Box::new(move |_| restart(&mut server)))
         }
+        Work::Cold(load) => {
+            let mut traffic = Traffic::new(start()?, load, load.keys, None)?;
+            traffic.server.stop();
+            traffic.server.start_again()?;
+            warm(Box::new(move |length| traffic.round(length)))
+        }
+        &Work::Flood(connections) => Ok(Box::new(move |_| flood::round(start()?, connections))),
+        &Work::Stop(tags) => Ok(Box::new(move |_| overload::stop(start()?, tags))),
+        &Work::Changes(command, count) => {
+            Ok(Box::new(move |_| overload::changes(bench, command, count)))
+        }
+        &Work::Nodes(count) => Ok(Box::new(move |_| overload::many_nodes(bench, count))),
         &Work::Import(keys) => {
             let source = Server::start(bench, Program::Redis, Setup::Plain)?;
             traffic::stock(&source, keys)?;

@@ -92,7 +92,7 @@ pub fn prepare(cluster: &Cluster, goal: u64, length: Duration, documents: &Docum
         },
     ];
     jobs.extend(on_other_ports(spread(200)));
-    jobs.extend(numbering(documents));
+    jobs.extend(numbering(documents, spread(200)));
     jobs
 }
 
@@ -125,18 +125,20 @@ fn on_other_ports(interval_ms: u64) -> [Job; 2] {
     ]
 }
 
-fn numbering(documents: &Documents) -> [Job; 2] {
+/// A node keeps its latest keys, up to a bound that no run reaches. So these jobs are slow enough
+/// that the keys do not pass for a leak.
+fn numbering(documents: &Documents, interval_ms: u64) -> [Job; 2] {
     let (by_redis, by_http) = (documents.clone(), documents.clone());
     let path = format!("/v1/tags/{}/ids", documents::TAG);
     [
         Job {
             pipeline: Arc::new(move || by_redis.asks().into()),
-            ..Job::new("gapless keys", 100, [])
+            ..Job::new("gapless keys", interval_ms, [])
         },
         Job {
             protocol: Protocol::Http,
             pipeline: Arc::new(move || by_http.asks().map(|ask| ask.over_http(&path)).into()),
-            ..Job::new("gapless keys over HTTP", 250, [])
+            ..Job::new("gapless keys over HTTP", 5 * interval_ms, [])
         },
     ]
 }

@@ -21,6 +21,17 @@ fn the_record_finds_every_overlap_and_nothing_else() {
 }
 
 #[test]
+fn the_record_finds_a_key_with_two_numbers_and_a_number_with_two_keys() {
+    let mut record = Record::default();
+    for (key, first) in [("a", 1), ("a", 1), ("b", 3), ("b", 4), ("c", 1)] {
+        record.add_numbered("t", key, Run { first, last: first });
+    }
+    let violations = ["t gave b both 3 and 4", "t repeated the ID 1"];
+    assert_eq!(record.violations, violations);
+    assert_eq!(record.missing("t"), 1);
+}
+
+#[test]
 fn the_load_catches_nodes_that_share_no_store() {
     let (nodes, mut load) = ([Server::start(), Server::start()], Load::default());
     nodes[0].client().call("SET strict 1000000").ok();

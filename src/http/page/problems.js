@@ -59,7 +59,7 @@ function* ofTags({ fullest }) {
 }
 
 function* ofRequests({ failures }) {
-  const describe = ({ cause, message }) => sentence(`cause ${cause}${message ? `: ${message}` : ""}`);
+  const describe = ({ cause, message }) => sentence(message || `cause: ${cause}`);
   const within = (seconds) => failures.filter(({ seconds_ago }) => seconds_ago < seconds);
   const [present, recent] = [within(PRESENT_SECONDS), within(RECENT_SECONDS)];
   if (present.length) yield bad("Requests are failing", present.map(describe).join(" "));

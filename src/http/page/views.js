@@ -62,7 +62,7 @@ export function tags(list) {
   const figure = (name) => ({ here }) => (here?.[name] ? compact(here[name]) : NONE);
   const columns = [
     ["Tag", "", tagName],
-    ["Last ID here", ".right.id.last", ({ here }) => here?.last_id ?? NONE],
+    ["Last ID here", ".right.id.last", ({ here }) => h("bdi", here?.last_id ?? NONE)],
     list[0].max_id != null && ["Reserved to", ".right.id", reserved],
     ["Range used", ".right.range", rangeUsed],
     ["Average rate", ".right", averageRate],

@@ -46,7 +46,7 @@ fn a_user_sees_only_its_own_tags() {
 
     let mut page = Page::open(&format!("http://billing:ledger@{}/", server.http_address()));
     page.sees("#verdict", "“eu:bill” (90%)");
-    page.sees("#verdict", "Cause exhausted.");
+    page.sees("#verdict", "Cause: exhausted.");
     page.sees("#tag-list .name", "eu:bill");
     assert_lacks(page.text("body"), "secret");
     page.fill("#search", "eu:");

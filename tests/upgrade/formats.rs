@@ -1,4 +1,4 @@
-//! The released build beside tags whose patterns or periods only this build can make.
+//! The released build beside tags whose options or periods only this build can make.
 
 use testkit::{assert_has, eventually};
 
@@ -25,6 +25,8 @@ fn new_fields_wait_for_the_last_released_node_and_then_keep_it_out() {
     for creation in &creations {
         this.call(creation.as_str()).fails("ERR", "older idgen");
     }
+    this.call("IDGEN.CREATE invoice GAPLESS")
+        .fails("ERR", "older idgen");
     assert_eq!(store.format(), "1");
 
     nodes[0].stop();
@@ -32,5 +34,28 @@ fn new_fields_wait_for_the_last_released_node_and_then_keep_it_out() {
         !this.call(creations[0].as_str()).is_error()
     });
     assert_eq!(store.format(), "2");
+    assert_has(store.released_build().refusal(), "format");
+}
+
+#[test]
+#[ignore = "needs the released build; see tests/upgrade/run"]
+fn a_released_node_takes_no_number_from_a_gapless_tag() {
+    let store = Store::empty(Kind::Sqlite);
+    store.released_build().run("init").success();
+    let node = store.this_build().start();
+    let (mut this, create) = (node.client(), "IDGEN.CREATE invoice GAPLESS");
+    this.call(create).fails("ERR", "idgen init");
+    store.this_build().run("init").success();
+
+    // A node that is paused for long enough is not live, and so does not hold up the tag.
+    let released = store.released_build().start();
+    released.pause();
+    eventually("the tag is created", || !this.call(create).is_error());
+    released.resume();
+    assert_has(
+        released.client().call("INCR invoice").error(),
+        "upgrade idgen",
+    );
+    assert_eq!(this.call("IDGEN.SEG invoice KEY a").int(), 1);
     assert_has(store.released_build().refusal(), "format");
 }

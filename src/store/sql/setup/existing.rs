@@ -12,8 +12,8 @@ use crate::store::Table;
 
 const REMEDY: &str = "restore the whole store from a backup, and run `idgen raise`. Without a \
     backup, the tags' options are lost: stop every node, drop the tables whose names begin with \
-    idgen_, run `idgen init` (with a new etcd prefix, if you use etcd), and before any node starts \
-    run `idgen raise` with margins above every ID that was issued";
+    idgen_ (all but idgen_key), run `idgen init` (with a new etcd prefix, if you use etcd), and \
+    before any node starts run `idgen raise` with margins above every ID that was issued";
 
 /// The tables in a database that may be idgen's.
 pub struct ExistingSchema {

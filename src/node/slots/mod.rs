@@ -11,6 +11,7 @@
 //!    nodes serve a block at once only if one was wrongly taken for dead, or has no coordinator.
 //! 5. It serves only IDs that it leased after that listing, which are above all issued before.
 
+mod crc;
 mod endpoint;
 mod keeper;
 mod map;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::crc::crc16;
+
 /// One of the 16,384 groups into which cluster clients divide keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub u16);
@@ -19,13 +21,25 @@ impl Slot {
 
     #[inline]
     pub fn of(key: &[u8]) -> Self {
-        Self(redis_protocol::redis_keyslot(key))
+        let hashed = if key.contains(&b'{') {
+            in_braces(key).unwrap_or(key)
+        } else {
+            key
+        };
+        Self(crc16(hashed) % Self::COUNT)
     }
 
     #[inline]
     pub fn block(self) -> Block {
         Block((self.0 / Block::SLOTS) as u8)
     }
+}
+
+/// What the first pair of braces holds, unless that is nothing.
+fn in_braces(key: &[u8]) -> Option<&[u8]> {
+    let rest = &key[memchr::memchr(b'{', key)? + 1..];
+    let inside = &rest[..memchr::memchr(b'}', rest)?];
+    (!inside.is_empty()).then_some(inside)
 }
 
 impl Block {
@@ -73,5 +87,27 @@ impl Blocks {
 
     pub fn slots(self) -> u32 {
         self.0.iter().map(|word| word.count_ones()).sum::<u32>() * u32::from(Block::SLOTS)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn a_key_has_the_slot_that_another_implementation_finds() {
+        let mut rng = SmallRng::seed_from_u64(0);
+        for length in (0..40).cycle().take(4000) {
+            let byte = |_| match rng.random_range(0..16) {
+                0 => b'{',
+                1 => b'}',
+                _ => rng.random(),
+            };
+            let key: Vec<u8> = (0..length).map(byte).collect();
+            assert_eq!(Slot::of(&key).0, redis_protocol::redis_keyslot(&key));
+        }
     }
 }

@@ -1,6 +1,7 @@
 import io.lettuce.core.cluster.ClusterClientOptions;
 import io.lettuce.core.cluster.ClusterTopologyRefreshOptions;
 import java.time.Duration;
+import java.util.Set;
 import java.util.function.Function;
 import org.redisson.Redisson;
 import org.redisson.config.Config;
@@ -11,7 +12,11 @@ public class Cluster {
     static final String SEED = System.getenv("SEED");
 
     static Function<String, Object> jedis() {
-        return redis.clients.jedis.RedisClusterClient.create(HostAndPort.from(SEED))::incr;
+        var client = redis.clients.jedis.RedisClusterClient.builder()
+                .nodes(Set.of(HostAndPort.from(SEED)))
+                .maxTotalRetriesDuration(Duration.ofSeconds(3))
+                .build();
+        return client::incr;
     }
 
     static Function<String, Object> lettuce() {

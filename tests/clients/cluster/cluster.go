@@ -23,6 +23,7 @@ func main() {
 			fmt.Println(tag, "returned", id)
 		} else {
 			fmt.Println(tag, "failed", err)
+			client.ReloadState(context.Background())
 		}
 		time.Sleep(pause)
 	}

@@ -28,7 +28,7 @@ async fn all_kinds_of_work_share_the_connections_that_are_allowed() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_count_and_a_deep_scan_pass_over_a_large_table_in_short_statements() {
-    let server = SqlServer::mysql(&["log-output=TABLE", "long-query-time=0"]);
+    let server = SqlServer::mysql(&["log-output=TABLE", "slow-query-log=1", "long-query-time=0"]);
     let database = server.database();
     let store = init(&database).await;
     database.sql(
@@ -36,16 +36,14 @@ async fn a_count_and_a_deep_scan_pass_over_a_large_table_in_short_statements() {
          SELECT concat('t', 100000 + 460 * a.i + b.i), 1, 1 FROM n AS a, n AS b",
     );
     lease(&store, &["\x1fperiod"], 1).await.unwrap();
-    server.sql("SET GLOBAL slow_query_log = 1");
 
     assert_eq!(store.count().await, Ok(460 * 460));
     let names = async |offset| store.names(&Position::Offset(offset), 2).await.unwrap();
     assert_eq!(names(200_001).await, tags(&["t300000", "t300001"]));
     assert_eq!(names(999_999).await, []);
-    let longest = |rows| {
-        server.sql(&format!(
-            "SELECT 1 FROM mysql.slow_log WHERE rows_examined > {rows}"
-        ))
-    };
-    assert!(!longest(50_000).is_empty() && longest(110_000).is_empty());
+    let most = server.sql(
+        "SELECT CAST(max(rows_examined) AS CHAR) FROM mysql.slow_log WHERE sql_text LIKE 'SELECT%'",
+    );
+    let most: u64 = most[0][0].parse().unwrap();
+    assert!((50_000..110_000).contains(&most), "{most}");
 }

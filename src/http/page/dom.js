@@ -2,7 +2,7 @@
 
 export const $ = (id) => document.getElementById(id);
 
-/** `h("td.number.dim", "12")`. Children may be lists, and those that are false or null are left out. */
+/** `h("td.number.dim", "12")`. Children may be lists. False and null are left out. */
 export function h(selector, ...children) {
   const [name, ...classes] = selector.split(".");
   const element = document.createElement(name);
@@ -18,9 +18,10 @@ export function sized(size, element) {
 }
 
 /** A list that wraps only between its items. */
-export const phrases = (...texts) => texts.filter(Boolean).flatMap((text) => [h("span.phrase", text), " "]);
+export const phrases = (...texts) =>
+  texts.filter(Boolean).flatMap((text) => [h("span.phrase", text), " "]);
 
-/** Sets the children of `parent`. What has not changed stays, and with it the reader's selection. */
+/** Sets the children of `parent`. What is unchanged stays, with the reader's selection. */
 export function show(parent, ...children) {
   const wanted = [...h("div", ...children).childNodes];
   const present = [...parent.childNodes];

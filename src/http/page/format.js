@@ -5,7 +5,12 @@ const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignific
 export const NONE = "–";
 export const YEAR_SECONDS = 365.25 * 86400;
 
-const UNITS = [["years", YEAR_SECONDS], ["days", 86400], ["h", 3600], ["min", 60]];
+const UNITS = [
+  ["years", YEAR_SECONDS],
+  ["days", 86400],
+  ["h", 3600],
+  ["min", 60],
+];
 
 export const whole = (number) => number.toLocaleString("en", { maximumFractionDigits: 0 });
 

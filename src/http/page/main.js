@@ -21,15 +21,17 @@ async function ask(path, query = {}) {
   const url = new URL(path, location.origin + location.pathname);
   url.search = new URLSearchParams(query);
   const headers = { "X-Requested-With": "fetch" };
-  const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => {
-    throw new Error("the node does not answer");
-  });
+  const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(
+    () => {
+      throw new Error("the node does not answer");
+    },
+  );
   if (response.status === 401) throw new SignedOut("the node no longer takes your password");
   if (!response.ok) throw new Error((await response.text()) || `HTTP status ${response.status}`);
   return response.json();
 }
 
-/** Returns a function that fills `target` from `render`, unless it has been called again meanwhile. */
+/** Returns a function that fills `target` from `render`, unless a later call has begun. */
 function filler(target, render) {
   let latest = 0;
   return async () => {
@@ -42,7 +44,8 @@ function filler(target, render) {
 /** The tags that are near their end, and then the busiest. */
 function tagsInUse() {
   const ending = status?.fullest.filter(isEnding) ?? [];
-  const others = status?.busiest.filter((busy) => !ending.some(({ tag }) => tag === busy.tag)) ?? [];
+  const others =
+    status?.busiest.filter((busy) => !ending.some(({ tag }) => tag === busy.tag)) ?? [];
   const list = [...ending, ...others];
   return list.length ? views.tags(list) : views.note("No tag has been used on this node lately.");
 }
@@ -51,8 +54,13 @@ async function tagsFound(prefix) {
   const { tags, more, store_trouble } = await ask("tags", { prefix });
   const where = store_trouble ? " in memory" : "";
   return [
-    store_trouble && views.caution(`Only this node’s memory was searched, since the store failed: ${store_trouble}.`),
-    tags.length ? views.tags(tags) : !more && views.note(`No tag${where} begins with “${prefix.trim()}”.`),
+    store_trouble &&
+      views.caution(
+        `Only this node’s memory was searched, since the store failed: ${store_trouble}.`,
+      ),
+    tags.length
+      ? views.tags(tags)
+      : !more && views.note(`No tag${where} begins with “${prefix.trim()}”.`),
     more && views.note("There may be more. Type more to narrow them down."),
   ];
 }
@@ -81,15 +89,24 @@ function showVerdict(findings) {
 function showFailure(error) {
   const isSignedOut = error instanceof SignedOut;
   const detail = `${sentence(error.message)} What follows is the last that it said.`;
-  showVerdict([{ level: isSignedOut ? "warn" : "bad", title: isSignedOut ? "Signed out" : "No answer", detail }]);
-  const signIn = Object.assign(h("a", "Sign in again"), { href: location.origin + location.pathname });
+  showVerdict([
+    {
+      level: isSignedOut ? "warn" : "bad",
+      title: isSignedOut ? "Signed out" : "No answer",
+      detail,
+    },
+  ]);
+  const signIn = Object.assign(h("a", "Sign in again"), {
+    href: location.origin + location.pathname,
+  });
   show($("checks"), isSignedOut && h("li", signIn));
 }
 
 function showStatus() {
   const found = problems(status);
   showVerdict(found.length ? found : [health.HEALTHY]);
-  for (const part of ["identity", "checks", "rate", "issued", "figures"]) show($(part), health[part](status));
+  for (const part of ["identity", "checks", "rate", "issued", "figures"])
+    show($(part), health[part](status));
   const { peak, line, area } = health.chart(status);
   show($("peak"), peak);
   $("line").setAttribute("d", line);
@@ -98,7 +115,11 @@ function showStatus() {
   const layouts = status.layouts.toSorted((a, b) => b.default - a.default);
   show($("own-layouts"), layouts.filter(({ issues }) => issues).map(views.layout));
   show($("other-layouts"), layouts.filter(({ issues }) => !issues).map(views.layout));
-  show($("layout"), new Option("Guess layout", ""), layouts.map(({ name }) => h("option", name)));
+  show(
+    $("layout"),
+    new Option("Guess layout", ""),
+    layouts.map(({ name }) => h("option", name)),
+  );
 }
 
 async function poll() {

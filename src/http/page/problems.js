@@ -26,7 +26,8 @@ function names(texts) {
 function* ofDependencies({ doubt, store, coordinator }) {
   const meanwhile = "Tags are served until their buffers run out";
   if (doubt) yield bad("The store is in doubt", `${meanwhile}: ${doubt}.`);
-  else if (store.trouble) yield bad("The store is failing", `${meanwhile}. Cause: ${store.trouble}.`);
+  else if (store.trouble)
+    yield bad("The store is failing", `${meanwhile}. Cause: ${store.trouble}.`);
   if (coordinator.trouble) {
     const detail = `Snowflakes are served up to their ceilings. Cause: ${coordinator.trouble}.`;
     yield bad("The coordinator is failing", detail);
@@ -63,12 +64,14 @@ function* ofRequests({ failures }) {
   const within = (seconds) => failures.filter(({ seconds_ago }) => seconds_ago < seconds);
   const [present, recent] = [within(PRESENT_SECONDS), within(RECENT_SECONDS)];
   if (present.length) yield bad("Requests are failing", present.map(describe).join(" "));
-  else if (recent.length) yield warn("Requests failed in the last minute", recent.map(describe).join(" "));
+  else if (recent.length)
+    yield warn("Requests failed in the last minute", recent.map(describe).join(" "));
 }
 
 function* ofConnections({ connections, max_connections, connection_refused_seconds_ago }) {
   const refusedAgo = connection_refused_seconds_ago ?? Infinity;
-  const detail = `${whole(connections)} of ${whole(max_connections)} are open. Raise --max-connections.`;
+  const open = `${whole(connections)} of ${whole(max_connections)}`;
+  const detail = `${open} are open. Raise --max-connections.`;
   if (refusedAgo < PRESENT_SECONDS || connections >= max_connections) {
     yield bad("New connections are refused", detail);
   } else if (refusedAgo < RECENT_SECONDS) {
@@ -79,10 +82,11 @@ function* ofConnections({ connections, max_connections, connection_refused_secon
 }
 
 function* ofNodes({ draining, nodes }) {
-  if (draining) yield warn("Draining", "This node was told to stop, and is answering its last requests.");
+  if (draining)
+    yield warn("Draining", "This node was told to stop, and is answering its last requests.");
   const others = nodes.filter((node) => node.has_other_rules).map(({ host }) => host);
   if (others.length) {
-    const detail = `New tags get other options on ${names(others)}. Give every node the same settings.`;
+    const detail = `New tags get other options on ${names(others)}. Give all the same rules.`;
     yield warn("Nodes have different rules for tags", detail);
   }
 }
@@ -90,11 +94,11 @@ function* ofNodes({ draining, nodes }) {
 function* ofLayouts({ layouts }) {
   for (const { name, issues, free_workers, worker, remaining_seconds } of layouts) {
     if (issues && remaining_seconds < YEAR_SECONDS) {
-      const detail = `Layout ${name} has ${span(remaining_seconds)} left. Move to one with a later epoch.`;
+      const detail = `Layout ${name} has ${span(remaining_seconds)} left. Use a later epoch.`;
       yield warn("A layout is at its end", detail);
     }
     if (free_workers === 0 && worker == null) {
-      const detail = `Other nodes hold every worker ID of layout ${name}, so this one cannot issue it.`;
+      const detail = `This node cannot issue layout ${name}, since all its worker IDs are held.`;
       yield warn("No free worker ID", detail);
     }
   }

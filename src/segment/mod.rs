@@ -53,7 +53,6 @@ pub use settings::{Rule, Settings};
 use state::{TagState, Unissued};
 pub use status::{TagStats, TagStatus};
 use step::Uptime;
-pub use step::WINDOW_SECONDS;
 use tokio::sync::{Notify, Semaphore, mpsc};
 pub use transaction::{
     Caller, Committed, MAX_TRANSACTION_TAGS, Mode, PendingTransaction, Plan, Rewrite, Rows,

@@ -64,7 +64,7 @@ fn the_remedy_for_a_lost_table_works_without_a_backup() {
     for refusal in refusals {
         assert_has(
             refusal,
-            "drop the tables whose names begin with idgen_, run `idgen init`",
+            "drop the tables whose names begin with idgen_ (all but idgen_key), run `idgen init`",
         );
     }
     for table in OWN_TABLES {

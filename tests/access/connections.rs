@@ -133,7 +133,6 @@ fn unread_client_lists_take_bounded_memory() {
     for client in &mut clients[..200] {
         client.send("CLIENT LIST".encode().repeat(20));
     }
-    server.wait_for_log("does not read its CLIENT LIST");
     let mut operator = server.client();
     eventually("the node has nothing left to do", || {
         let before = operator.info("total_commands_processed");
@@ -141,5 +140,6 @@ fn unread_client_lists_take_bounded_memory() {
         after.parse::<u64>().unwrap() == before.parse::<u64>().unwrap() + 1
     });
     assert!(server.peak_rss_mib() < 200, "{} MiB", server.peak_rss_mib());
+    server.wait_for_log("does not read its CLIENT LIST");
     assert_has(operator.call("CLIENT LIST").text(), &label);
 }

@@ -196,7 +196,21 @@ impl Issuer {
         if self.user().has_every_tag() {
             return Ok(self.node().segments.count().await?);
         }
-        Ok(self.tags_matching(&Glob::new(b"*")).await?.len() as u64)
+        self.count_kept(|_| {}).await
+    }
+
+    /// Reads the names of all the user's tags, and counts those that `keep` leaves in each page.
+    pub async fn count_kept(&self, keep: impl Fn(&mut Vec<Tag>)) -> Result<u64, Error> {
+        let (mut count, mut from, all) = (0, Position::Offset(0), Glob::new(b"*"));
+        loop {
+            let mut page = self.scan(&from, LONGEST_PAGE, &all).await?;
+            keep(&mut page.tags);
+            count += page.tags.len() as u64;
+            match page.more_after {
+                Some(last) => from = Position::After(last),
+                None => return Ok(count),
+            }
+        }
     }
 
     /// `None` unless they are all the user's.

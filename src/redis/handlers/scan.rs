@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use super::ids::array;
-use crate::issue::{Issuer, Written};
+use crate::issue::Written;
 use crate::model::{Glob, Tag};
 use crate::node::slots::SlotMap;
 use crate::redis::call::{Call, Handled};
@@ -77,25 +77,12 @@ pub fn dbsize(call: &mut Call<'_>) -> Handled {
     let (issuer, map) = (call.issuer().clone(), call.state.slot_map());
     let count = unless_hung_up(call, async move {
         match map {
-            Some(map) => count_own(&issuer, &map).await,
+            // The store knows nothing of slots, so every name must be read.
+            Some(map) => Ok(issuer.count_kept(|tags| keep_own(tags, Some(&map))).await?),
             None => Ok(issuer.count_tags().await?),
         }
     });
     call.reply_later(|_| count)
-}
-
-/// The store knows nothing of slots, so every name must be read.
-async fn count_own(issuer: &Issuer, map: &SlotMap) -> Result<u64, Error> {
-    let (mut count, mut from, all) = (0, Position::Offset(0), Glob::new(b"*"));
-    loop {
-        let mut page = issuer.scan(&from, usize::MAX, &all).await?;
-        keep_own(&mut page.tags, Some(map));
-        count += page.tags.len() as u64;
-        match page.more_after {
-            Some(last) => from = Position::After(last),
-            None => return Ok(count),
-        }
-    }
 }
 
 /// Ends long work that nobody seems to wait for. A client that has closed its side may still read,

@@ -214,7 +214,7 @@ impl Session {
         } else {
             &self.executing[..]
         };
-        let limits = if self.state.login.is_some() {
+        let limits = if self.state.is_authenticated() {
             Limits::Authenticated
         } else {
             Limits::Unauthenticated
@@ -290,7 +290,7 @@ fn dispatch(command: Result<&Command, Error>, call: &mut Call<'_>) -> Handled {
         Ok(command) => command,
         Err(error) => return Err(reject(call, error)),
     };
-    if call.state.login.is_none() && !command.before_auth {
+    if !call.state.is_authenticated() && !command.before_auth {
         return Err(Error::new(
             Cause::Auth,
             "NOAUTH",

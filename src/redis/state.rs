@@ -35,6 +35,11 @@ pub struct State {
 }
 
 impl State {
+    #[inline]
+    pub fn is_authenticated(&self) -> bool {
+        self.login.is_some()
+    }
+
     /// Acts as the login's user from now on, or as nobody.
     pub fn set_login(&mut self, login: Option<Login>) {
         let user = login.as_ref().map(Login::user);

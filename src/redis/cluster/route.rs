@@ -27,7 +27,7 @@ pub fn divert(command: &Command, call: &mut Call<'_>) -> Option<Handled> {
 #[inline(never)]
 fn divert_any(command: &Command, call: &mut Call<'_>) -> Option<Handled> {
     // The map is not shown to a stranger.
-    if call.state.login.is_none() {
+    if !call.state.is_authenticated() {
         return None;
     }
     let slot = match slot_of(command, call) {

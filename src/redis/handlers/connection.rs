@@ -78,7 +78,7 @@ pub fn hello(call: &mut Call<'_>) -> Handled {
     if let Some((user, password)) = credentials {
         authenticate(call, user, password)?;
     }
-    if call.state.login.is_none() {
+    if !call.state.is_authenticated() {
         return Err(Error::new(
             Cause::Auth,
             "NOAUTH",

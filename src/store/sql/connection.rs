@@ -10,11 +10,9 @@ use sqlx::sqlite::SqliteRow;
 use sqlx::{AssertSqlSafe, Executor, Row as _};
 
 pub use self::open::Role;
+use super::dialect::CHUNK;
 use super::failure::Failure;
 use crate::store::TIMEOUT;
-
-/// Statements with more parameters come in too many sizes to be worth keeping prepared.
-const MAX_CACHED_PARAMS: usize = 32;
 
 /// A value that is sent apart from its statement.
 #[derive(Clone, Copy)]
@@ -51,7 +49,7 @@ macro_rules! send {
                     Param::Int(number) => query.bind(number),
                     Param::Text(text) => query.bind(text),
                 });
-            $connection.$method(query.persistent($params.len() <= MAX_CACHED_PARAMS))
+            $connection.$method(query.persistent(is_worth_keeping($params)))
         };
         in_time(answer).await??
     }};
@@ -78,6 +76,12 @@ impl Connection {
             Self::MySql(db) => send!(db.execute(sql, params)).rows_affected(),
         })
     }
+}
+
+/// Whether to keep a statement prepared. Those between a few rows and a whole chunk come in too
+/// many sizes.
+fn is_worth_keeping(params: &[Param<'_>]) -> bool {
+    params.len() <= 32 || params.len().is_multiple_of(CHUNK)
 }
 
 pub async fn in_time<T>(exchange: impl Future<Output = T>) -> Result<T, Failure> {

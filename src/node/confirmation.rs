@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::time::timeout_at;
 
 use super::report::{self, Unconfirmed};
 use super::{ChangeError, Node};
@@ -11,7 +12,7 @@ use crate::clock::Monotonic;
 use crate::failover::{Progress, Standing, StoreStatus};
 use crate::model::{Revision, Tag};
 use crate::segment::{Change, Outcome, PendingChange};
-use crate::store::{Scope, ServerId, StoreError};
+use crate::store::{DEADLINE, Scope, ServerId, StoreError};
 
 /// What the other nodes are to follow, and what they are known to.
 #[derive(Default)]
@@ -83,21 +84,23 @@ impl Node {
         change: &Progress,
         began: Monotonic,
     ) -> Result<(), Unconfirmed> {
-        let shared = &self.confirmations;
+        let (shared, deadline) = (&self.confirmations, Monotonic::now() + DEADLINE);
         shared.want(change);
         let mut last_failure = shared.last_failure.lock().await;
         if self.is_confirmed(&change.server, change.revision) {
             return Ok(());
         }
-        if let Some(failure) = &*last_failure
-            && failure.at > began
-            && covers(&failure.change, change)
-        {
-            return Err(failure.cause.clone());
-        }
-
+        let meanwhile = last_failure.as_ref().filter(|failure| failure.at > began);
         let latest = shared.want(change);
-        let outcome = self.wait_for_peers(&latest).await;
+        let outcome = match meanwhile {
+            Some(failure) if covers(&failure.change, change) => return Err(failure.cause.clone()),
+            // That wait has used up part of this request's time.
+            Some(failure) => match timeout_at(deadline, self.wait_for_peers(&latest)).await {
+                Ok(outcome) => outcome,
+                Err(_) => return Err(failure.cause.clone()),
+            },
+            None => self.wait_for_peers(&latest).await,
+        };
         match &outcome {
             Ok(()) => *shared.confirmed.lock() = latest,
             Err(cause) => {

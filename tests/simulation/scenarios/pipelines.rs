@@ -9,6 +9,7 @@ use idgen::resp::Replies;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::sessions::open;
+use super::{assert_fails, timed};
 use crate::rig::{Backend, Fault, Process, Setup, Weather, ms, simulate, tag};
 
 const DISTANT: Weather = Weather::Steady(ms(20));
@@ -207,5 +208,24 @@ fn draws_and_raises_on_formatted_tags_that_are_not_in_memory_share_commits() {
         assert_eq!(replies, [["$7", "F2027-1"]; 100].concat());
         let raises = numbered(100, "IDGEN.RAISE f# 5000");
         assert_eq!(within(300, &node, raises).await, ["+OK"; 100]);
+    });
+}
+
+#[test]
+fn a_silent_node_makes_no_change_wait_out_another_ones_deadline() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        let nodes = join_all([0, 1].map(|machine| cluster.start(machine))).await;
+        nodes[0].incr("order").await.unwrap();
+        nodes[1].pause();
+        let raise_after = async |pause| {
+            sleep(ms(pause)).await;
+            let (raised, took) = timed(nodes[0].raise("order", 5000 + pause)).await;
+            assert_fails(raised, "has not confirmed it");
+            assert_eq!(took, ms(3000));
+        };
+        join_all([0, 100, 200].map(raise_after)).await;
+
+        let replies = within(3100, &nodes[0], numbered(100, "IDGEN.RAISE order 9#")).await;
+        assert!(replies.iter().all(|reply| reply.starts_with("-TRYAGAIN")));
     });
 }

@@ -1,4 +1,4 @@
-//! A clean stop with many tags in memory.
+//! A clean stop with many tags in memory, and what many crashes leave behind.
 
 use futures_util::future::{join, join_all};
 use tokio::time::{Instant, sleep};
@@ -57,5 +57,17 @@ fn worker_ids_are_free_and_changes_go_on_while_a_node_gives_back() {
         };
         join(nodes[0].stop(), meanwhile).await;
         assert_eq!(nodes[1].incr("tag9999").await, Ok(501));
+    });
+}
+
+#[test]
+fn the_rows_of_crashed_nodes_do_not_pile_up() {
+    simulate(Setup::on(Backend::Database), async |cluster| {
+        for machine in 0..40 {
+            cluster.start(machine).await.crash();
+        }
+        cluster.start(40).await;
+        sleep(secs(40)).await;
+        assert_eq!(cluster.store.lock().data().commits.len(), 1);
     });
 }

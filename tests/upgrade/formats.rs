@@ -40,7 +40,7 @@ fn new_fields_wait_for_the_last_released_node_and_then_keep_it_out() {
 #[test]
 #[ignore = "needs the released build; see tests/upgrade/run"]
 fn a_released_node_takes_no_number_from_a_gapless_tag() {
-    let store = Store::empty(Kind::Sqlite);
+    let store = Store::empty(Kind::Postgres);
     store.released_build().run("init").success();
     let node = store.this_build().start();
     let (mut this, create) = (node.client(), "IDGEN.CREATE invoice GAPLESS");

@@ -15,7 +15,7 @@ impl Issuer {
         self.check_draw(tag)?;
         let (tag, key) = (Tag::parse(tag)?, Key::parse(key)?);
         let pending = self.node().segments.queue_key(tag, key, at)?;
-        Ok(self.pending(|mut issuer| async move {
+        Ok(self.queued(1, |mut issuer| async move {
             let numbered = issuer.node().segments.number_of(pending).await?;
             issuer.count_issued(IdKind::Segment, numbered.is_new.into());
             Ok(if numbered.is_formatted {

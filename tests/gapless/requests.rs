@@ -1,5 +1,6 @@
 //! What one node answers, and what it refuses.
 
+use testkit::cluster::together;
 use testkit::services::Database;
 use testkit::{FakeClock, Idgen, Reply, Server};
 
@@ -62,6 +63,19 @@ fn a_pipeline_is_numbered_in_order_and_each_tag_has_its_own_keys() {
             .into_iter()
             .eq((0..20_000).map(|index| index / 4 + 1))
     );
+}
+
+#[test]
+fn a_flood_of_keys_waits_in_its_connections_and_is_not_refused() {
+    let node = Server::start();
+    node.client().call("IDGEN.CREATE t GAPLESS").ok();
+    let flood = |caller| {
+        let requests = (0..1000).map(|index| format!("IDGEN.SEG t KEY {caller}-{index}"));
+        Vec::from_iter(node.client().pipeline(requests).iter().map(Reply::id))
+    };
+    let mut numbers = together(0..30, flood).concat();
+    numbers.sort();
+    assert!(numbers.into_iter().eq(1..=30_000));
 }
 
 #[test]

@@ -281,12 +281,10 @@ impl Needs {
         Self { tags, keys }
     }
 
-    /// It reads every node's commit number, since an answer may rest on any of their commits.
     pub fn scope(&self) -> Scope<'_> {
         Scope {
             tags: &self.tags,
             keys: &self.keys,
-            all_nodes: true,
             ..Scope::default()
         }
     }

@@ -7,7 +7,7 @@ use tracing::error;
 use super::Leaser;
 use crate::failover::CommitError;
 use crate::segment::gapless::{Edited, KeyBatch};
-use crate::store::{StoreError, TxState};
+use crate::store::{Scope, StoreError, TxState};
 
 impl Leaser {
     /// If the store rejects the keys, halves them until the tag at fault is alone.
@@ -43,7 +43,12 @@ impl Leaser {
         let needs = batch.plan(&self.segments);
         let mut edited = Edited::default();
         let edit = |tx: &mut TxState| edited = batch.edit(&needs, tx);
-        let outcome = self.guard.commit(needs.scope(), edit).await;
+        // An answer may rest on a commit of any node.
+        let scope = Scope {
+            all_nodes: true,
+            ..needs.scope()
+        };
+        let outcome = self.guard.commit(scope, edit).await;
 
         let (held, witness) = (&mut self.held_keys, self.guard.witness_mut());
         held.add_proven(&self.segments, witness);

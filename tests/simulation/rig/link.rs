@@ -291,8 +291,15 @@ impl Store for Link {
         if let Some(node) = scope.node {
             let _ = NODE.try_with(|token| token.set(node));
         }
-        let tx = self.run(scope, edit).await?;
-        if let Some(node) = scope.node.filter(|_| scope.all_nodes) {
+        // A poll takes in all that it reads, and any other transaction only if it commits.
+        let mut is_taken_in = false;
+        let mut edit = |tx: &mut TxState| {
+            let number = tx.commit_number;
+            edit(tx);
+            is_taken_in = scope.tags.is_empty() || tx.commit_number != number;
+        };
+        let tx = self.run(scope, &mut edit).await?;
+        if let Some(node) = scope.node.filter(|_| scope.all_nodes && is_taken_in) {
             let departed = tx.meta.trust.departures.latest.iter().map(|(node, _)| node);
             let others = tx.peers.keys().chain(departed).copied();
             self.database.lock().losses.saw(node, others);

@@ -115,7 +115,7 @@ fn idempotency_key<'a>(route: &Route, headers: &'a HeaderMap) -> Result<Option<&
     };
     if !route.takes_idempotency_key() {
         return Err(Problem::request(
-            "Idempotency-Key works only with POST /v1/tags/{tag}/ids on a GAPLESS tag; leave it out",
+            "Idempotency-Key is only for POST /v1/tags/{tag}/ids on a GAPLESS tag; leave it out",
         ));
     }
     if keys.next().is_some() {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::member::{Hold, Members};
-use super::{Block, Endpoint, Slot};
+use super::{Block, Blocks, Endpoint, Slot};
 
 /// The cluster as one node shows it to clients. Every slot has a node.
 #[derive(Debug, PartialEq)]
@@ -31,11 +31,13 @@ pub enum Route<'a> {
 }
 
 impl SlotMap {
-    pub(super) fn of(members: &Members<'_>) -> Self {
+    /// `releasing` are the blocks that the node's peers may still see it hold.
+    pub(super) fn of(members: &Members<'_>, releasing: Blocks) -> Self {
+        let place = |block| place(members, releasing, block);
         let nodes = members.all().iter().map(|member| member.address.clone());
         Self {
             nodes: nodes.collect(),
-            places: Block::all().map(|block| place(members, block)).collect(),
+            places: Block::all().map(place).collect(),
         }
     }
 
@@ -85,8 +87,9 @@ impl SlotMap {
     }
 }
 
-/// A client is sent only to a node that holds the block, and so will not send it back.
-fn place(members: &Members<'_>, block: Block) -> Place {
+/// A client is sent on only by a listing in which the other node holds the block, and this one does
+/// not. So each redirect rests on a later listing than the one before, and none leads in a circle.
+fn place(members: &Members<'_>, releasing: Blocks, block: Block) -> Place {
     let (all, owner) = (members.all(), members.owner(block));
     let own_hold = all[0].hold(block);
     if own_hold != Hold::None {
@@ -99,6 +102,6 @@ fn place(members: &Members<'_>, block: Block) -> Place {
     let holder = holders.max_by_key(|&index| (index == owner, all[index].hold(block)));
     Place {
         node: holder.unwrap_or(owner),
-        takes_requests: holder.is_some(),
+        takes_requests: holder.is_some() && !releasing.contains(block),
     }
 }

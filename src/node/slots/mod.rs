@@ -5,8 +5,9 @@
 //!
 //! 1. Each block of slots has an owner, which follows from the living nodes' addresses alone.
 //! 2. The owner *claims* the block in its report. From then on, requests for it wait there.
-//! 3. The node that serves the block goes on until it sees that claim. Then it redirects its
-//!    clients, answers those that wait, gives back its IDs, and only then reports the release.
+//! 3. The node that serves the block goes on until it sees that claim. Then it makes new
+//!    requests wait, answers those that it has begun, gives back its IDs, and reports the release.
+//!    Once a listing shows that, it redirects its clients.
 //! 4. The owner serves once one listing shows its claim and no other living node's hold. So two
 //!    nodes serve a block at once only if one was wrongly taken for dead, or has no coordinator.
 //! 5. It serves only IDs that it leased after that listing, which are above all issued before.
@@ -82,7 +83,7 @@ enum Beat {
 impl Slots {
     pub(super) fn new(address: Endpoint) -> Self {
         let (own, now) = (Member::new(address.clone()), Monotonic::now());
-        let map = SlotMap::of(&Members::new(&own, &[])).into();
+        let map = SlotMap::of(&Members::new(&own, &[]), Blocks::default()).into();
         Self {
             served: std::array::from_fn(|_| AtomicBool::new(false)),
             current: watch::Sender::new(CurrentMap { map, since: now }),

@@ -113,7 +113,8 @@ fn a_rolling_restart_and_a_new_node_cause_no_error_and_no_gap() {
 /// Small steps and a slow store, so that leases and waiting requests meet the moves.
 #[test]
 fn ids_rise_while_nodes_join_stop_and_crash_at_random() {
-    for seed in 0..12 {
+    // In the last one, a node that has claimed slots stops before it has got them.
+    for seed in (0..10).chain([124]) {
         let mut rng = SmallRng::seed_from_u64(seed);
         let mut setup = setup(BACKENDS[seed as usize % 3]);
         setup.seed = seed;

@@ -12,6 +12,9 @@ use serde_json::{Value, json};
 
 use crate::support::{PATIENCE, Server};
 
+/// Makes the page's timers run eight times as fast, so that a test waits less for each refresh.
+const HURRY: &str = "const wait = setTimeout; setTimeout = (action, ms) => wait(action, ms / 8)";
+
 /// One window of the shared browser.
 pub struct Page {
     chromium: Arc<Chromium>,
@@ -41,11 +44,13 @@ impl Page {
             session,
             requests: Vec::new(),
         };
-        for domain in ["Runtime", "Log", "Network"] {
+        for domain in ["Runtime", "Log", "Network", "Page"] {
             page.call(&format!("{domain}.enable"), json!({}));
         }
         let focus = json!({ "enabled": true });
         page.call("Emulation.setFocusEmulationEnabled", focus);
+        let script = json!({ "source": HURRY });
+        page.call("Page.addScriptToEvaluateOnNewDocument", script);
         page.resize(1280);
         page.go_to(url);
         page

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use tokio::time::timeout;
 
 use super::known_row::KnownRow;
@@ -46,7 +47,7 @@ impl Segments {
         self: &Arc<Self>,
         tags: &[Tag],
     ) -> impl Future<Output = Result<Vec<Option<String>>, SegmentError>> + use<> {
-        let (mut values, mut cold) = (Vec::with_capacity(tags.len()), Vec::new());
+        let (mut values, mut cold) = (Vec::with_capacity(tags.len()), SmallVec::<[Tag; 1]>::new());
         for tag in tags {
             let value = self.current_in_memory(tag.as_bytes());
             if value.is_none() {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use tokio::sync::{mpsc, oneshot};
 
 use super::batch::MAX_TAGS;
@@ -16,7 +17,7 @@ pub type StoredRows = Vec<Option<TagRow>>;
 
 /// The rows that one request waits for.
 pub(super) struct ReadRequest {
-    tags: Vec<Tag>,
+    tags: SmallVec<[Tag; 1]>,
     /// The time that picks a formatted tag's period, in place of the clock's.
     at: Option<DocumentTime>,
     queued: Monotonic,
@@ -52,7 +53,7 @@ impl Segments {
         }
         self.health.check()?;
         let request = ReadRequest {
-            tags: tags.to_vec(),
+            tags: tags.into(),
             at,
             queued: Monotonic::now(),
             answer,

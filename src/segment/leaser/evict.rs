@@ -55,7 +55,11 @@ impl Leaser {
     }
 
     pub(super) fn evict(&mut self, batch: &mut Batch, most: usize, may_go: fn(&TagState) -> bool) {
-        for tag in take_some(&mut self.to_evict, most) {
+        let tags = take_some(&mut self.to_evict, most);
+        for tag in &tags {
+            self.segments.registry.prefetch(tag.as_bytes());
+        }
+        for tag in tags {
             if let Some(mut state) = self.segments.registry.remove_if(&tag, may_go) {
                 self.guard.witness_mut().forget_tags();
                 batch.give_back(&mut state, &self.segments.settings);

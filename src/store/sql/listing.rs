@@ -83,20 +83,25 @@ impl SqlStore {
         transaction: &mut Transaction<'_>,
         tags: &[Tag],
     ) -> Result<Vec<Option<RowOrDamage>>, Failure> {
-        let mut sorted = tags.to_vec();
-        sorted.sort_unstable();
-        sorted.dedup();
+        let mut in_order: Vec<_> = tags.iter().map(Tag::as_str).zip(0..).collect();
+        in_order.sort_unstable();
+        let (mut sorted, mut positions) = (Vec::new(), vec![0; tags.len()]);
+        for (_, index) in in_order {
+            if sorted.last() != Some(&tags[index]) {
+                sorted.push(tags[index].clone());
+            }
+            positions[index] = sorted.len() - 1;
+        }
         let mut loaded =
             Loaded::counters(transaction, &self.counters, &sorted, Access::Read).await?;
         loaded.load_tag_metas(transaction).await?;
-        let row = |tag: &Tag| {
-            let stored = &loaded.stored[loaded.position(tag.as_str())?];
+        let row = |position: usize| {
             self.counters
-                .join(tag, stored)
+                .join(&sorted[position], &loaded.stored[position])
                 .map_err(Into::into)
                 .transpose()
         };
-        Ok(tags.iter().map(row).collect())
+        Ok(positions.into_iter().map(row).collect())
     }
 
     /// A name, and how many rows lie between it and the position. Those are at most one stride.

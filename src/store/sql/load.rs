@@ -46,6 +46,7 @@ impl<'a> Loaded<'a> {
                 dialect.for_update()
             ),
         };
+        let mut next = 0;
         for chunk in tags.chunks(CHUNK) {
             let sql = format!(
                 "{} WHERE c.{column} IN ({}){lock}",
@@ -54,8 +55,16 @@ impl<'a> Loaded<'a> {
             );
             for row in transaction.fetch(&sql, &params(chunk)).await? {
                 let name = row.text(0).unwrap_or_default();
-                match loaded.position(name) {
-                    Some(at) => loaded.stored[at].read_counter(&row),
+                // Rows mostly come in order, which spares the search.
+                let position = match tags.get(next) {
+                    Some(tag) if tag.as_str() == name => Some(next),
+                    _ => loaded.position(name),
+                };
+                match position {
+                    Some(at) => {
+                        loaded.stored[at].read_counter(&row);
+                        next = at + 1;
+                    }
                     None if access == Access::Read => {}
                     None => return Err(collation_clash(table, &format!("{name:?}"))),
                 }

@@ -130,6 +130,10 @@ impl Issuer {
             plan.mode = Mode::Read;
         }
         let (shared, actor) = (self.shared.clone(), self.actor.clone());
+        // Transactions on the tags in use add no rows to their commit, however many they are.
+        let is_cold = |tag: &&Tag| !shared.node.segments.exists_in_memory(tag.as_bytes());
+        let cold = plan.tags.iter().filter(is_cold).count();
+        let place = (cold > 0).then(|| self.take_place(cold));
         let caller = self.caller.get_or_insert_default();
         let body = move |rows: &mut Rows| {
             rows.act_for(&actor);
@@ -137,7 +141,9 @@ impl Issuer {
         };
         let pending = shared.node.segments.transact(caller, plan, body)?;
         Ok(async move {
-            match shared.node.outcome_of(pending).await {
+            let outcome = shared.node.outcome_of(pending).await;
+            drop(place);
+            match outcome {
                 Ok(committed) => {
                     shared.stats.count_issued(IdKind::Segment, committed.issued);
                     Results {

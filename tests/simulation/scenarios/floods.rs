@@ -73,6 +73,23 @@ fn a_flood_of_new_tags_is_served_at_the_stores_pace_and_starves_no_other_tag() {
 }
 
 #[test]
+fn scripts_on_new_tags_wait_in_their_connections_too() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        node.machine.store.set(SLOW);
+        let (issuer, end) = (node.issuer(), Instant::now() + secs(4));
+        let one = async |connection| {
+            let script = r#""return redis.call('INCR', KEYS[1])""#;
+            let commands = (0..2000).map(|n| format!("EVAL {script} 1 tag{connection}:{n}"));
+            pipeline(&mut open(issuer.clone()), commands, end).await
+        };
+        for replies in join_all((0..10).map(one)).await {
+            assert!(replies.len() > 100 && replies.iter().all(|reply| reply == ":1"));
+        }
+    });
+}
+
+#[test]
 fn what_the_store_cannot_take_in_time_is_refused_and_not_blamed_on_it() {
     simulate(Setup::default(), async |cluster| {
         let node = cluster.start(0).await;

@@ -10,6 +10,8 @@ use super::{Block, Blocks, Endpoint, Slot};
 pub struct SlotMap {
     /// The node itself is first.
     nodes: Vec<Endpoint>,
+    /// Those of them that are stopping.
+    leaving: Vec<Endpoint>,
     /// One for each block.
     places: Vec<Place>,
 }
@@ -20,6 +22,9 @@ struct Place {
     /// Otherwise a request waits here.
     takes_requests: bool,
 }
+
+/// A node, with its runs of slots.
+pub type Shard<'a> = (&'a Endpoint, Vec<RangeInclusive<u16>>);
 
 /// What to do with a request for a slot.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,8 +40,10 @@ impl SlotMap {
     pub(super) fn of(members: &Members<'_>, releasing: Blocks) -> Self {
         let place = |block| place(members, releasing, block);
         let nodes = members.all().iter().map(|member| member.address.clone());
+        let leaving = members.all().iter().filter(|member| member.leaving);
         Self {
             nodes: nodes.collect(),
+            leaving: leaving.map(|member| member.address.clone()).collect(),
             places: Block::all().map(place).collect(),
         }
     }
@@ -73,9 +80,33 @@ impl SlotMap {
         .collect()
     }
 
-    /// This node, and then the others that have slots, each with its runs of slots.
-    pub fn shards(&self) -> Vec<(&Endpoint, Vec<RangeInclusive<u16>>)> {
-        let ranges = self.ranges();
+    /// This node, and then the others that have slots.
+    pub fn shards(&self) -> Vec<Shard<'_>> {
+        self.by_node(&self.ranges())
+    }
+
+    /// [`Self::shards`], but a stopping node seems to keep one slot, for which it redirects.
+    ///
+    /// Redisson closes its connections to a node that has no slot, and fails the requests that are
+    /// on them. This way it has first sent its traffic elsewhere.
+    pub fn shards_with_leaving_nodes(&self) -> Vec<Shard<'_>> {
+        let mut ranges = self.ranges();
+        for node in &self.leaving {
+            let kept = 1 + (node.seed() % u64::from(Slot::COUNT - 1)) as u16;
+            let index = ranges.partition_point(|(slots, _)| *slots.end() < kept);
+            let (slots, holder) = ranges[index].clone();
+            let parts = [
+                (*slots.start()..=kept - 1, holder),
+                (kept..=kept, node),
+                (kept + 1..=*slots.end(), holder),
+            ];
+            ranges.splice(index..=index, parts);
+            ranges.retain(|(slots, _)| !slots.is_empty());
+        }
+        self.by_node(&ranges)
+    }
+
+    fn by_node(&self, ranges: &[(RangeInclusive<u16>, &Endpoint)]) -> Vec<Shard<'_>> {
         let ranges_of = |node| {
             let own = ranges.iter().filter(|(_, holder)| *holder == node);
             own.map(|(slots, _)| slots.clone()).collect::<Vec<_>>()

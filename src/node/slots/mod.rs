@@ -26,7 +26,7 @@ use std::time::Duration;
 
 pub use endpoint::Endpoint;
 pub(super) use keeper::keep;
-pub use map::{Route, SlotMap};
+pub use map::{Route, Shard, SlotMap};
 pub use member::Member;
 use member::Members;
 use roster::Roster;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use crate::node::slots::{Endpoint, Slot, SlotMap};
+use crate::node::slots::{Endpoint, Shard, Slot, SlotMap};
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
 use crate::resp::Value;
@@ -27,7 +27,7 @@ pub fn slots(call: &mut Call<'_>) -> Handled {
 
 pub fn shards(call: &mut Call<'_>) -> Handled {
     let map = map(call)?;
-    let describe = |(node, ranges): (&Endpoint, Vec<RangeInclusive<u16>>)| {
+    let describe = |(node, ranges): Shard<'_>| {
         let bounds = ranges.iter().flat_map(|it| [*it.start(), *it.end()]);
         let master = Value::map([
             ("id", node.id().into()),
@@ -49,7 +49,7 @@ pub fn shards(call: &mut Call<'_>) -> Handled {
 pub fn nodes(call: &mut Call<'_>) -> Handled {
     let map = map(call)?;
     let mut text = String::new();
-    for (node, ranges) in map.shards() {
+    for (node, ranges) in map.shards_with_leaving_nodes() {
         let myself = if node == map.own_address() {
             "myself,"
         } else {

@@ -35,7 +35,7 @@ public class Cluster {
         return tag -> client.getAtomicLong(tag).incrementAndGet();
     }
 
-    static void work(String name, Function<String, Object> increment) {
+    static void work(String name, Function<String, Object> increment, long pauseMs) {
         int tags = Integer.parseInt(System.getenv("TAGS"));
         for (int turn = 0; !System.out.checkError(); turn++) {
             String tag = name + "-" + turn % tags;
@@ -45,7 +45,7 @@ public class Cluster {
                 System.out.println(tag + " failed " + error + ", from " + error.getCause());
             }
             try {
-                Thread.sleep(Long.parseLong(System.getenv("PAUSE_MS")));
+                Thread.sleep(pauseMs);
             } catch (InterruptedException interrupted) {
                 throw new IllegalStateException(interrupted);
             }
@@ -57,8 +57,10 @@ public class Cluster {
         var redisson = redisson();
         var lettuce = lettuce();
         var jedis = jedis();
-        new Thread(() -> work("redisson", redisson)).start();
-        new Thread(() -> work("lettuce", lettuce)).start();
-        work("jedis", jedis);
+        long pauseMs = Long.parseLong(System.getenv("PAUSE_MS"));
+        // Redisson fails the requests in flight when it drops a node. Only a busy one shows that.
+        new Thread(() -> work("redisson", redisson, 2)).start();
+        new Thread(() -> work("lettuce", lettuce, pauseMs)).start();
+        work("jedis", jedis, pauseMs);
     }
 }

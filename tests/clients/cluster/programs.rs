@@ -1,8 +1,8 @@
 //! Runs the cluster clients, and checks that each tag's IDs only ever rise.
 //!
 //! Each client is given the one address in the variable `SEED`. It increments the tags `NAME-0` to
-//! `NAME-{TAGS - 1}` in turn until it is killed, pauses for `PAUSE_MS` between draws, and prints one
-//! line for each:
+//! `NAME-{TAGS - 1}` in turn until it is killed, pauses for `PAUSE_MS` between draws, and prints
+//! one line for each:
 //!
 //! ```text
 //! TAG returned ID

@@ -338,6 +338,25 @@ fn a_request_waits_only_so_long_for_a_slot() {
 }
 
 #[test]
+fn cluster_nodes_shows_a_stopping_node_with_one_slot_until_it_is_gone() {
+    simulate(setup(Backend::File), async |cluster| {
+        let nodes = start_all(cluster, 2).await;
+        let slots_by_node = || {
+            let map = nodes[0].slot_map();
+            let shards = map.shards_with_leaving_nodes().into_iter();
+            let count = shards.map(|(_, ranges)| ranges.into_iter().flatten().count());
+            count.collect::<Vec<_>>()
+        };
+        nodes[1].begin_to_stop();
+        sleep(ms(1800)).await;
+        assert_eq!(slots_by_node(), [16383, 1]);
+        assert_eq!(nodes[0].slot_map().ranges().len(), 1);
+        sleep(secs(3)).await;
+        assert_eq!(slots_by_node(), [16384]);
+    });
+}
+
+#[test]
 fn the_last_node_stops_at_once() {
     simulate(setup(Backend::File), async |cluster| {
         let node = start_all(cluster, 1).await.remove(0);

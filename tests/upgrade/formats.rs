@@ -52,10 +52,10 @@ fn a_released_node_takes_no_number_from_a_gapless_tag() {
     released.pause();
     eventually("the tag is created", || !this.call(create).is_error());
     released.resume();
-    assert_has(
-        released.client().call("INCR invoice").error(),
-        "upgrade idgen",
-    );
+    eventually("the released node says why it refuses", || {
+        let refusal = released.client().call("INCR invoice").error();
+        refusal.contains("upgrade idgen")
+    });
     assert_eq!(this.call("IDGEN.SEG invoice KEY a").int(), 1);
     assert_has(store.released_build().refusal(), "format");
 }

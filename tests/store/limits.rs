@@ -32,7 +32,8 @@ async fn a_count_and_a_deep_scan_pass_over_a_large_table_in_short_statements() {
     let database = server.database();
     let store = init(&database).await;
     database.sql(
-        "INSERT INTO IdGen WITH RECURSIVE n (i) AS (SELECT 0 UNION SELECT i + 1 FROM n WHERE i < 459) \
+        "INSERT INTO IdGen \
+         WITH RECURSIVE n (i) AS (SELECT 0 UNION SELECT i + 1 FROM n WHERE i < 459) \
          SELECT concat('t', 100000 + 460 * a.i + b.i), 1, 1 FROM n AS a, n AS b",
     );
     lease(&store, &["\x1fperiod"], 1).await.unwrap();

@@ -37,6 +37,8 @@ pub struct Session {
     /// Which commands may begin while a reply waits: those of the kind that ran last, until one of
     /// another kind is next in the input.
     overlap: Overlap,
+    /// A command has had to wait for this connection's share of the store.
+    was_held_back: bool,
     /// What is left of the transaction being executed. It runs before any more input.
     executing: BytesMut,
     /// The commands that have run in this turn. The shared count moves once a turn.
@@ -88,6 +90,7 @@ impl Session {
             },
             pending: VecDeque::new(),
             overlap: Overlap::None,
+            was_held_back: false,
             executing: BytesMut::new(),
             commands_run: 0,
         };
@@ -129,6 +132,11 @@ impl Session {
         if let Some(reply) = self.pending.front_mut() {
             reply.work(cx);
         }
+    }
+
+    /// Whether input has come faster than the store took it, since this was last asked.
+    pub(super) fn take_held_back(&mut self) -> bool {
+        std::mem::take(&mut self.was_held_back)
     }
 
     pub(super) fn on_input_ended(&mut self) {
@@ -197,10 +205,11 @@ impl Session {
 
     /// Starts the commands of its kind that follow a waiting one, so that they share a round trip.
     fn run_ahead(&mut self, input: &mut &[u8], out: &mut Replies) {
-        while self.overlap != Overlap::None
-            && self.pending.len() < MOST_WAITING
-            && self.state.issuer.has_room()
-        {
+        while self.overlap != Overlap::None && self.pending.len() < MOST_WAITING {
+            if !self.state.issuer.has_room() {
+                self.was_held_back = true;
+                break;
+            }
             if self.run_next(input, out) == Ran::Nothing {
                 break;
             }

@@ -8,7 +8,7 @@ use crate::resp::Replies;
 const LARGE: usize = 2 * Replies::BATCH_BYTES;
 
 /// More than this is not worth copying out of a large buffer.
-const SMALL: usize = 4096;
+pub const SMALL: usize = 4096;
 
 /// A connection borrows one buffer for its input and one for its replies.
 const MOST_SPARES: usize = 2;

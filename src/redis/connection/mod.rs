@@ -114,7 +114,13 @@ impl Connection {
             self.consumed = 0;
         }
         self.input.reserve(READ_BYTES);
-        (&mut self.input).limit(READ_BYTES)
+        // A flood waits in the kernel, so that its connections need no large buffers.
+        let most = if self.session.take_held_back() {
+            buffers::SMALL - HARDLY_ANY_BYTES
+        } else {
+            READ_BYTES
+        };
+        (&mut self.input).limit(most)
     }
 
     /// A read of no bytes is the end of the input.

@@ -19,8 +19,13 @@ const LENGTH: Duration = Duration::from_secs(12);
 const WINDOW: Duration = Duration::from_secs(3);
 
 /// Connections that send `INCR` for tags that nobody has used.
+///
+/// The names rise within each of some series, which the connections divide among them. So a commit
+/// writes to as many places in the table, however many connections there are.
 struct Flood {
     links: Vec<Link>,
+    /// The last number used in each series.
+    series: Vec<u64>,
     sent: u64,
     served: u64,
     errors: u64,
@@ -35,20 +40,18 @@ pub fn round(mut server: Server, connections: usize) -> Result<Sample> {
     let usual_wait = time_of(&mut client, "INCR first").0;
 
     // The first window fills the node's memory, so that from then on every tag evicts another.
-    let mut steady = Flood::open(&server, 2, 0)?;
+    let mut steady = Flood::open(&server, 2, vec![0; connections])?;
     let rates = steady.run(3 * WINDOW, |flood, _| flood.answered() + 4096)?;
     let best = rates[1..].iter().sum::<f64>() / 2.0;
     let usual_memory = memory(server.pid(), "VmRSS")?;
-    let sent = steady.sent;
-    drop(steady);
+    let Flood { series, links, .. } = steady;
+    drop(links);
 
-    let mut flood = Flood::open(&server, connections, sent)?;
+    let mut flood = Flood::open(&server, connections, series)?;
     let is_over = AtomicBool::new(false);
     let (rates, (errors, longest_wait)) = thread::scope(|scope| {
         let bystander = scope.spawn(|| keep_drawing(&mut client, &is_over));
-        let rates = flood.run(LENGTH, |_, time| {
-            sent + (10.0 * best * time.as_secs_f64()) as u64
-        });
+        let rates = flood.run(LENGTH, |_, time| (10.0 * best * time.as_secs_f64()) as u64);
         is_over.store(true, Relaxed);
         (rates, bystander.join().unwrap())
     });
@@ -107,8 +110,7 @@ fn time_of(client: &mut Client, command: &str) -> (Duration, bool) {
 }
 
 impl Flood {
-    /// The tags are numbered from `first`.
-    fn open(server: &Server, connections: usize, first: u64) -> Result<Self> {
+    fn open(server: &Server, connections: usize, series: Vec<u64>) -> Result<Self> {
         let mut links = Vec::new();
         for _ in 0..connections {
             let link = server.link()?;
@@ -117,7 +119,8 @@ impl Flood {
         }
         Ok(Self {
             links,
-            sent: first,
+            series,
+            sent: 0,
             served: 0,
             errors: 0,
         })
@@ -145,11 +148,15 @@ impl Flood {
     /// A connection whose socket is full misses its part.
     fn send(&mut self, count: u64) -> Result<()> {
         let each = count / self.links.len() as u64;
-        for link in &mut self.links {
+        let series_each = self.series.len() / self.links.len();
+        for (number, link) in self.links.iter_mut().enumerate() {
             let mut bytes = Vec::new();
             if !link.has_unsent() {
-                for n in self.sent..self.sent + each {
-                    bytes.extend(format!("INCR new:{n:09}").encode());
+                let own = number * series_each..(number + 1) * series_each;
+                for series in own.cycle().take(each as usize) {
+                    self.series[series] += 1;
+                    let last = self.series[series];
+                    bytes.extend(format!("INCR new:{series:03}:{last:07}").encode());
                 }
             }
             self.sent += each;

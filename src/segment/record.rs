@@ -50,14 +50,6 @@ impl Record {
             return;
         }
         let tag = period.map_or(tag, PeriodCounter::tag);
-        // A client may raise a tag thousands of times in one commit.
-        if let Some(last) = self.0.last_mut()
-            && Arc::ptr_eq(&last.actor, actor)
-            && last.tag == *tag
-        {
-            last.after = after.clone();
-            return;
-        }
         self.0.push(Entry {
             actor: actor.clone(),
             tag: tag.clone(),
@@ -65,6 +57,18 @@ impl Record {
             before,
             after: after.clone(),
         });
+    }
+
+    /// Joins the last change to the one before it, if both are one client's to one tag. A script
+    /// may set a tag thousands of times in one commit.
+    pub fn join_repeat(&mut self) {
+        if let [.., earlier, last] = &mut self.0[..]
+            && Arc::ptr_eq(&earlier.actor, &last.actor)
+            && earlier.tag == last.tag
+        {
+            std::mem::swap(&mut earlier.after, &mut last.after);
+            self.0.pop();
+        }
     }
 
     pub fn clear(&mut self) {

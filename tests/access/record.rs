@@ -1,7 +1,7 @@
 //! The record of changes in the log.
 
 use serde_json::Value;
-use testkit::{Request, Server, assert_lacks};
+use testkit::{Request, Server, assert_has, assert_lacks};
 
 use crate::teams::{self, log_in};
 
@@ -91,6 +91,23 @@ fn each_change_is_logged_with_its_user_and_the_row_before_and_after() {
 }
 
 #[test]
+fn scripts_that_share_a_commit_share_a_line_and_leave_no_change_out() {
+    let mut server = teams::settings().flags("--log-format json").start();
+    let mut client = log_in(&server, "billing");
+    client.call("SET billing:a 0").ok();
+    let script = "EVAL redis.call('SET',KEYS[1],redis.call('GET',KEYS[1])+1) 1 billing:a";
+    client.pipeline([script; 100]);
+    server.stop();
+
+    let entries = entries(&server);
+    assert!(entries.len() < 50, "{entries:?}");
+    for pair in entries.windows(2) {
+        assert_eq!(pair[0]["after"], pair[1]["before"]);
+    }
+    assert_has(&entries[entries.len() - 1]["after"], "max_id 100,");
+}
+
+#[test]
 fn a_refused_set_that_raises_the_floor_is_logged() {
     let server = teams::settings().start();
     let mut client = log_in(&server, "billing");
@@ -126,7 +143,7 @@ fn a_change_whose_commit_is_not_answered_is_logged_as_uncertain() {
         proxy.lose_replies_from("WXYZ");
         assert!(client.call(format!("{request} {tag} {number}")).is_error());
         let line = server.wait_for_log(&format!("unless its commit was lost tag=\"{tag}\""));
-        testkit::assert_has(line, &format!("after=\"max_id {number}"));
+        assert_has(line, &format!("after=\"max_id {number}"));
         proxy.heal();
     }
 }

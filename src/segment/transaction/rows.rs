@@ -162,6 +162,7 @@ impl Rows {
             let Slot { tag, row, .. } = &self.slots[slot];
             self.record
                 .add(&self.actor, tag, None, before, row.as_ref());
+            self.record.join_repeat();
         }
         self.undo.clear();
         let effects = std::mem::take(&mut self.effects);

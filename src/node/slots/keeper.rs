@@ -7,10 +7,15 @@ use tracing::info;
 
 use super::member::{Hold, Members};
 use super::{Beat, Blocks, Member, Route, Slot, SlotMap, Slots};
+use crate::clock::Monotonic;
 use crate::node::Node;
 
 /// The pause before the next beat, while blocks are moving.
 const PAUSE_WHILE_MOVING: Duration = Duration::from_millis(30);
+
+/// A new node takes no block from a peer until every peer has had a beat in which to see it.
+/// Lettuce closes its connection to a node that is missing from the map that it happens to read.
+const INTRODUCTION: Duration = Duration::from_millis(1500);
 
 /// After this long without the coordinator, a move cannot be expected to end. It is shorter than
 /// a request's wait.
@@ -22,6 +27,7 @@ pub async fn keep(node: &Node) {
         let keeper = Keeper {
             node,
             slots,
+            started: Monotonic::now(),
             releasing: Blocks::default(),
         };
         keeper.run().await;
@@ -31,6 +37,7 @@ pub async fn keep(node: &Node) {
 struct Keeper<'a> {
     node: &'a Node,
     slots: &'a Slots,
+    started: Monotonic,
     /// The blocks that the node has let go of, and that its peers may still see it hold.
     releasing: Blocks,
 }
@@ -76,7 +83,10 @@ impl Keeper<'_> {
                 if own_version == Some(own.version) {
                     self.releasing = Blocks::default();
                 }
-                let next = members.decide(own_version);
+                let mut next = members.decide(own_version);
+                if self.started.elapsed() < INTRODUCTION {
+                    next = without_contested_claims(&next, own, peers);
+                }
                 self.releasing = Blocks::filter(|block| {
                     let was_held = own.hold(block) != Hold::None || self.releasing.contains(block);
                     was_held && next.hold(block) == Hold::None
@@ -121,6 +131,18 @@ impl Keeper<'_> {
             node.beat_wanted.notify_one();
         }
     }
+}
+
+/// Leaves out the new claims on blocks that a peer holds.
+fn without_contested_claims(next: &Member, own: &Member, peers: &[Member]) -> Member {
+    next.with_holds(|block| {
+        let is_contested = peers.iter().any(|peer| peer.hold(block) != Hold::None);
+        if is_contested && own.hold(block) == Hold::None {
+            Hold::None
+        } else {
+            next.hold(block)
+        }
+    })
 }
 
 fn is_in(blocks: Blocks) -> impl Fn(&[u8]) -> bool {

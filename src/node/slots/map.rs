@@ -80,7 +80,7 @@ impl SlotMap {
         .collect()
     }
 
-    /// This node, and then the others that have slots.
+    /// This node, and then the others.
     pub fn shards(&self) -> Vec<Shard<'_>> {
         self.by_node(&self.ranges())
     }
@@ -111,9 +111,9 @@ impl SlotMap {
             let own = ranges.iter().filter(|(_, holder)| *holder == node);
             own.map(|(slots, _)| slots.clone()).collect::<Vec<_>>()
         };
-        let shards = self.nodes.iter().map(|node| (node, ranges_of(node)));
-        shards
-            .filter(|(node, ranges)| *node == self.own_address() || !ranges.is_empty())
+        self.nodes
+            .iter()
+            .map(|node| (node, ranges_of(node)))
             .collect()
     }
 }

@@ -321,7 +321,7 @@ fn a_request_waits_only_so_long_for_a_slot() {
         sleep(secs(2)).await;
         dead.crash();
         let node = cluster.start(1).await;
-        sleep(ms(200)).await;
+        sleep(ms(1700)).await;
         node.machine.set_weather(Weather::Down);
         sleep(ms(500)).await;
         node.machine.set_weather(CLEAR);
@@ -353,6 +353,20 @@ fn cluster_nodes_shows_a_stopping_node_with_one_slot_until_it_is_gone() {
         assert_eq!(nodes[0].slot_map().ranges().len(), 1);
         sleep(secs(3)).await;
         assert_eq!(slots_by_node(), [16384]);
+    });
+}
+
+#[test]
+fn every_node_shows_a_new_one_before_any_slot_moves_to_it() {
+    simulate(setup(Backend::File), async |cluster| {
+        let nodes = start_all(cluster, 3).await;
+        let maps: Vec<_> = nodes.iter().map(|node| node.slot_map()).collect();
+        cluster.start(3).await;
+        sleep(ms(1200)).await;
+        for (node, old) in nodes.iter().zip(&maps) {
+            assert_eq!(node.slot_map().shards().len(), 4);
+            assert_eq!(node.slot_map().ranges(), old.ranges());
+        }
     });
 }
 

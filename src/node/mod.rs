@@ -1,4 +1,4 @@
-//! One member of a deployment: its generators, and the two loops that keep them supplied.
+//! One member of a deployment: its generators, and the loops that keep them supplied.
 //!
 //! Nodes never talk to each other. What one knows of the rest, it reads from the coordinator.
 

@@ -5,6 +5,7 @@
 use tracing::error;
 
 use super::Leaser;
+use crate::clock::Monotonic;
 use crate::failover::CommitError;
 use crate::segment::gapless::{Edited, KeyBatch};
 use crate::store::{Scope, StoreError, TxState};
@@ -48,6 +49,7 @@ impl Leaser {
             all_nodes: true,
             ..needs.scope()
         };
+        let started = Monotonic::now();
         let outcome = self.guard.commit(scope, edit).await;
 
         let (held, witness) = (&mut self.held_keys, self.guard.witness_mut());
@@ -56,6 +58,7 @@ impl Leaser {
         match outcome {
             Ok(tx) => {
                 self.segments.health.succeeded();
+                (self.segments.pace).note_commit(tx.keys.len(), started.elapsed());
                 witness.keys_answered(&tx);
                 held.add(granted, tx.commit_number, &self.segments, witness);
                 Ok(edited)

@@ -4,7 +4,9 @@
 //! single instruction can take long or allocate much: strings are short, and `sandbox.lua` bounds
 //! the work of each library function.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
 
 /// The time to compile a script can grow with the square of its length.
 pub const MAX_SOURCE_BYTES: usize = 16 << 10;
@@ -17,11 +19,9 @@ pub const MAX_REPLY_BYTES: usize = 1 << 20;
 pub const MAX_REPLY_DEPTH: usize = 32;
 const MAX_PATTERN_STEPS: f64 = 4e6;
 
-/// Stops a script whose instructions are few but slow.
+/// Stops a script whose instructions are few but slow. It is the thread's processor time, so that
+/// a busy machine stops no script.
 const MAX_TIME: Duration = Duration::from_millis(24);
-/// The most that the time between two readings counts for, so that a script is not stopped
-/// because the machine paused the whole thread.
-const MAX_TIME_PER_READING: Duration = Duration::from_millis(6);
 pub(super) const INSTRUCTIONS_PER_READING: u32 = 100;
 
 /// The limit that a script reached.
@@ -45,9 +45,8 @@ pub enum Limit {
 #[derive(Default)]
 pub(super) struct Meter {
     instructions: u32,
-    time: Duration,
-    /// Both are unset until the first reading, which most runs end before.
-    last_reading: Option<Instant>,
+    /// Unset until the second reading, which most runs end before. That clock is slow to read.
+    first_time: Option<Duration>,
     first_memory_bytes: Option<usize>,
     reached: Option<Limit>,
 }
@@ -55,15 +54,16 @@ pub(super) struct Meter {
 impl Meter {
     /// Counts the instructions, the time and the memory since the last reading.
     pub fn read(&mut self, memory_bytes: usize) -> Result<(), Limit> {
-        let now = Instant::now();
-        if let Some(last) = self.last_reading.replace(now) {
-            self.time += (now - last).min(MAX_TIME_PER_READING);
+        let mut time = Duration::ZERO;
+        if self.instructions > 0 {
+            let now = processor_time();
+            time = now - *self.first_time.get_or_insert(now);
         }
         self.instructions += INSTRUCTIONS_PER_READING;
         if memory_bytes > *self.first_memory_bytes.get_or_insert(memory_bytes) + MAX_MEMORY_BYTES {
             return self.stop(Limit::Memory);
         }
-        if self.instructions > MAX_INSTRUCTIONS || self.time >= MAX_TIME {
+        if self.instructions > MAX_INSTRUCTIONS || time >= MAX_TIME {
             return self.stop(Limit::Work);
         }
         self.check()
@@ -76,6 +76,11 @@ impl Meter {
     pub fn check(&self) -> Result<(), Limit> {
         self.reached.map_or(Ok(()), Err)
     }
+}
+
+fn processor_time() -> Duration {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    time.try_into().expect("processor time is not negative")
 }
 
 /// Whether every search for `pattern` in a string of that length ends soon.

@@ -63,8 +63,9 @@ fn headline() -> Vec<Scenario> {
         row("INCR, 50 x 1, peers with appendfsync always", incr().at(50, 1)).peers().with(Durable).times(2.0),
         row("INCR, 50 x 16", incr().at(50, 16)).peers().times(2.0),
         row("INCR, 50 x 128", incr()).peers().times(6.0),
-        row("INCR, 8 x 1024", incr().at(8, 1024)).peers().times(15.0),
-        row("INCR, 50 x 128, 1,000 random tags", incr_over(1000)).peers().times(3.0),
+        row("INCR, 8 x 1024", incr().at(8, 1024)).peers().times(25.0),
+        row("INCR, 50 x 128, 1,000 random tags", incr_over(1000)).peers().times(4.0),
+        row("INCR, 8 x 1024, 1,000 random tags", incr_over(1000).at(8, 1024)).peers().times(7.0),
         row("IDGEN.SNOW, 50 x 128", Load::of("IDGEN.SNOW", TextId)).goal(Rate, AtLeast(0.97 * 4_096_000.0)),
     ]
 }
@@ -75,12 +76,12 @@ fn kinds() -> Vec<Scenario> {
     let prepared = |name, tag, reply| row(name, Load::of("IDGEN.SEG order", reply)).with(Prepared(tag));
     let counted = |name, command, reply| brief(name, Load::of(command, reply).at(50, 1));
     vec![
-        against_incr("IDGEN.UUID", Load::of("IDGEN.UUID", TextId)).times(2.0),
-        against_incr("IDGEN.UUID V4", Load::of("IDGEN.UUID V4", BULK)).times(2.0),
-        prepared("formatted", FORMATTED, BULK).peers_on("INCR", incr()).times(3.0),
+        against_incr("IDGEN.UUID", Load::of("IDGEN.UUID", TextId)).times(3.0),
+        against_incr("IDGEN.UUID V4", Load::of("IDGEN.UUID V4", BULK)).times(3.0),
+        prepared("formatted", FORMATTED, BULK).peers_on("INCR", incr()).times(6.0),
         brief("formatted, with AT", Load::of("IDGEN.SEG order AT 2026-12-31", BULK)).with(Prepared(FORMATTED)),
-        prepared("scrambled", SCRAMBLED, INTEGER).peers_on("INCR", incr()).times(0.6),
-        against_incr("IDGEN.DECODE", Load::of("IDGEN.DECODE 13227157{n}4096", LIST).over(1000)).times(1.0),
+        prepared("scrambled", SCRAMBLED, INTEGER).peers_on("INCR", incr()).times(3.0),
+        against_incr("IDGEN.DECODE", Load::of("IDGEN.DECODE 13227157{n}4096", LIST).over(1000)).times(1.5),
         against_incr("IDGEN.SEG order 1000", Load::of("IDGEN.SEG order 1000", Array(1000, &Id))).peers_on("INCR 8 x 1024", incr().at(8, 1024)).times(20.0),
         brief("IDGEN.SEG", Load::of("IDGEN.SEG order", Id)),
         brief("IDGEN.SEG, 50 x 1", Load::of("IDGEN.SEG order", Id).at(50, 1)),
@@ -110,7 +111,7 @@ fn pipelines() -> Vec<Scenario> {
         brief("INCR in MULTI, 50 x 1", incr().multi().at(50, 1)).peers(),
         brief("INCR in RESP3", incr().resp3()).peers(),
         brief("INCR on two tags in turn", incr().then("INCR user", Id)).peers(),
-        brief("INCR, INCRBY, GET and PING mixed", mixed).peers(),
+        row("INCR, INCRBY, GET and PING mixed", mixed).peers().times(4.0),
         brief("INCR, SNOW, UUID and SEG mixed", kinds.clone()),
         brief("INCR, SNOW, UUID and SEG mixed, in MULTI and RESP3", kinds.multi().resp3()),
         brief("IDGEN.DECODE in RESP3", Load::of("IDGEN.DECODE 13227157{n}4096", Kind(b'%')).over(1000).resp3()),
@@ -134,12 +135,12 @@ fn scale() -> Vec<Scenario> {
     vec![
         brief("1 connection x 1", incr().at(1, 1)).peers(),
         brief("1 connection x 128", incr().at(1, 128)).peers(),
-        brief("1,000 connections x 1", incr().at(1000, 1)).peers(),
+        row("1,000 connections x 1", incr().at(1000, 1)).peers().times(1.05),
         row("10,000 connections x 1", incr().at(10_000, 1)).peers().rounds(1),
         row("10,000 connections x 16", incr().at(10_000, 16)).peers().rounds(1),
         brief("10 tags", incr_over(10)).peers(),
-        brief("100,000 tags", incr_over(100_000)).peers(),
-        row("1,000,000 tags", incr_over(MILLION)).peers().goal(Rate, Shown).goal(MemoryPerTag, Under(400.0)),
+        row("100,000 tags", incr_over(100_000)).peers().times(3.0),
+        row("1,000,000 tags", incr_over(MILLION)).peers().times(2.5).goal(MemoryPerTag, Under(128.0)),
         row("new tags, 1 x 1024", Work::NewTags(30_000, 1024)).goal(Rate, AtLeast(50_000.0)),
         two_threads("two threads, 50 x 1", incr().at(50, 1)),
         two_threads("two threads, 50 x 128", incr()),
@@ -156,7 +157,7 @@ fn latency() -> Vec<Scenario> {
     vec![
         echo("1 x 1, against a bare echo server", 1),
         echo("50 x 1, against a bare echo server", 50),
-        row("INCR at 50,000/s", steady()).peers().length(4.0).goal(P999, AtMostTimes(1.0)),
+        row("INCR at 50,000/s", steady()).peers().length(12.0).goal(P999, AtMostTimes(1.0)),
         row("INCR at 5,000/s, beside a client that fetches 100,000 at a time", Work::Beside(incr().at(10, 1).paced(5000), bulk)).length(2.0).goal(P99, Under(2.0 * MS)),
     ]
 }
@@ -175,7 +176,7 @@ fn stores() -> Vec<Scenario> {
         // "Unmoved" allows for the noise of a p99.9; one wait for the store would multiply it by
         // 100.
         row("INCR at 50,000/s, with a store that takes 50 ms", steady()).with(On(Store::SlowPostgres, BUFFERED)).versus_itself("prompt store", prompt).length(4.0).goal(P999, AtMostTimes(1.25)),
-        row("STRICT on SQLite, peers with appendfsync always", incr()).peers().with(Durable).ours(Prepared(STRICT)).times(2.0),
+        row("STRICT on SQLite, peers with appendfsync always", incr()).peers().with(Durable).ours(Prepared(STRICT)).times(6.0),
         row("STRICT on PostgreSQL, 50 x 1", incr().at(50, 1)).with(On(Store::Postgres, STRICT)).versus("UPDATE .. RETURNING", Program::Idgen, Plain, Work::Update(Sql::Update, 50)).times(10.0),
     ]
 }

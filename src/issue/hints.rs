@@ -1,6 +1,7 @@
 //! What a protocol tells the node about its requests. None of it reads or moves a tag.
 
 use super::Issuer;
+use crate::segment::TagHash;
 
 /// Fewer tags than this stay in the processor's cache by themselves.
 const MANY_TAGS: usize = 8192;
@@ -18,9 +19,14 @@ impl Issuer {
         self.node().segments.tags_in_memory() >= MANY_TAGS
     }
 
-    /// Says that the tag is about to be drawn on.
+    /// Says that the tags are about to be drawn on.
     #[inline]
-    pub fn prefetch(&self, tag: &[u8]) {
-        self.node().segments.prefetch(tag);
+    pub fn prefetch(&self, tags: &[TagHash]) {
+        self.node().segments.prefetch(tags);
+    }
+
+    #[inline]
+    pub fn hash(&self, tag: &[u8]) -> TagHash {
+        self.node().segments.hash(tag)
     }
 }

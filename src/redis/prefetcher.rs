@@ -2,6 +2,8 @@
 //!
 //! With many tags, a command otherwise spends most of its time waiting for memory.
 
+use smallvec::SmallVec;
+
 use super::call::Call;
 use crate::resp::{Limits, Parser};
 
@@ -18,23 +20,30 @@ pub struct Prefetcher {
 /// Prefetches the tags of the requests that follow this call, unless that is done already.
 #[inline]
 pub fn look_ahead(call: &mut Call<'_>) {
-    let issuer = &call.service.issuer;
-    if !issuer.gains_by_prefetching() {
-        return;
+    if call.service.issuer.gains_by_prefetching() {
+        prefetch(call);
     }
+}
+
+/// Kept apart, so that a handler stays small.
+#[inline(never)]
+fn prefetch(call: &mut Call<'_>) {
+    let issuer = &call.service.issuer;
     let (_, mut ahead) = call.split_input();
     let Prefetcher { parser, prefetched } = &mut call.state.prefetcher;
     *prefetched = prefetched.saturating_sub(1);
     if *prefetched > 0 {
         return;
     }
-    while *prefetched < REQUESTS_AHEAD
+    let mut hashes = SmallVec::<[_; REQUESTS_AHEAD]>::new();
+    while hashes.len() < REQUESTS_AHEAD
         && let Ok(Some(request)) = parser.parse(ahead, Limits::Authenticated)
     {
-        issuer.prefetch(request.get(1).unwrap_or_default());
+        hashes.push(issuer.hash(request.get(1).unwrap_or_default()));
         ahead = &ahead[request.size()..];
-        *prefetched += 1;
     }
+    issuer.prefetch(&hashes);
+    *prefetched = hashes.len();
 }
 
 impl Prefetcher {

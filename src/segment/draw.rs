@@ -7,7 +7,7 @@ use super::period::CurrentPeriods;
 use super::state::TagState;
 use super::step::Uptime;
 use super::waiters::Waiter;
-use super::{Counters, DrawRequest, SegmentError, Segments};
+use super::{Counters, DrawRequest, SegmentError, Segments, TagHash};
 use crate::clock::Monotonic;
 use crate::model::{Run, Site, Tag, TagKind, TagRow};
 use crate::store::DEADLINE;
@@ -80,9 +80,14 @@ impl Segments {
         })?
     }
 
-    /// A hint that the tag is about to be drawn on. It changes nothing.
-    pub fn prefetch(&self, name: &[u8]) {
-        self.registry.prefetch(name);
+    #[inline]
+    pub fn hash(&self, name: &[u8]) -> TagHash {
+        self.registry.hash(name)
+    }
+
+    /// A hint that these tags are about to be drawn on. It changes nothing.
+    pub fn prefetch(&self, hashes: &[TagHash]) {
+        self.registry.prefetch(hashes);
     }
 
     /// Takes IDs from the tag's buffer, or else joins its queue. Never blocks.

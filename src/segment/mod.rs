@@ -48,6 +48,7 @@ use period::PeriodCounter;
 use reader::ReadRequest;
 pub use reader::Reader;
 use registry::Registry;
+pub use registry::TagHash;
 pub use request::{Counters, DrawRequest, Fill, Render};
 pub use settings::{Rule, Settings};
 use state::{TagState, Unissued};

@@ -27,6 +27,10 @@ struct Tags {
     index: HashTable<u32>,
 }
 
+/// What a [`Registry`] finds a tag by.
+#[derive(Clone, Copy)]
+pub struct TagHash(u64);
+
 /// The tags in memory, by name.
 pub struct Registry {
     shards: Box<[Shard; SHARDS]>,
@@ -56,14 +60,21 @@ impl Registry {
         Some(visit(&mut states[position as usize]))
     }
 
-    /// Has the processor fetch what is probably the tag's state, and does not wait for it.
-    pub fn prefetch(&self, name: &[u8]) {
-        let hash = self.hasher.hash_one(name);
-        let tags = self.shard(hash).lock();
-        if let Some(&position) = tags.index.iter_hash(hash).next() {
-            let state = &raw const tags.states[position as usize];
-            for offset in [0, CACHE_LINE, size_of::<TagState>() - 1] {
-                branches::prefetch_read_data::<_, 0>(state.wrapping_byte_add(offset));
+    #[inline]
+    pub fn hash(&self, name: &[u8]) -> TagHash {
+        TagHash(self.hasher.hash_one(name))
+    }
+
+    /// Has the processor fetch what are probably the tags' states, and does not wait for them. The
+    /// loop is short, so that its reads of the indexes overlap too.
+    pub fn prefetch(&self, hashes: &[TagHash]) {
+        for &TagHash(hash) in hashes {
+            let tags = self.shard(hash).lock();
+            if let Some(&position) = tags.index.iter_hash(hash).next() {
+                let state = tags.states.as_ptr().wrapping_add(position as usize);
+                for offset in [0, CACHE_LINE, size_of::<TagState>() - 1] {
+                    branches::prefetch_read_data::<_, 0>(state.wrapping_byte_add(offset));
+                }
             }
         }
     }

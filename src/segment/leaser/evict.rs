@@ -56,9 +56,8 @@ impl Leaser {
 
     pub(super) fn evict(&mut self, batch: &mut Batch, most: usize, may_go: fn(&TagState) -> bool) {
         let tags = take_some(&mut self.to_evict, most);
-        for tag in &tags {
-            self.segments.registry.prefetch(tag.as_bytes());
-        }
+        let hashes = tags.iter().map(|tag| self.segments.hash(tag.as_bytes()));
+        self.segments.prefetch(&hashes.collect::<Vec<_>>());
         for tag in tags {
             if let Some(mut state) = self.segments.registry.remove_if(&tag, may_go) {
                 self.guard.witness_mut().forget_tags();

@@ -137,7 +137,7 @@ impl Parser {
     }
 
     /// Returns the size of the request, if it is all there.
-    #[inline]
+    #[inline(always)]
     fn array(&mut self, input: &[u8], limits: Limits) -> Result<Option<usize>, ProtocolError> {
         let unfinished = |error| {
             if input.len() < limits.bytes() {

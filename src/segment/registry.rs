@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 use super::state::TagState;
 use crate::model::Tag;
 
-/// With more, a pipeline over a thousand tags finds few of their indexes in the cache.
-const SHARDS: usize = 32;
+/// With more, a pipeline over a thousand tags finds few of their indexes in the cache. With
+/// fewer, each index would double its size just before the default limit of a million tags.
+const SHARDS: usize = 36;
 const CACHE_LINE: usize = 64;
 
 /// Aligned so that two cores working on neighbouring shards share no cache line.

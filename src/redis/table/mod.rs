@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 pub use commands::COMMANDS;
 use commands::HTTP_REQUEST;
-use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::atomic;
 use super::call::{Call, Handled};
@@ -167,7 +167,7 @@ impl Command {
 }
 
 /// The command that a request names, if it has a number of arguments that the command takes.
-#[inline]
+#[inline(always)]
 pub fn find(request: Request<'_>) -> Result<&'static Command, Error> {
     let Some(mut command) = named(request.get(0).unwrap_or_default()) else {
         return find_unlisted(request);
@@ -183,41 +183,25 @@ pub fn find(request: Request<'_>) -> Result<&'static Command, Error> {
     Ok(command)
 }
 
-#[inline]
+#[inline(always)]
 pub fn named(name: &[u8]) -> Option<&'static Command> {
-    static BY_NAME: LazyLock<HashMap<NameKey, &Command>> = LazyLock::new(|| {
-        let key = |command: &Command| key_of(command.name.as_bytes()).expect("the name is short");
-        COMMANDS
-            .iter()
-            .map(|command| (key(command), command))
-            .collect()
+    static BUCKETS: LazyLock<[SmallVec<[&Command; 2]>; 256]> = LazyLock::new(|| {
+        let mut buckets = std::array::from_fn(|_| SmallVec::new());
+        for command in COMMANDS {
+            let bucket = bucket_of(command.name.as_bytes()).expect("a name is not empty");
+            buckets[bucket].push(command);
+        }
+        buckets
     });
-    BY_NAME.get(&key_of(name)?).copied()
+    let mut bucket = BUCKETS[bucket_of(name)?].iter().copied();
+    bucket.find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
 }
 
-/// A name's length and its two ends, which overlap, in lower case. It is made without a loop.
-type NameKey = (u8, u128);
-
+/// A hash that is the same in any letter case, and much quicker than a general one.
 #[inline]
-fn key_of(name: &[u8]) -> Option<NameKey> {
-    let mut ends = match name.len() {
-        2..4 => ends::<2>(name),
-        4..8 => ends::<4>(name),
-        8..=16 => ends::<8>(name),
-        _ => return None,
-    };
-    ends.make_ascii_lowercase();
-    Some((name.len() as u8, u128::from_le_bytes(ends)))
-}
-
-#[inline]
-fn ends<const BYTES: usize>(name: &[u8]) -> [u8; 16] {
-    let word = |bytes: &[u8]| {
-        let mut word = [0; 8];
-        word[..BYTES].copy_from_slice(&bytes[..BYTES]);
-        u128::from(u64::from_le_bytes(word))
-    };
-    (word(name) | word(&name[name.len() - BYTES..]) << 64).to_le_bytes()
+fn bucket_of(name: &[u8]) -> Option<usize> {
+    let letter = |byte: &u8| usize::from(byte % 32);
+    Some((9 * letter(name.first()?) + letter(name.last()?) + 37 * name.len()) % 256)
 }
 
 #[cold]

@@ -1,10 +1,10 @@
 //! Three nodes and retrying callers, while nodes and databases fail.
 
 use testkit::services::Database;
-use testkit::{Server, eventually};
+use testkit::{Server, assert_has, eventually};
 
 use crate::callers::Callers;
-use crate::common::{INVOICE, init};
+use crate::common::{INVOICE, ask, init};
 
 #[test]
 fn on_sqlite_no_crash_or_timeout_leaves_a_gap() {
@@ -31,4 +31,20 @@ fn on_sqlite_no_crash_or_timeout_leaves_a_gap() {
     nodes.iter_mut().for_each(Server::kill);
     nodes.iter_mut().for_each(Server::start_again);
     callers.verify(&database.session());
+}
+
+#[test]
+fn init_does_not_make_a_lost_table_of_keys_anew() {
+    let database = Database::sqlite();
+    let idgen = init(&database);
+    let mut node = idgen.start();
+    node.client().call(INVOICE).ok();
+    assert_has(ask(&mut node.client(), "invoice", "a"), "-00001");
+    node.stop();
+
+    database.sql("DROP TABLE idgen_key");
+    let refusal = idgen.run("init").refusal();
+    assert_has(&refusal, "would give old keys new numbers");
+    database.sql(refusal.split_once("run: ").unwrap().1);
+    assert_has(ask(&mut idgen.start().client(), "invoice", "b"), "-00002");
 }

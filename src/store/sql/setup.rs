@@ -100,7 +100,15 @@ async fn create_key_table(pool: &Pool, settings: &Settings) -> Result<(), Failur
     if schema.find(KEY_TABLE)?.is_some() {
         return transaction.release().await;
     }
-    transaction.execute(&dialect.create(KEY_TABLE), &[]).await?;
+    let create = dialect.create(KEY_TABLE);
+    let any_gapless = r#"SELECT 1 FROM idgen_tag WHERE options LIKE '%"gapless":true%' LIMIT 1"#;
+    if !transaction.fetch(any_gapless, &[]).await?.is_empty() {
+        return Err(Failure::Setup(format!(
+            "it is damaged: its table {KEY_TABLE} is missing, and to make that anew would give old \
+             keys new numbers; restore the table, or if its keys are lost for good, run: {create}"
+        )));
+    }
+    transaction.execute(&create, &[]).await?;
     web_roles::revoke(&mut transaction, settings).await?;
     transaction.commit("").await
 }

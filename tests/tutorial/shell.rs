@@ -68,9 +68,14 @@ impl Shell {
         });
     }
 
-    /// What has been printed since the last command was typed.
+    /// What has been printed since the last command was typed. A node's record of a change is left
+    /// out, since it may come before the reply or after it.
     pub fn output(&self) -> String {
-        self.read()[self.earlier_bytes..].replace(DONE, "")
+        let printed = self.read()[self.earlier_bytes..].replace(DONE, "");
+        let lines = printed.split_inclusive('\n');
+        lines
+            .filter(|line| !line.contains(" INFO a tag was "))
+            .collect()
     }
 
     fn read(&self) -> String {

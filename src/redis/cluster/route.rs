@@ -6,8 +6,8 @@ use crate::issue::{Cause, Written};
 use crate::node::slots::{Route, Slot};
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
-use crate::redis::handlers::transaction;
-use crate::redis::table::Command;
+use crate::redis::handlers::{script, transaction};
+use crate::redis::table::{Command, InTransaction};
 use crate::resp::Replies;
 
 /// Answers in the command's place, unless it is to run here and now.
@@ -53,7 +53,11 @@ fn divert_any(command: &Command, call: &mut Call<'_>) -> Option<Handled> {
         Route::Wait if current.is_overdue() => {
             end_transaction(command, call);
             let message = "the nodes have not yet agreed which of them serves this slot";
-            Some(Err(Error::new(Cause::Coordinator, "TRYAGAIN", message)))
+            let code = match command.in_transaction {
+                InTransaction::Script => script::RETRY_CODE,
+                _ => "TRYAGAIN",
+            };
+            Some(Err(Error::new(Cause::Coordinator, code, message)))
         }
         Route::Wait => Some(call.run_again_after(async move { slots.changed_from(current).await })),
     }

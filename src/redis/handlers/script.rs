@@ -42,9 +42,11 @@ pub fn eval(call: &mut Call<'_>) -> Handled {
 }
 
 /// django-redis answers every error but `LOADING` by trying `GET` and `SET` in the script's place.
+pub const RETRY_CODE: &str = "LOADING";
+
 fn failure(error: issue::Error) -> Error {
     match error.retry() {
-        Retry::Later => Error::from(error).with_code("LOADING"),
+        Retry::Later => Error::from(error).with_code(RETRY_CODE),
         Retry::Never => error.into(),
     }
 }

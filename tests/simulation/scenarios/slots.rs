@@ -332,6 +332,9 @@ fn a_request_waits_only_so_long_for_a_slot() {
             assert_fails(outcome, "-TRYAGAIN the nodes have not yet agreed");
             assert!(took < longest);
         }
+        let script = format!("EVAL return(1) 1 {MOVER}");
+        let outcome = client.draw(MOVER, &script).await;
+        assert_fails(outcome, "-LOADING the nodes have not yet agreed");
         sleep(secs(5)).await;
         assert_eq!(client.draw(MOVER, &incr).await, Ok(1));
     });

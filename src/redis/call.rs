@@ -19,10 +19,13 @@ use crate::resp::{self, Replies, Request, Value};
 /// The most identical requests that are answered as one.
 const MOST_REPEATS: usize = 4096;
 
+/// The most similar requests that one call answers. Identical ones may follow, and are quicker.
+const MOST_SIMILAR: usize = 128;
+
 /// What a handler returns. An error is the reply to every request that the call stands for.
 pub type Handled = Result<(), Error>;
 
-/// One request on its way to an answer, or several identical ones in a row.
+/// One request on its way to an answer, or several in a row.
 pub struct Call<'a> {
     pub request: Request<'a>,
     pub service: &'a Arc<Service>,
@@ -31,8 +34,9 @@ pub struct Call<'a> {
     pending: &'a mut VecDeque<PendingReply>,
     /// The input from this request on.
     input: &'a [u8],
-    /// How many identical requests the call stands for.
+    /// How many requests the call stands for, and how many bytes they take up.
     requests: u64,
+    size: usize,
     holds_later_commands: bool,
 }
 
@@ -54,6 +58,7 @@ impl<'a> Call<'a> {
             pending,
             input,
             requests: 1,
+            size: request.size(),
             holds_later_commands: false,
         }
     }
@@ -91,7 +96,7 @@ impl<'a> Call<'a> {
     /// Takes on the identical requests that follow this one, and returns how many there are in all.
     #[inline]
     pub fn take_repeats(&mut self) -> u64 {
-        self.requests = resp::repeats(self.input, self.request.size(), MOST_REPEATS) as u64;
+        self.stand_for(resp::repeats(self.input, self.request.size(), MOST_REPEATS) as u64);
         self.requests
     }
 
@@ -102,7 +107,30 @@ impl<'a> Call<'a> {
             (1..=self.requests).contains(&count),
             "replies must match requests"
         );
-        self.requests = count;
+        self.stand_for(count);
+    }
+
+    #[inline]
+    fn stand_for(&mut self, repeats: u64) {
+        self.requests = repeats;
+        self.size = repeats as usize * self.request.size();
+    }
+
+    /// Goes on from a reply that is written to the requests that follow, while they differ from
+    /// this one only in their first argument. `answer` is given that argument. It writes the whole
+    /// reply, or else does nothing and returns `None`, which leaves the request in the input.
+    #[inline(always)]
+    pub fn answer_similar(&mut self, mut answer: impl FnMut(&mut Self, &[u8]) -> Option<()>) {
+        let Some(similar) = self.request.similar().filter(|_| self.requests == 1) else {
+            return;
+        };
+        for (argument, size) in similar.take(MOST_SIMILAR) {
+            if answer(self, argument).is_none() {
+                break;
+            }
+            self.requests += 1;
+            self.size += size;
+        }
     }
 
     /// How many requests the call stands for.
@@ -111,11 +139,16 @@ impl<'a> Call<'a> {
         self.requests
     }
 
-    /// The bytes of those requests, and the input after them.
+    /// How many bytes of the input they take up.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Those bytes, and the input after them.
     #[inline]
     pub fn split_input(&self) -> (&'a [u8], &'a [u8]) {
-        self.input
-            .split_at(self.requests as usize * self.request.size())
+        self.input.split_at(self.size)
     }
 
     /// Keeps later commands from running ahead until this one has been answered.
@@ -208,7 +241,7 @@ impl<'a> Call<'a> {
     /// Answers nothing, and leaves the request in the input until `wait` has ended.
     #[cold]
     pub fn run_again_after(&mut self, wait: impl Future<Output = ()> + Send + 'static) -> Handled {
-        self.requests = 0;
+        self.stand_for(0);
         self.hold_later_commands();
         self.stream_later(async move {
             wait.await;

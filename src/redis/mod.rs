@@ -14,6 +14,7 @@ mod handlers;
 mod keywords;
 mod pending;
 mod prefetcher;
+mod quick;
 mod server;
 mod session;
 mod state;

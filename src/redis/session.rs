@@ -270,7 +270,7 @@ impl Session {
                 self.overlap = Overlap::None;
             }
             self.commands_run += call.requests();
-            used *= call.requests() as usize;
+            used = call.size();
         }
         self.consume(input, used);
         Ran::Request

@@ -1,8 +1,11 @@
 //! Finds one request at the front of some bytes, without copying it.
 
+mod runs;
+
 use std::ops::Range;
 
 use memchr::memchr;
+pub use runs::repeats;
 
 use super::inline;
 
@@ -201,7 +204,7 @@ impl Parser {
 
 /// The number on the line that begins at `at` with a type byte, and where the next line begins.
 /// The result is `None` if the line is unfinished, and the number is `None` if it is malformed.
-#[inline]
+#[inline(always)]
 fn header(input: &[u8], at: usize) -> Option<(Option<i64>, usize)> {
     let digit = |byte: u8| i64::from(byte - b'0');
     match input[at..] {
@@ -214,46 +217,27 @@ fn header(input: &[u8], at: usize) -> Option<(Option<i64>, usize)> {
             _,
             ..,
         ] => Some((Some(10 * digit(tens) + digit(ones)), at + 5)),
-        _ => {
-            let end = at + memchr(b'\r', &input[at..])?;
-            if end + 2 > input.len() {
-                return None;
-            }
-            Some((input.get(at + 1..end).and_then(integer), end + 2))
-        }
+        _ => any_header(input, at),
     }
 }
 
+#[cold]
+fn any_header(input: &[u8], at: usize) -> Option<(Option<i64>, usize)> {
+    let end = at + memchr(b'\r', &input[at..])?;
+    if end + 2 > input.len() {
+        return None;
+    }
+    Some((input.get(at + 1..end).and_then(integer), end + 2))
+}
+
 /// A decimal integer as Redis reads one: no plus sign, space or leading zero.
+#[inline]
 pub fn integer(text: &[u8]) -> Option<i64> {
     match text {
         [digit @ b'0'..=b'9'] => Some((digit - b'0').into()),
         [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] => str::from_utf8(text).ok()?.parse().ok(),
         _ => None,
     }
-}
-
-/// How many times, up to `most`, the first `length` bytes of `input` occur back to back.
-#[inline]
-pub fn repeats(input: &[u8], length: usize, most: usize) -> usize {
-    // Requests differ mostly at their ends, and one word is quicker to compare than a slice.
-    let end = |at| input.get(..at).map(<[u8]>::last_chunk::<8>);
-    if length >= 8 && end(length) != end(2 * length) {
-        return 1;
-    }
-    count_repeats(input, length, most)
-}
-
-fn count_repeats(input: &[u8], length: usize, most: usize) -> usize {
-    // Input that repeats is equal to itself shifted by one request, so many are compared at once.
-    let (mut count, most) = (1, most.min(input.len() / length));
-    for stride in [64, 8, 1] {
-        let span = |from: usize| &input[from * length..(from + stride) * length];
-        while count + stride <= most && span(count) == span(count - 1) {
-            count += stride;
-        }
-    }
-    count
 }
 
 #[cfg(test)]

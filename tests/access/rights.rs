@@ -20,6 +20,23 @@ fn a_draw_creates_a_tag_only_for_a_user_who_may_create() {
 }
 
 #[test]
+fn each_tag_of_a_pipeline_is_checked() {
+    let server = teams::settings().start();
+    let mut billing = log_in(&server, "billing");
+    billing.call("INCR billing:a").id();
+    let mut admin = server.client();
+    admin.call(["AUTH", teams::ADMIN]).ok();
+    admin.call("INCR payroll:a").id();
+    for command in ["INCR _", "INCRBY _ 5", "GET _"] {
+        let replies =
+            billing.pipeline(["billing:a", "payroll:a"].map(|tag| command.replace('_', tag)));
+        assert!(!replies[0].is_error());
+        replies[1].fails("NOPERM", "payroll:a");
+    }
+    assert_eq!(admin.call("INCR payroll:a").id(), 2);
+}
+
+#[test]
 fn what_seeded_a_tag_can_be_repeated_without_the_right_to_change() {
     let server = teams::settings().start();
     let seeds = [

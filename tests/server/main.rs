@@ -27,6 +27,7 @@ mod like_redis;
 mod limits;
 mod listeners;
 mod passwords;
+mod pipelines;
 mod raising;
 #[cfg(feature = "services")]
 mod recipes_like_redis;

@@ -6,4 +6,4 @@
 pub mod describe;
 mod route;
 
-pub use route::divert;
+pub use route::{divert, serves};

@@ -13,14 +13,20 @@ use crate::resp::Replies;
 /// Answers in the command's place, unless it is to run here and now.
 #[inline]
 pub fn divert(command: &Command, call: &mut Call<'_>) -> Option<Handled> {
-    let slots = call.state.slots.as_ref()?;
     if let Some(key) = command.only_key(call.request)
         && call.state.transaction.is_none()
-        && slots.serves(Slot::of(key))
+        && serves(call, key)
     {
         return None;
     }
     divert_any(command, call)
+}
+
+/// Whether this connection serves the key here and now, as the ordinary port always does.
+#[inline]
+pub fn serves(call: &Call<'_>, key: &[u8]) -> bool {
+    let slots = call.state.slots.as_ref();
+    slots.is_none_or(|slots| slots.serves(Slot::of(key)))
 }
 
 /// Kept apart, so that the usual case above stays small.

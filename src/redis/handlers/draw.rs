@@ -11,7 +11,7 @@ use crate::model::Tag;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
 use crate::redis::pending::WriteReply;
-use crate::redis::prefetcher;
+use crate::redis::quick;
 use crate::redis::words::{integer, shown};
 use crate::resp::{Replies, Value};
 
@@ -34,12 +34,13 @@ pub fn add(call: &mut Call<'_>, tag: &[u8], increment: i64) -> Handled {
 }
 
 fn add_block(call: &mut Call<'_>, tag: &[u8], increment: i64) -> Handled {
-    prefetcher::look_ahead(call);
-    if call.is_next()
-        && let Some(count) = NonZeroU64::new(increment.max(0) as u64)
-        && let Some(block) = call.issuer().try_draw_block(tag, count)
+    if let Some(count) = NonZeroU64::new(increment.max(0) as u64)
+        && quick::answer(call, tag, |call, tag| {
+            let block = call.issuer().try_draw_block(tag, count)?;
+            call.out().integer(block.last());
+            Some(())
+        })
     {
-        call.out().integer(block.last());
         return Ok(());
     }
     let block = draw_block(call, tag, increment)?;
@@ -181,9 +182,17 @@ pub fn uuid(call: &mut Call<'_>) -> Handled {
 /// One ID from the tag for each of the call's requests, or for as many as its buffer can serve.
 #[inline]
 fn one_each(call: &mut Call<'_>, tag: &[u8], request: DrawRequest) -> Handled {
-    prefetcher::look_ahead(call);
-    if call.is_next()
-        && request.at.is_none()
+    if request.at.is_none() && request.count == 1 {
+        let draw_one = |call: &mut Call<'_>, tag: &[u8]| {
+            let id = call.issuer().try_draw(tag, 1)?;
+            call.out().integer(id.first);
+            Some(())
+        };
+        if quick::answer(call, tag, draw_one) {
+            return Ok(());
+        }
+    } else if request.at.is_none()
+        && call.is_next()
         && let Some(ids) = call.issuer().try_draw(tag, request.count)
     {
         call.answer_only(ids.count);

@@ -3,16 +3,19 @@
 use crate::model::Tag;
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
+use crate::redis::quick;
 use crate::redis::words::upper;
 use crate::resp::Value;
 
 pub fn get(call: &mut Call<'_>) -> Handled {
     let tag = call.word(1);
-    if call.is_next()
-        && let Some(number) = call.issuer().try_current(tag)
-    {
+    let from_memory = |call: &mut Call<'_>, tag: &[u8]| {
+        let number = call.issuer().try_current(tag)?;
         call.out()
             .bulk(itoa::Buffer::new().format(number).as_bytes());
+        Some(())
+    };
+    if quick::answer(call, tag, from_memory) {
         return Ok(());
     }
     let value = call.issuer().current(tag)?;

@@ -152,6 +152,13 @@ impl Command {
         }
     }
 
+    /// Its own name is in lower case already, which halves the work.
+    #[inline]
+    fn is_named(&self, name: &[u8]) -> bool {
+        let mut letters = self.name.bytes().zip(name);
+        self.name.len() == name.len() && letters.all(|(own, it)| own == it.to_ascii_lowercase())
+    }
+
     fn subcommand(&self, word: &[u8]) -> Result<&'static Self, Error> {
         let own_name = |child: &Self| &child.name.as_bytes()[self.name.len() + "|".len()..];
         let mut children = self.subcommands.iter();
@@ -194,7 +201,7 @@ pub fn named(name: &[u8]) -> Option<&'static Command> {
         buckets
     });
     let mut bucket = BUCKETS[bucket_of(name)?].iter().copied();
-    bucket.find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
+    bucket.find(|command| command.is_named(name))
 }
 
 /// A hash that is the same in any letter case, and much quicker than a general one.

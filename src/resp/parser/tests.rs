@@ -81,6 +81,32 @@ proptest! {
     }
 
     #[test]
+    fn similar_requests_are_those_that_parse_to_the_same_but_for_one_argument(
+        rest in vec(noise(), 0..2),
+        arguments in vec(vec(any::<u8>(), 0..120), 1..6),
+        following in noise(),
+        cut in 0..20_usize,
+    ) {
+        let words = |argument: &[u8]| [vec![b"ab".to_vec(), argument.to_vec()], rest.clone()].concat();
+        let requests: Vec<_> = arguments.iter().map(|argument| encoded(&words(argument))).collect();
+        let mut input = [requests.concat(), following].concat();
+        input.truncate(requests[0].len().max(input.len().saturating_sub(cut)));
+
+        let (mut expected, mut at) = (Vec::new(), requests[0].len());
+        while let Ok(Some((next, size))) = parse(&input[at..], Limits::Authenticated)
+            && input[at] == b'*'
+            && next.get(1).is_some_and(|argument| next == words(argument))
+        {
+            expected.push((next[1].clone(), size));
+            at += size;
+        }
+        let mut parser = Parser::default();
+        let first = parser.parse(&input, Limits::Authenticated).unwrap().unwrap();
+        let found = first.similar().unwrap().map(|(argument, size)| (argument.to_vec(), size));
+        prop_assert_eq!(found.collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
     fn repeats_are_counted_exactly(
         unit in vec(0..3_u8, 1..5),
         count in 1..200_usize,
@@ -134,6 +160,13 @@ fn a_request_at_each_limit_is_read_and_one_past_it_is_refused() {
             }
         }
     }
+}
+
+#[test]
+fn an_inline_request_has_no_similar_ones() {
+    let mut parser = Parser::default();
+    let first = parser.parse(b"a b\na c\n", Limits::Authenticated);
+    assert!(first.unwrap().unwrap().similar().is_none());
 }
 
 #[test]

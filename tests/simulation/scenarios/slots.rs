@@ -6,6 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
+use testkit::Request;
 use tokio::time::{Instant, sleep};
 
 use super::{assert_fails, hourly, timed};
@@ -280,6 +281,20 @@ fn a_node_that_was_taken_for_dead_drops_its_ids_when_it_is_back() {
         until_agreed(cluster).await;
         assert!(nodes[1].serves(MOVER) && !nodes[0].serves(MOVER));
         assert_eq!(draw().await, Ok(1002));
+    });
+}
+
+#[test]
+fn each_tag_of_a_pipeline_is_routed() {
+    simulate(setup(Backend::File), async |cluster| {
+        let first = start_all(cluster, 2).await.remove(0);
+        // The ordinary port puts both tags in this node's memory.
+        let requests = ["ids:a", MOVER].map(|tag| ["INCR", tag].encode());
+        let pipeline = String::from_utf8(requests.concat()).unwrap();
+        let ids = first.converse(&mut first.session(), &pipeline).await;
+        assert_eq!(ids.unwrap(), [":1", ":1"]);
+        let mut session = first.routed_session();
+        assert_fails(first.converse(&mut session, &pipeline).await, "-MOVED");
     });
 }
 

@@ -73,7 +73,7 @@ pub async fn decode(call: &Call<'_>) -> Result<Response, Problem> {
         call.parameters.bytes("layout"),
         call.parameters.bytes("tag"),
     ) {
-        (layout, None) => Ok(response::describing(&call.issuer.decode(id, layout)?)),
+        (layout, None) => Ok(response::describing(&call.issuer.decoder(layout)(id)?)),
         (None, Some(tag)) => {
             let id = number("the ID", &String::from_utf8_lossy(id))?;
             let counter = call.issuer.unscramble(Tag::parse(tag)?, id).await?;

@@ -9,6 +9,8 @@ use std::time::{Duration, SystemTime};
 use check::ClockCheck;
 pub use check::{Disagreement, Vote};
 use jiff::Timestamp;
+use jiff::fmt::StdFmtWrite;
+use jiff::fmt::temporal::DateTimePrinter;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +55,9 @@ impl From<Timestamp> for UnixMs {
 /// RFC 3339, in UTC, with milliseconds.
 impl fmt::Display for UnixMs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.3}", self.timestamp())
+        const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
+        let printed = PRINTER.print_timestamp(&self.timestamp(), StdFmtWrite(f));
+        printed.map_err(|_| fmt::Error)
     }
 }
 

@@ -76,7 +76,7 @@ pub async fn decode(
     // The page's list of layouts keeps its choice from one ID to the next.
     let has_layout = !query.layout.is_empty() && Uuid::try_parse(&id).is_err();
     let layout = has_layout.then_some(query.layout.as_bytes());
-    let decoded = issuer.decode(id.as_bytes(), layout)?;
+    let decoded = issuer.decoder(layout)(id.as_bytes())?;
     let fields = decoded.fields.into_iter();
     Ok(Json(DecodedView {
         layout: decoded.layout.into(),

@@ -1,7 +1,7 @@
 //! From IDs to what they hold, and from times to IDs.
 
 use super::{Error, Id, Ids, Issuer};
-use crate::model::{Decoded, Layout, Run, Tag, TagKind, TimeSpan};
+use crate::model::{Decoded, Invalid, Layout, Run, Tag, TagKind, TimeSpan};
 use crate::segment::SegmentError;
 
 impl Issuer {
@@ -15,14 +15,15 @@ impl Issuer {
         }
     }
 
-    /// The parts of a snowflake or a UUID. With no layout named, it is guessed from the ID.
+    /// What gives the parts of snowflakes and UUIDs. With no layout named, it guesses one from each
+    /// ID. It reads the clock once, so it is for one moment's requests.
     #[inline]
-    pub fn decode(&self, id: &[u8], layout: Option<&[u8]>) -> Result<Decoded<'_>, Error> {
-        let node = self.node();
-        Ok(node
-            .snowflakes
-            .catalog()
-            .decode(id, layout, node.clock.wall())?)
+    pub fn decoder<'a>(
+        &'a self,
+        layout: Option<&'a [u8]>,
+    ) -> impl Fn(&[u8]) -> Result<Decoded<'a>, Invalid> {
+        let (catalog, now) = (self.node().snowflakes.catalog(), self.node().clock.wall());
+        move |id| catalog.decode(id, layout, now)
     }
 
     /// The counter behind an ID of a scrambled tag.

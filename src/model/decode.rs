@@ -35,41 +35,41 @@ impl Catalog {
         layout: Option<&[u8]>,
         now: UnixMs,
     ) -> Result<Decoded<'_>, Invalid> {
-        let text = id.to_str_lossy();
-        match (text.parse(), layout) {
-            (Ok(number), Some(name)) => self.read(self.find(name)?, number, now),
-            (Ok(number), None) => self.read(self.guess(number, now)?, number, now),
-            (Err(_), Some(_)) => Err(Invalid(format!(
-                "'{text:.64}' is not a whole number of 64 bits"
-            ))),
-            (Err(_), None) => Uuid::try_parse(&text).map(read_uuid).map_err(|_| {
-                Invalid(format!(
-                    "'{text:.64}' is not a UUID or a whole number of 64 bits"
-                ))
-            }),
+        let number = str::from_utf8(id).ok().and_then(|text| text.parse().ok());
+        let refusal = |what: &str| Invalid(format!("'{:.64}' is not {what}", id.to_str_lossy()));
+        match (number, layout) {
+            (Some(number), Some(name)) => self.read(self.find(name)?, number, now),
+            (Some(number), None) => self.read_guessing(number, now),
+            (None, Some(_)) => Err(refusal("a whole number of 64 bits")),
+            (None, None) => Uuid::try_parse_ascii(id)
+                .map(read_uuid)
+                .map_err(|_| refusal("a UUID or a whole number of 64 bits")),
         }
     }
 
-    fn guess(&self, id: u64, now: UnixMs) -> Result<&Layout, Invalid> {
+    fn read_guessing(&self, id: u64, now: UnixMs) -> Result<Decoded<'_>, Invalid> {
         let mut layout = self.default_layout();
         if id >> Layout::JS_BITS == 0 && layout.bits() > Layout::JS_BITS {
             layout = self.find(b"js")?;
         }
-        let time = layout.time_of(id)?;
-        require!(
-            !is_future(layout, time, now),
-            "in layout '{}', {id} is from the future ({time}); name its layout",
-            layout.name()
-        );
-        Ok(layout)
+        let decoded = self.read(layout, id, now)?;
+        if let Some(time) = decoded.time {
+            require!(
+                !is_future(layout, time, now),
+                "in layout '{}', {id} is from the future ({time}); name its layout",
+                layout.name()
+            );
+        }
+        Ok(decoded)
     }
 
+    #[inline(always)]
     fn read<'a>(&self, layout: &'a Layout, id: u64, now: UnixMs) -> Result<Decoded<'a>, Invalid> {
         let time = layout.time_of(id)?;
-        let fields = layout.fields()[1..]
-            .iter()
-            .map(|field| (field.name.as_str(), field.read(id)))
-            .collect();
+        let mut fields = SmallVec::new();
+        for field in &layout.fields()[1..] {
+            fields.push((field.name.as_str(), field.read(id)));
+        }
         Ok(Decoded {
             layout: layout.name(),
             time: Some(time),

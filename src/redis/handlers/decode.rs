@@ -13,11 +13,12 @@ pub fn decode(call: &mut Call<'_>) -> Handled {
         4 if call.word(2).eq_ignore_ascii_case(b"TAG") => return unscramble(call),
         _ => return Err(Error::syntax()),
     }
-    let decoded = call
-        .service
-        .issuer
-        .decode(call.word(1), call.request.get(2))?;
-    description::write(&decoded, call.out());
+    let decode = call.service.issuer.decoder(call.request.get(2));
+    description::write(&decode(call.word(1))?, call.out());
+    call.answer_similar(|call, id| {
+        description::write(&decode(id).ok()?, call.out());
+        Some(())
+    });
     Ok(())
 }
 

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io::Write;
 
+use lexical_write_integer::ToLexical;
+
 /// The version of the protocol that a connection speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -67,7 +69,7 @@ impl Replies {
     }
 
     #[inline]
-    pub fn integer(&mut self, value: impl itoa::Integer + Into<i128>) {
+    pub fn integer(&mut self, value: impl itoa::Integer + ToLexical + Into<i128>) {
         if self.large_integers == LargeIntegers::AsText
             && value.into().unsigned_abs() >= LEAST_LARGE_INTEGER
         {
@@ -202,9 +204,15 @@ impl Replies {
     }
 
     #[inline]
-    fn header(&mut self, kind: u8, value: impl itoa::Integer) {
-        self.bytes.push(kind);
-        self.line(itoa::Buffer::new().format(value).as_bytes());
+    fn header(&mut self, kind: u8, value: impl ToLexical) {
+        // The digits are written in place, which is quicker than to copy them there.
+        const ROOM: usize = 32;
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(&[kind; ROOM]);
+        let line = &mut self.bytes[start + 1..][..ROOM - 1];
+        let digits = value.to_lexical(line).len();
+        line[digits..][..2].copy_from_slice(b"\r\n");
+        self.bytes.truncate(start + digits + 3);
     }
 
     fn one_line(&mut self, text: &str) {

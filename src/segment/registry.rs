@@ -3,9 +3,11 @@
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use foldhash::quality::FixedState;
+use branches::prefetch_read_data;
+use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::state::TagState;
 use crate::model::Tag;
@@ -66,18 +68,37 @@ impl Registry {
         TagHash(self.hasher.hash_one(name))
     }
 
-    /// Has the processor fetch what are probably the tags' states, and does not wait for them. The
-    /// loop is short, so that its reads of the indexes overlap too.
+    /// Has the processor fetch what are probably the tags' states, and does not wait for them.
     pub fn prefetch(&self, hashes: &[TagHash]) {
-        for &TagHash(hash) in hashes {
-            let tags = self.shard(hash).lock();
-            if let Some(&position) = tags.index.iter_hash(hash).next() {
-                let state = tags.states.as_ptr().wrapping_add(position as usize);
-                for offset in [0, CACHE_LINE, size_of::<TagState>() - 1] {
-                    branches::prefetch_read_data::<_, 0>(state.wrapping_byte_add(offset));
-                }
+        for position in self.addresses(hashes, |_, position| position) {
+            prefetch_read_data::<_, 0>(position);
+        }
+        let state_at = |states: &[TagState], position: &u32| -> *const TagState {
+            states.as_ptr().wrapping_add(*position as usize)
+        };
+        for state in self.addresses(hashes, state_at) {
+            for offset in [0, CACHE_LINE, size_of::<TagState>() - 1] {
+                prefetch_read_data::<_, 0>(state.wrapping_byte_add(offset));
             }
         }
+    }
+
+    /// They are all found before any is fetched, since fetches with a lock between them would not
+    /// overlap.
+    #[inline]
+    fn addresses<T>(
+        &self,
+        hashes: &[TagHash],
+        address: impl Fn(&[TagState], &u32) -> *const T,
+    ) -> SmallVec<[*const T; 32]> {
+        let mut addresses = SmallVec::new();
+        for &TagHash(hash) in hashes {
+            let Tags { states, index } = &*self.shard(hash).lock();
+            if let Some(position) = index.iter_hash(hash).next() {
+                addresses.push(address(states, position));
+            }
+        }
+        addresses
     }
 
     pub fn with_or_insert<T>(
@@ -121,6 +142,15 @@ impl Registry {
         Some(removed)
     }
 
+    /// Removes every tag, and passes it to `take`.
+    pub fn drain(&self, mut take: impl FnMut(TagState)) {
+        for shard in self.shards.iter() {
+            let Tags { states, .. } = std::mem::take(&mut *shard.0.lock());
+            self.len.fetch_sub(states.len(), Ordering::Relaxed);
+            states.into_iter().for_each(&mut take);
+        }
+    }
+
     /// Visits every tag, and lets other tasks run as it goes.
     pub async fn for_each(&self, mut visit: impl FnMut(&TagState)) {
         const VISITS_PER_YIELD: usize = 2048;
@@ -159,7 +189,8 @@ impl Registry {
     /// The table uses a hash's lowest and highest bits, which leaves the middle ones.
     #[inline]
     fn shard(&self, hash: u64) -> &Mutex<Tags> {
-        &self.shards[(hash >> 32) as usize % SHARDS].0
+        let middle = u64::from((hash >> 24) as u32);
+        &self.shards[((middle * SHARDS as u64) >> 32) as usize].0
     }
 }
 

@@ -22,7 +22,24 @@ impl Leaser {
         }
         // First leases, changes and transactions can each bring a commit's worth of tags.
         let most = excess.clamp(self.segments.pace.rows(), 3 * batch::MAX_TAGS);
-        self.evict(batch, most, TagState::is_idle);
+        self.evict(batch, most);
+    }
+
+    /// Empties memory, and queues the give-backs. Those in the queue already lie above what was
+    /// buffered, and so stay first.
+    pub(super) fn evict_all(&mut self) {
+        let mut give_backs = Vec::new();
+        self.segments.registry.drain(|mut state| {
+            self.guard.witness_mut().forget_tags();
+            if let Some(unissued) = state.surrender() {
+                give_backs.push((state.tag().clone(), unissued));
+            }
+        });
+        // This sort is the quicker one for tags that came into memory in order, as many do.
+        give_backs.sort_by(|(one, _), (other, _)| one.cmp(other));
+        for (tag, unissued) in give_backs {
+            self.segments.give_back(&tag, Some(unissued));
+        }
     }
 
     /// How many more tags are in memory than may be. Those that wait for their first lease do not
@@ -54,12 +71,12 @@ impl Leaser {
         self.to_evict = chosen.into();
     }
 
-    pub(super) fn evict(&mut self, batch: &mut Batch, most: usize, may_go: fn(&TagState) -> bool) {
+    fn evict(&mut self, batch: &mut Batch, most: usize) {
         let tags = take_some(&mut self.to_evict, most);
         let hashes = tags.iter().map(|tag| self.segments.hash(tag.as_bytes()));
         self.segments.prefetch(&hashes.collect::<Vec<_>>());
         for tag in tags {
-            if let Some(mut state) = self.segments.registry.remove_if(&tag, may_go) {
+            if let Some(mut state) = self.segments.registry.remove_if(&tag, TagState::is_idle) {
                 self.guard.witness_mut().forget_tags();
                 batch.give_back(&mut state, &self.segments.settings);
             }

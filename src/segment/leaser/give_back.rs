@@ -7,7 +7,7 @@ use tracing::warn;
 use super::Leaser;
 use crate::clock::Monotonic;
 use crate::failover::CommitError;
-use crate::segment::batch::{self, Batch};
+use crate::segment::batch::Batch;
 
 /// No commit begins later than this.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -16,14 +16,15 @@ impl Leaser {
     /// Gives back what was not issued, if the store is trusted.
     pub async fn give_back(&mut self) -> Result<(), CommitError> {
         let outcome = self.give_back_until(Monotonic::now() + TIME_LIMIT).await;
+        let tags_left = self.segments.inbox.lock().give_backs.len();
         if let Err(error) = &outcome {
             warn!(
                 cause = ?error.to_string(),
                 "could not give back the unissued IDs, so they are skipped"
             );
-        } else if !self.to_evict.is_empty() {
+        } else if tags_left > 0 {
             warn!(
-                tags = self.to_evict.len(),
+                tags = tags_left,
                 "there was no time to give back every tag's unissued IDs, so the rest are skipped"
             );
         }
@@ -33,21 +34,15 @@ impl Leaser {
     async fn give_back_until(&mut self, deadline: Monotonic) -> Result<(), CommitError> {
         self.poll_and_trust().await?;
         self.resolve().await?;
-        let mut tags = self.segments.registry.by_age(|_| true).await;
-        tags.sort_unstable();
-        self.to_evict = tags.into();
+        self.evict_all();
         while Monotonic::now() < deadline {
             // Other nodes' changes still wait for this node.
             if Monotonic::now() >= self.next_poll {
                 self.poll_and_trust().await?;
             }
-            // These lie above what is still buffered, so they go back first.
-            let mut batch = Batch::of_give_backs(&self.segments);
+            let batch = Batch::of_give_backs(&self.segments);
             if batch.is_empty() {
-                if self.to_evict.is_empty() {
-                    break;
-                }
-                self.evict(&mut batch, batch::MAX_TAGS, |_| true);
+                break;
             }
             self.commit(batch).await?;
         }

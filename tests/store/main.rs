@@ -60,6 +60,7 @@ macro_rules! sql_contract {
             every_part_of_a_row_is_kept
             tags_are_text_and_compare_byte_for_byte
             a_batch_spans_many_statements
+            a_large_batch_finds_every_floor_however_few_tags_have_one
             rival_leases_never_overlap
             a_transaction_sees_what_it_waited_for
             the_header_changes_one_transaction_at_a_time

@@ -126,6 +126,21 @@ pub async fn a_batch_spans_many_statements(database: &Database) {
     assert_eq!(store.count().await.unwrap(), 4096);
 }
 
+pub async fn a_large_batch_finds_every_floor_however_few_tags_have_one(database: &Database) {
+    let store = init(database).await;
+    let tags = tags(&Vec::from_iter((0..1000).map(|n| format!("tag{n}"))));
+    for with_floor in [1, 100, 101, 102] {
+        let mut edit = |tx: &mut TxState| {
+            for (at, slot) in tx.rows.iter_mut().enumerate() {
+                row(slot).raise(if at < with_floor { 5 } else { 0 });
+            }
+        };
+        let tx = store.transact(scope(&tags), &mut edit).await.unwrap();
+        assert!(store.read(&tags).await.unwrap() == tx.rows);
+        assert!(look(&store, scope(&tags)).await.unwrap().rows == tx.rows);
+    }
+}
+
 /// The tags are new, so the first leases race to create them.
 pub async fn rival_leases_never_overlap(database: &Database) {
     let stores = [

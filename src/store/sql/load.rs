@@ -15,6 +15,9 @@ use crate::store::{FORMAT_VERSION, IDENTITY_KEY, StoreMeta, TxState};
 /// The most tags whose rows of `idgen_tag` are read in one statement with the store's meta.
 const MOST_JOINED_TAGS: usize = 16;
 
+/// To read this many rows costs a small part of a search for a chunk of tags.
+const SMALL_TABLE_ROWS: usize = 100;
+
 /// The stored state of some tags, as far as it has been read.
 pub struct Loaded<'a> {
     table: &'a CounterTable,
@@ -94,11 +97,18 @@ impl<'a> Loaded<'a> {
         &mut self,
         transaction: &mut Transaction<'_>,
     ) -> Result<(), Failure> {
+        const SELECT: &str = "SELECT tag, floor, stamp, options FROM idgen_tag";
+        // Most tags have no row here, so the whole table is often less to read than to search.
+        if self.tags.len() > CHUNK {
+            let sql = format!("{SELECT} LIMIT {}", SMALL_TABLE_ROWS + 1);
+            let rows = transaction.fetch(&sql, &[]).await?;
+            if rows.len() <= SMALL_TABLE_ROWS {
+                self.decode_tag_metas(&rows);
+                return Ok(());
+            }
+        }
         for chunk in self.tags.chunks(CHUNK) {
-            let sql = format!(
-                "SELECT tag, floor, stamp, options FROM idgen_tag WHERE tag IN ({})",
-                list("?", chunk.len())
-            );
+            let sql = format!("{SELECT} WHERE tag IN ({})", list("?", chunk.len()));
             self.decode_tag_metas(&transaction.fetch(&sql, &params(chunk)).await?);
         }
         Ok(())

@@ -10,7 +10,7 @@ use super::failure::{ATTEMPTS, Failure};
 use super::load::{self, Loaded, collation_clash};
 use super::pool::Lane;
 use super::save::Changes;
-use super::{SqlStore, keys};
+use super::{Dialect, SqlStore, keys};
 use crate::model::{Key, KeyRow, Revision, Tag, TagRow};
 use crate::store::{ChangedTag, Edit, Position, RowOrDamage, Scope, Store, StoreError, TxState};
 
@@ -117,12 +117,10 @@ impl SqlStore {
         let transaction = &mut durable.transaction;
         let mut loaded =
             Loaded::counters(transaction, &self.counters, scope.tags, Access::Write).await?;
-        if scope.lock_meta {
+        // SQLite's writers hold the whole file already.
+        if scope.lock_meta && self.dialect() != Dialect::Sqlite {
             transaction
-                .fetch(
-                    &format!("SELECT id FROM idgen_meta{}", self.dialect().for_update()),
-                    &[],
-                )
+                .fetch("SELECT id FROM idgen_meta FOR UPDATE", &[])
                 .await?;
             if loaded.has_gained_a_counter(transaction).await? {
                 return Err(Failure::Race);

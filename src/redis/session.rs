@@ -243,7 +243,7 @@ impl Session {
             let command = table::find(request);
             let overlap = command
                 .as_ref()
-                .map_or(Overlap::None, |command| command.overlap);
+                .map_or(Overlap::None, |command| self.state.overlap_of(command));
             if !self.pending.is_empty() && overlap != self.overlap && overlap != Overlap::Any {
                 self.overlap = Overlap::None;
                 return Ran::Nothing;

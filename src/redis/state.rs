@@ -9,6 +9,7 @@ use super::atomic::ReplyBudget;
 use super::clients::Client;
 use super::handlers::watch::Watches;
 use super::prefetcher::Prefetcher;
+use super::table::{Command, Overlap};
 use crate::access::{Login, Users};
 use crate::issue::Issuer;
 use crate::node::slots::{Slot, SlotMap, Slots};
@@ -38,6 +39,18 @@ impl State {
     #[inline]
     pub fn is_authenticated(&self) -> bool {
         self.login.is_some()
+    }
+
+    /// Which earlier commands may still be waiting if this one comes next.
+    #[inline]
+    pub fn overlap_of(&self, command: &Command) -> Overlap {
+        match self.transaction {
+            // It is only queued.
+            Some(_) if !command.never_queued => Overlap::Any,
+            // Such an `EXEC` runs the whole queue itself.
+            Some(_) if self.watches.is_some() => Overlap::None,
+            _ => command.overlap,
+        }
     }
 
     /// Acts as the login's user from now on, or as nobody.

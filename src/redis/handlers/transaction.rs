@@ -5,18 +5,18 @@
 //! After `WATCH` it is one transaction of the store instead.
 
 use super::watch;
-use crate::issue::Cause;
+use crate::issue::{Cause, Written};
 use crate::redis::call::{Call, Handled};
 use crate::redis::error::Error;
 use crate::redis::state::Transaction;
+use crate::resp::{Replies, Value};
 
 pub fn multi(call: &mut Call<'_>) -> Handled {
     if call.state.transaction.is_some() {
         return Err(Error::request("MULTI calls can not be nested"));
     }
     call.state.transaction = Some(Transaction::default());
-    call.out().status("OK");
-    Ok(())
+    call.reply(Value::OK)
 }
 
 /// Stands in for the handler of any command that is sent after `MULTI`.
@@ -26,11 +26,12 @@ pub fn queue(call: &mut Call<'_>) -> Handled {
     let transaction = call.state.transaction.get_or_insert_default();
     transaction.queued.extend_from_slice(bytes);
     transaction.commands += requests;
-    let out = call.out();
-    for _ in 0..requests {
-        out.status("QUEUED");
-    }
-    Ok(())
+    call.stream(move |out: &mut Replies| {
+        for _ in 0..requests {
+            out.status("QUEUED");
+        }
+        Written::All
+    })
 }
 
 /// Notes that a command could not be queued, and returns the error to answer it with.
@@ -59,9 +60,11 @@ pub fn exec(call: &mut Call<'_>) -> Handled {
     if let Some(watches) = watches {
         return watch::exec(call, &watches, &transaction.queued);
     }
-    call.out().array(transaction.commands);
     call.state.to_execute = Some(transaction.queued);
-    Ok(())
+    call.stream(move |out: &mut Replies| {
+        out.array(transaction.commands);
+        Written::All
+    })
 }
 
 pub fn discard(call: &mut Call<'_>) -> Handled {
@@ -70,6 +73,5 @@ pub fn discard(call: &mut Call<'_>) -> Handled {
     }
     call.state.transaction = None;
     call.state.watches = None;
-    call.out().status("OK");
-    Ok(())
+    call.reply(Value::OK)
 }

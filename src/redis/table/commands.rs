@@ -113,13 +113,13 @@ pub static COMMANDS: &[Command] = &[
     command("pttl", 2, keys::ttl).does(Read, Keys::First).overlaps(Reads).atomic(atomic::ttl)
         .doc(Tags, "tag", "-1, or -2 if the tag is unknown."),
 
-    command("multi", 1, transaction::multi).never_queued().fast()
+    command("multi", 1, transaction::multi).never_queued().overlaps(Any).fast()
         .doc(Transactions, "", "Begins to queue commands."),
-    command("exec", 1, transaction::exec).never_queued().fast()
+    command("exec", 1, transaction::exec).never_queued().overlaps(Any).fast()
         .doc(Transactions, "",
             "Runs the queue in order. Other clients' IDs may fall between its own. After WATCH \
              it is one transaction, and answers nil if a watched tag has moved."),
-    command("discard", 1, transaction::discard).never_queued().fast()
+    command("discard", 1, transaction::discard).never_queued().overlaps(Any).fast()
         .doc(Transactions, "", "Drops the queue, and ends all watches."),
     command("watch", -2, watch::watch).does(Change, Keys::All).never_queued()
         .doc(Transactions, "tag ...",

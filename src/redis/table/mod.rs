@@ -60,7 +60,7 @@ pub enum Overlap {
     Scripts,
     Changes,
     Reads,
-    /// It neither has an effect nor sees one.
+    /// It neither has an effect on a tag nor sees one.
     Any,
 }
 

@@ -192,6 +192,36 @@ fn an_expiry_between_draws_on_new_tags_costs_no_commit() {
 }
 
 #[test]
+fn the_draws_of_many_transactions_share_a_commit() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        node.machine.set_weather(DISTANT);
+        let transactions = numbered(200, "MULTI\nINCR tag#\nEXPIRE tag# 60\nEXEC");
+        let replies = within(100, &node, transactions).await;
+        let each = ["+OK", "+QUEUED", "+QUEUED", "*2", ":1", ":0"];
+        assert_eq!(replies, [each; 200].concat());
+    });
+}
+
+#[test]
+fn a_transaction_takes_effect_between_the_commands_around_it() {
+    simulate(Setup::default(), async |cluster| {
+        let node = cluster.start(0).await;
+        node.machine.set_weather(DISTANT);
+        let commands = "INCR a, MULTI, SET a 5000, INCR a, PING, EXEC, SET b 7, MULTI, INCR b, EXEC, \
+                        INCR c, MULTI, INCR c, DISCARD, INCR c, \
+                        WATCH d, INCR d, MULTI, INCR d, EXEC, \
+                        WATCH d, INCR e, MULTI, INCR d, EXEC, INCR d";
+        let mut replies = within(2000, &node, lines(commands)).await;
+        replies.retain(|line| !["+OK", "+QUEUED"].contains(&line.as_str()));
+        assert_eq!(
+            replies.join(" "),
+            ":1 *3 :5001 +PONG *1 :8 :1 :2 :1 *-1 :1 *1 :2 :3"
+        );
+    });
+}
+
+#[test]
 fn draws_and_raises_on_formatted_tags_that_are_not_in_memory_share_commits() {
     simulate(Setup::default(), async |cluster| {
         let first = cluster.start(0).await;

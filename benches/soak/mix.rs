@@ -66,6 +66,7 @@ pub fn prepare(cluster: &Cluster, goal: u64, length: Duration, documents: &Docum
         Ask::new("INCRBY other 7"),
         Ask::new("IDGEN.SEG other"),
     ];
+    let in_turn = (0..200).map(|n| Ask::new(format!("INCR turn:{}", n % 8)));
     let cold_tag = |_| Ask::new(format!("INCR tag:{}", rand::random_range(0..CHURNING_TAGS)));
     let cold_tags = Arc::new(move || (0..10).map(cold_tag).collect());
     let scripts = [
@@ -74,6 +75,7 @@ pub fn prepare(cluster: &Cluster, goal: u64, length: Duration, documents: &Docum
     ];
     let mut jobs = vec![
         Job::new("bulk", BULK_INTERVAL_MS, bulk),
+        Job::new("tags in turn", 100, Vec::from_iter(in_turn)),
         Job::new("layouts", spread(100), layouts),
         Job::new("forms", spread(250), forms),
         Job::new("strict", 100, strict.map(|ask| ask.order(Order::RealTime))),

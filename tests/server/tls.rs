@@ -36,6 +36,21 @@ fn a_tls_port_serves_tls_alone() {
 }
 
 #[test]
+fn the_cluster_port_serves_tls_alone_too() {
+    let authority = Authority::new("servers");
+    let idgen = certified_by(&authority).flags("--cluster 127.0.0.1:0");
+    let server = idgen.start();
+    let address = server.logged_address("serving cluster clients");
+    let mut plain = Client::connect(address).unwrap();
+    plain.send("PING\r\n");
+    assert_lacks(plain.rest(), "PONG");
+
+    let mut client = Client::over(authority.connect(address, None));
+    assert_eq!(client.ids("INCR order", 3), [1, 2, 3]);
+    assert_has(client.call("CLUSTER NODES"), &address.to_string());
+}
+
+#[test]
 fn a_client_certificate_must_come_from_the_named_authority() {
     let (servers, clients) = (Authority::new("servers"), Authority::new("clients"));
     let idgen = certified_by(&servers).flags("--tls-client-ca clients.pem");

@@ -14,9 +14,8 @@ const TARGET: Duration = Duration::from_millis(200);
 pub struct Pace(AtomicUsize);
 
 impl Pace {
-    /// These fit in one SQL statement, with room for the tags that are in use. So fewer would save
-    /// no round trip.
-    const FEWEST_ROWS: usize = 850;
+    /// These fit in one SQL statement, so fewer would save no round trip.
+    const FEWEST_ROWS: usize = 900;
 
     pub fn rows(&self) -> usize {
         self.0.load(Ordering::Relaxed)

@@ -17,8 +17,8 @@ pub enum Access {
     Write,
 }
 
-/// Rows in one statement. This is far below every limit on parameters, and below the 1000 values at
-/// which MariaDB turns a list into a join that locks in another order.
+/// Rows that one statement can have on every database. This is below the 1000 values at which
+/// MariaDB turns a list into a join that locks in another order.
 pub const CHUNK: usize = 900;
 
 /// Settings are per transaction, since behind PgBouncer a session is shared with strangers.
@@ -55,6 +55,15 @@ impl Dialect {
             (Self::Sqlite, Access::Write) => "BEGIN IMMEDIATE; SELECT 'off', '', NULL".into(),
             (Self::Postgres, _) => format!("BEGIN ISOLATION LEVEL {level}; {POSTGRES_GUARDS}"),
             (Self::MySql, _) => format!("SET TRANSACTION ISOLATION LEVEL {level}; {MYSQL_GUARDS}"),
+        }
+    }
+
+    /// Rows in one statement, which stay far below its limit on parameters.
+    pub fn chunk(self) -> usize {
+        match self {
+            // Each of its statements takes two round trips.
+            Self::Postgres => 4000,
+            Self::Sqlite | Self::MySql => CHUNK,
         }
     }
 

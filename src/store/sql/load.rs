@@ -50,7 +50,7 @@ impl<'a> Loaded<'a> {
             ),
         };
         let mut next = 0;
-        for chunk in tags.chunks(CHUNK) {
+        for chunk in tags.chunks(dialect.chunk()) {
             let sql = format!(
                 "{} WHERE c.{column} IN ({}){lock}",
                 table.select(),
@@ -107,7 +107,7 @@ impl<'a> Loaded<'a> {
                 return Ok(());
             }
         }
-        for chunk in self.tags.chunks(CHUNK) {
+        for chunk in self.tags.chunks(self.table.dialect.chunk()) {
             let sql = format!("{SELECT} WHERE tag IN ({})", list("?", chunk.len()));
             self.decode_tag_metas(&transaction.fetch(&sql, &params(chunk)).await?);
         }

@@ -1,7 +1,7 @@
 //! Writes what an edit changed, and nothing else.
 
 use super::connection::Param::{self, Int, Text};
-use super::dialect::{CHUNK, Dialect, list};
+use super::dialect::{Dialect, list};
 use super::durable::Durable;
 use super::failure::Failure;
 use super::keys::{self, NewKey};
@@ -132,7 +132,7 @@ impl<'a> Changes<'a> {
             return durable.release().await;
         }
         let transaction = &mut durable.transaction;
-        for chunk in self.created.chunks(CHUNK) {
+        for chunk in self.created.chunks(table.dialect.chunk()) {
             let (name, tag, values) = (
                 &table.name,
                 table.tag_column(),
@@ -144,11 +144,11 @@ impl<'a> Changes<'a> {
                 chunk.len(),
             )?;
         }
-        for chunk in self.updated.chunks(CHUNK) {
+        for chunk in self.updated.chunks(table.dialect.chunk()) {
             let (sql, params) = update(table, chunk);
             hit_all(transaction.execute(&sql, &params).await?, chunk.len())?;
         }
-        for chunk in self.tag_metas.chunks(CHUNK) {
+        for chunk in self.tag_metas.chunks(table.dialect.chunk()) {
             let values = list("(?, ?, ?, ?)", chunk.len());
             let or_update = table
                 .dialect

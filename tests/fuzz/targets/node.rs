@@ -88,7 +88,10 @@ pub fn check_replies(data: &[u8]) -> Vec<u8> {
     if sent.windows(5).any(|bytes| bytes == b"$-1\r\n") {
         return sent;
     }
-    let (mut rest, mut replies) = (&sent[..], 0);
+    // It also refuses a set of maps, which `COMMAND` has, as in Redis. So it gets sets as arrays.
+    let as_array = |&byte| if byte == b'~' { b'*' } else { byte };
+    let without_sets: Vec<u8> = sent.iter().map(as_array).collect();
+    let (mut rest, mut replies) = (&without_sets[..], 0);
     while !rest.is_empty() {
         let (_, length) = decode(rest)
             .expect("a malformed reply")

@@ -110,7 +110,7 @@ pub async fn tags_are_text_and_compare_byte_for_byte(database: &Database) {
 pub async fn a_batch_spans_many_statements(database: &Database) {
     let store = init(database).await;
     let tags = tags(
-        &(0..4096)
+        &(0..8192)
             .map(|number| format!("tag{number}"))
             .collect::<Vec<_>>(),
     );
@@ -123,7 +123,7 @@ pub async fn a_batch_spans_many_statements(database: &Database) {
         let tx = store.transact(scope(tags), &mut edit).await.unwrap();
         assert!(store.read(tags).await.unwrap() == tx.rows);
     }
-    assert_eq!(store.count().await.unwrap(), 4096);
+    assert_eq!(store.count().await.unwrap(), 8192);
 }
 
 pub async fn a_large_batch_finds_every_floor_however_few_tags_have_one(database: &Database) {
